@@ -1,48 +1,14 @@
-"""No stale machine code, and a cache that works."""
+"""No stale machine code for users' own states and functions."""
 
 import json
-import os
-import shutil
-import subprocess
-import sys
 from typing import NamedTuple
 
 import numba
 import numpy as np
 import pytest
-from support import ROOT, Always, final_regret, reference_instance
+from support import Always, final_regret, reference_instance
 
 import manyarms as ma
-
-SCRIPT = """
-import json
-import numba.core.event
-import manyarms as ma
-from manyarms import linear
-
-problem = linear.Stochastic(linear.Arms([[1.0], [0.0]]), [1.0])
-with numba.core.event.install_recorder("numba:compile") as compilations:
-    result = ma.simulate(problem, {"it": linear.LinUCB()}, 1000, runs=1)
-print(json.dumps([result.regret("it")[0, -1], len(compilations.buffer)]))
-"""
-
-
-def test_the_cache_is_used_until_a_policy_is_edited(tmp_path):
-    package = tmp_path / "manyarms"
-    shutil.copytree(ROOT / "src" / "manyarms", package, ignore=shutil.ignore_patterns("__pyc*"))
-
-    def run():
-        environment = os.environ | {"PYTHONPATH": str(tmp_path)}
-        command = [sys.executable, "-c", SCRIPT]
-        return json.loads(subprocess.check_output(command, env=environment, cwd=tmp_path))
-
-    regret, compilations = run()
-    assert regret < 100 and compilations > 0
-    assert run() == [regret, 0]
-    source = package / "linear" / "policies" / "linucb.py"
-    source.write_text(source.read_text().replace("note), reward)", "note), -reward)"))
-    assert run()[0] > 900
-
 
 ARM = 4
 

@@ -15,8 +15,8 @@ from numba import types
 from numba.extending import is_jitted
 
 from manyarms.core.arrays import Floats
+from manyarms.core.code_cache import through_cache
 from manyarms.core.fingerprint import fingerprint, is_ours
-from manyarms.core.native import keyed_copy
 
 Function = Callable[[Floats], Any]
 
@@ -31,15 +31,17 @@ def _compiled_callback(function: Function, version: str) -> Any:
         except Exception:
             return math.nan
 
-    signature = types.float64(types.voidptr, types.intp)
+    def build(source: Any, cache: bool) -> Any:
+        return numba.cfunc(types.float64(types.voidptr, types.intp), cache=cache)(source)
+
     if is_jitted(function):
         try:
-            return numba.cfunc(signature)(call)
+            return build(call, False)
         except numba.core.errors.TypingError:
             # It returns something other than a number, such as an array of one.
             return None
     if is_ours(function) and hasattr(function, "__name__"):
-        return numba.cfunc(signature, cache=True)(keyed_copy(call, function.__name__))
+        return through_cache(build, call, function.__name__)
     return None
 
 

@@ -1,11 +1,9 @@
 """Turns functions over states into machine code, and never serves stale code."""
 
 import functools
-import hashlib
 import logging
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from types import FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,8 +13,9 @@ from numba import types
 from numba.core import event
 from numba.extending import is_jitted
 
+from manyarms.core.code_cache import through_cache
 from manyarms.core.errors import InputError
-from manyarms.core.fingerprint import SOURCE_DIGEST, fingerprint, is_ours, reachable
+from manyarms.core.fingerprint import fingerprint, is_ours, reachable
 
 _lock = threading.Lock()
 _variants: dict[Hashable, type] = {}
@@ -61,18 +60,6 @@ def _state_classes(kind: Any) -> Iterator[type]:
             yield from _state_classes(member)
 
 
-def keyed_copy(function: Any, key: str) -> Any:
-    """A copy of `function` with a cache file of its own for this key and these sources.
-
-    Numba watches only the file of the function that it caches, and its shared index can be
-    crossed by two processes that compile at once. A file name for each digest avoids both.
-    """
-    copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
-    digest = hashlib.sha256((SOURCE_DIGEST + key).encode()).hexdigest()
-    copy.__qualname__ = f"{function.__name__}_{digest[:20]}"
-    return copy
-
-
 class _Announcer(event.Listener):  # type: ignore[misc]
     """Numba sends its events only when the cache has missed."""
 
@@ -89,21 +76,21 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 
 @functools.cache
-def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> tuple[Any, Any]:
+def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
+    """The entry point, and the dispatcher that keeps it alive."""
     classes = list(_state_classes(signature))
     # What a user's code depends on cannot be known for sure, so it never goes to disk.
     ours = all(map(is_ours, classes))
     key = repr([(cls.__module__, cls.__qualname__) for cls in classes]) + repr(signature)
-    dispatcher = numba.njit(
-        keyed_copy(function, key),
-        cache=ours,
-        nogil=True,
-        error_model="numpy",
-        no_cfunc_wrapper=True,
-    )
+
+    def build(source: Any, cache: bool) -> tuple[Any, Any]:
+        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        dispatcher = numba.njit(source, cache=cache, **options)
+        return dispatcher.compile(signature), dispatcher
+
     try:
         with event.install_listener("numba:compile", _Announcer(classes)):
-            return dispatcher.compile(signature), dispatcher
+            return through_cache(build, function, key) if ours else build(function, False)
     except numba.core.errors.NumbaError as error:
         if ours:
             raise
