@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-lowest lint benchmark
 
 demo: .venv/installed
 	$(BIN)/manyarms run examples/linear.toml
@@ -10,6 +10,14 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+# The same tests on the oldest dependencies that pyproject.toml allows. Old libraries warn of
+# their newer neighbours, so only warnings raised in our own code are errors.
+test-lowest: .venv/installed-dev
+	$(PYTHON) -m venv .venv-lowest
+	$(BIN)/uv pip install -q -p .venv-lowest --resolution lowest-direct -e ".[cluster,postgres]"
+	.venv-lowest/bin/pip install -q hypothesis pytest pytest-xdist
+	.venv-lowest/bin/pytest -q -n auto --maxprocesses 4 -o filterwarnings="error:::manyarms.*"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
