@@ -9,6 +9,7 @@ import pytest
 from support import Always, final_regret, reference_instance
 
 import manyarms as ma
+from manyarms.core.native import machine_code
 
 ARM = 4
 
@@ -36,6 +37,16 @@ def test_a_changed_constant_or_method_of_a_users_state_takes_effect(monkeypatch)
     assert regret() == pytest.approx(9)
     monkeypatch.setattr(Fixed, "select", lambda self, rng, context: (2, None))
     assert regret() == pytest.approx(19)
+
+
+def _doubled(pair):
+    return 2 * pair[0][1], pair[1]
+
+
+def test_machine_code_is_reused_only_for_the_same_types():
+    numbers = np.arange(6.0)
+    for pair in [(numbers, 1), (numbers[::2], 1), (numbers.astype(int), 1), (numbers, 2**63)]:
+        assert machine_code(_doubled, pair)(pair) == _doubled(pair)
 
 
 def test_code_that_numba_refuses_is_named():

@@ -16,6 +16,7 @@ from numba.core.registry import cpu_target
 from manyarms.core.fingerprint import SOURCE_DIGEST
 
 _SOURCES = SOURCE_DIGEST[:12]
+_DIGITS = 20
 
 
 def _named_copy(function: Any, key: str) -> FunctionType:
@@ -27,12 +28,12 @@ def _named_copy(function: Any, key: str) -> FunctionType:
     machine = numba.__version__, cpu_target.target_context.codegen().magic_tuple()
     digest = hashlib.sha256(repr((key, machine)).encode()).hexdigest()
     copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
-    copy.__qualname__ = f"{function.__name__}_{_SOURCES}_{digest[:20]}"
+    copy.__qualname__ = f"{function.__name__}_{_SOURCES}_{digest[:_DIGITS]}"
     return copy
 
 
 def _delete(folder: Path, is_useless: Callable[[str], bool]) -> None:
-    for path in folder.glob("*.nb[ic]"):
+    for path in folder.glob(f"*_{'[0-9a-f]' * _DIGITS}-*.nb[ic]"):
         if is_useless(path.name):
             with suppress(OSError):
                 path.unlink()
@@ -48,7 +49,7 @@ def through_cache(build: Callable[[Any, bool], Any], function: Any, key: str) ->
             "No folder can hold compiled code. Set NUMBA_CACHE_DIR to keep it between runs."
         )
         return build(function, False)
-    # Numba gives each installed package folder a cache folder of its own.
+    # Numba gives each installation a folder of its own, so these are of sources now replaced.
     _delete(folder, lambda name: _SOURCES not in name)
     try:
         return build(copy, True)

@@ -17,7 +17,10 @@ from manyarms.core.code_cache import through_cache
 from manyarms.core.errors import InputError
 from manyarms.core.fingerprint import fingerprint, is_ours, reachable
 
+_SIMPLE_TYPES = {type(None), bool, float, np.int64, np.float64}
+
 _lock = threading.Lock()
+_entries: dict[object, Callable[..., Any]] = {}
 _variants: dict[Hashable, type] = {}
 _jitted_as: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
@@ -28,7 +31,7 @@ def _current_variant(cls: type) -> type:
         return cls
     key = cls, fingerprint(cls)
     if key not in _variants:
-        _variants[key] = type(cls.__name__, (cls,), {"__module__": cls.__module__})
+        _variants.setdefault(key, type(cls.__name__, (cls,), {"__module__": cls.__module__}))
     return _variants[key]
 
 
@@ -43,12 +46,12 @@ def refresh_jitted(holder: Any) -> None:
             _jitted_as[function] = now
 
 
-def numba_type(value: Any) -> Any:
+def _numba_type(value: Any) -> Any:
     if isinstance(value, tuple) and hasattr(value, "_fields"):
-        members = [numba_type(member) for member in value]
+        members = [_numba_type(member) for member in value]
         return types.BaseTuple.from_types(members, _current_variant(type(value)))
     if isinstance(value, tuple):
-        return types.BaseTuple.from_types([numba_type(member) for member in value])
+        return types.BaseTuple.from_types([_numba_type(member) for member in value])
     return numba.typeof(value)
 
 
@@ -80,7 +83,7 @@ def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
     """The entry point, and the dispatcher that keeps it alive."""
     classes = list(_state_classes(signature))
     # What a user's code depends on cannot be known for sure, so it never goes to disk.
-    ours = all(map(is_ours, classes))
+    ours = all(map(is_ours, [function, *classes]))
     key = repr([(cls.__module__, cls.__qualname__) for cls in classes]) + repr(signature)
 
     def build(source: Any, cache: bool) -> tuple[Any, Any]:
@@ -100,21 +103,33 @@ def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
         ) from None
 
 
+def _layout(value: Any) -> object:
+    """All that decides a value's Numba type, which takes ten times as long to build."""
+    kind = type(value)
+    if kind in _SIMPLE_TYPES:
+        return kind
+    if kind is int:
+        return kind, value.bit_length() < 64
+    if kind is np.ndarray:
+        return value.dtype, value.ndim, value.flags.num
+    if isinstance(value, tuple):
+        return kind is tuple or _current_variant(kind), *map(_layout, value)
+    if isinstance(value, np.random.Generator):
+        return np.random.Generator
+    return numba.typeof(value)
+
+
 def machine_code(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
     """`function`, compiled for arguments of exactly these types, which it does not check again."""
-    with _lock:
-        entry: Callable[..., Any] = _compile(function, numba_type(arguments).types)[0]
-    return entry
+    key = function, _layout(arguments)
+    if key not in _entries:
+        with _lock:
+            _entries[key] = _compile(function, _numba_type(arguments).types)[0]
+    return _entries[key]
 
 
 def is_compiling() -> bool:
     return _lock.locked()
-
-
-def _layout(value: Any) -> object:
-    if isinstance(value, np.ndarray):
-        return value.dtype, value.ndim, value.flags.c_contiguous
-    return tuple(map(_layout, value)) if isinstance(value, tuple) else type(value)
 
 
 class NativeCall:

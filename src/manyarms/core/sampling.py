@@ -2,13 +2,19 @@
 
 import hashlib
 
-from numpy.random import PCG64DXSM, Generator, SeedSequence
+from numpy.random import PCG64DXSM, Generator, SeedSequence, default_rng
 
 from manyarms.core.arrays import Floats
 from manyarms.core.compilation import kernel
 
 # The step of NumPy's `jumped`, which would build a new generator for each run.
 _JUMP = 0x9E3779B97F4A7C15F39CC0605CEDC835
+
+
+class _RunGenerator(Generator):
+    def spawn(self, n_children: int) -> list[Generator]:
+        """NumPy's children come from the seed alone, and so would not be the run's own."""
+        return [default_rng(seed) for seed in self.integers(2**63, size=(n_children, 4))]
 
 
 class Stream:
@@ -18,7 +24,7 @@ class Stream:
         key = int.from_bytes(hashlib.sha256(party.encode()).digest()[:16])
         self._bits = PCG64DXSM(SeedSequence(seed, spawn_key=(key,)))
         self._origin = self._bits.state
-        self._rng = Generator(self._bits)
+        self._rng = _RunGenerator(self._bits)
 
     def at_run(self, run: int) -> Generator:
         """This stream's one generator, set to the start of that run."""

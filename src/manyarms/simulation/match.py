@@ -105,17 +105,21 @@ def _source_of_states(first: Any, start: Callable[[], Any]) -> Callable[[], Any]
 
 
 class Player:
-    """One thread's means of playing runs of a match."""
+    """One thread's means of playing runs of a match, and of its like on other instances."""
 
     def __init__(self, match: Match, seed: int, report: Callable[[int], None]) -> None:
-        self.match, self._report = match, report
+        self._report = report
         self._policy_stream = policy_stream(seed, attribute(match.policy, Policy, "stream"))
         self._environment_stream = Stream(seed, "environment")
+        self._new_ledger = Workspace(match.ledger(samples=0)).fresh
+        self._chunk = 1
+        self.take_up(match)
+
+    def take_up(self, match: Match) -> None:
+        self.match = match
         self._new_policy = _source_of_states(match.policy_state, match.start_policy)
         self._new_world = _source_of_states(match.environment_state, match.start_environment)
-        self._new_ledger = Workspace(match.ledger(samples=0)).fresh
         self._guard = match.task.space.guard()
-        self._chunk = 1
         self._first_loop: Callable[..., Any] | None = None
         if match.policy_is_native and not match.is_native:
             native, new_state = NativePolicy(match.policy_state), self._new_policy

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError, unknown
@@ -23,11 +24,15 @@ def is_random(environment: Any) -> bool:
     return callable(environment) and not hasattr(environment, "start")
 
 
-def instance(environment: Any, horizon: int, seed: int, run: int) -> tuple[Any, Task]:
-    """That run's environment, checked, and the task that it sets."""
+def instance_stream(seed: int) -> Stream:
+    return Stream(seed, "instance")
+
+
+def instance(environment: Any, horizon: int, rng: Generator) -> tuple[Any, Task]:
+    """One run's environment, checked, and the task that it sets."""
     if is_random(environment) and not isinstance(environment, type):
         with _drawing:
-            environment = environment(Stream(seed, "instance").at_run(run))
+            environment = environment(rng)
     require_instance(environment, "an environment")
     if not isinstance(getattr(environment, "space", None), Space):
         raise InputError(
@@ -57,9 +62,9 @@ class Recipe:
         parts = self.policy, self.environment, self.checkpoints, self.seed, dict(task.facts)
         return fingerprint((SOURCE_DIGEST, np.__version__, *parts))
 
-    def match(self, run: int) -> Match:
+    def match(self, run: int, instances: Stream) -> Match:
         horizon = int(self.checkpoints[-1])
-        environment, task = instance(self.environment, horizon, self.seed, run)
+        environment, task = instance(self.environment, horizon, instances.at_run(run))
         match = Match(self.policy, environment, task, self.checkpoints, self.compiled)
         if match.kinds != self.kinds:
             raise InputError(f"this instance has {match.kinds} regret, but the first {self.kinds}")
@@ -72,14 +77,19 @@ class Runner:
     def __init__(self, recipe: Recipe, first: Match | None, report: Callable[[int], None]) -> None:
         self.recipe, self._first, self._report = recipe, first, report
         self._player: Player | None = None
-        self._is_random = is_random(recipe.environment)
+        self._is_random, self._instances = (
+            is_random(recipe.environment),
+            instance_stream(recipe.seed),
+        )
 
     def play(self, run: int, cancelled: threading.Event) -> Outcome:
         try:
-            if self._player is None or self._is_random:
+            if self._player is None:
                 reusable = None if self._is_random else self._first
-                match = reusable or self.recipe.match(run)
+                match = reusable or self.recipe.match(run, self._instances)
                 self._player = Player(match, self.recipe.seed, self._report)
+            elif self._is_random:
+                self._player.take_up(self.recipe.match(run, self._instances))
             return self._player.play(run, cancelled)
         except Cancelled:
             raise

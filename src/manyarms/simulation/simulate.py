@@ -22,7 +22,7 @@ from manyarms.simulation.cluster import play_on_executor
 from manyarms.simulation.match import Match, Outcome
 from manyarms.simulation.result import Result
 from manyarms.simulation.saving import keep_latest, require_result_folder
-from manyarms.simulation.series import Recipe, Series, instance, is_random
+from manyarms.simulation.series import Recipe, Series, instance, instance_stream, is_random
 from manyarms.simulation.threads import play_on_threads, usable_cores
 
 DEFAULT_RUNS = 20
@@ -104,7 +104,9 @@ class Comparison:
         """`peers` is the number of such comparisons in the whole result."""
         self._problem, self._seed = problem, options.seed
         refresh_jitted((problem, policies))
-        self._environment, task = instance(problem, horizon, options.seed, run=0)
+        self._environment, task = instance(
+            problem, horizon, instance_stream(options.seed).at_run(0)
+        )
         self._rounds = rounds = _rounds(horizon, options.checkpoints)
         self._kinds = kinds = tuple(attribute(self._environment, Environment, "regret_kinds"))
         if peers * len(policies) * options.runs * len(rounds) * len(kinds) > MAX_ENTRIES:
