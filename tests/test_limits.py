@@ -6,7 +6,7 @@ import sys
 import pytest
 
 SCRIPT = """
-import resource
+import itertools, resource
 import numpy as np
 import manyarms as ma
 from manyarms import continuous, dueling, linear
@@ -16,6 +16,8 @@ def huge(*shape):
 
 with open("big.csv", "wb") as file:
     file.truncate(2**33)
+with open("long.csv", "w") as file:
+    file.write("first,second,value\\n" + "0,1,1\\n" * 10**7)
 pair = dueling.PreferenceMatrix(huge(2, 2))
 pages = int(open("/proc/self/statm").read().split()[0])
 resource.setrlimit(resource.RLIMIT_AS, (pages * resource.getpagesize() + 2**29,) * 2)
@@ -38,6 +40,8 @@ for attempt in [
     lambda: ma.simulate(pair, dueling.RUCB(), 10**10, checkpoints=range(1, 10**10)),
     lambda: ma.sweep(pair, dueling.RUCB(), {"horizon": range(1, 10**10)}),
     lambda: ma.Study.create(None, pair.space).ask_many(10**10),
+    lambda: ma.Study.create(None, pair.space, results=itertools.repeat(((0, 1), 1))),
+    lambda: ma.Study.create(None, pair.space, results="long.csv"),
 ]:
     try:
         attempt()

@@ -90,7 +90,7 @@ def test_help_loads_nothing_heavy():
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_ctrl_c_stops_a_run_that_would_take_hours(tmp_path):
     (tmp_path / "long.toml").write_text(SMALL.replace("100", "1_000_000_000_000"))
-    environment = {"TTY_COMPATIBLE": "1", "TERM": "xterm"}
+    environment = {"FORCE_COLOR": "1", "TERM": "xterm"}
     with subprocess.Popen(
         [*COMMAND, "run", "long.toml", "--progress"],
         cwd=tmp_path,

@@ -41,6 +41,13 @@ def test_vote_quit_and_resume(study):
     assert (history["value"].tolist(), pending) == ([1, 0, 0.5], [])
 
 
+def test_a_bad_confidence_is_refused_before_the_first_vote(study):
+    study("new", "--items", "a,b,c")
+    with pytest.raises(ma.InputError, match="confidence = 95"):
+        study("judge", "--confidence", 95, keys="1")
+    assert stored()[0].empty
+
+
 def test_keys_need_no_enter_at_a_terminal(study):
     study("new", "--items", "a,b,c")
     ours, theirs = pty.openpty()

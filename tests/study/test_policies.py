@@ -1,16 +1,20 @@
 """Every exported policy behind a study."""
 
 import copy
+import json
 
 import numpy as np
 import pytest
 from problems import continuous_problems, dueling_problems, linear_problems
+from support import ROOT
 
 import manyarms as ma
 from manyarms import continuous, dueling
 from manyarms.core.protocol import next_context
 from manyarms.simulation.catalogue import catalogue
 from manyarms.study import replica
+from manyarms.study.events import Event
+from manyarms.study.sqlite import SqliteStore
 
 PROBLEMS = [*linear_problems.EASY, *continuous_problems.EASY, *dueling_problems.EASY]
 POLICIES = [entry for entry in catalogue() if entry.role == "policy"]
@@ -111,6 +115,23 @@ def test_a_missing_foreign_or_damaged_snapshot_is_rebuilt(place, damage, interpr
     else:
         store.run("DELETE FROM manyarms_snapshot")
     follow(ma.Study.open(place), rounds[40:])
+
+
+STORED = (ROOT / "tests" / "study" / "stored" / "format-1" / "policies.jsonl").read_text()
+
+
+@pytest.mark.parametrize(
+    "stored", list(map(json.loads, STORED.splitlines())), ids=lambda s: s["plan"]["policy"]["kind"]
+)
+def test_a_released_study_of_each_policy_reopens_with_all_it_learnt(stored, tmp_path, interpreted):
+    """A renamed setting would fail, and a policy that could no longer follow its log would warn."""
+    events = []
+    for ticket, (action, context, value) in enumerate(stored["results"], start=1):
+        events.append(Event(2 * ticket - 1, "ask", 0.0, ticket, action, context))
+        events.append(Event(2 * ticket, "tell", 0.0, ticket, action, context, value=value))
+    SqliteStore(tmp_path / "s.db").create(json.dumps(stored["plan"]), events)
+    with ma.Study.open(tmp_path / "s.db") as study:
+        assert study.history()["value"].tolist() == [value for *_, value in stored["results"]]
 
 
 def test_the_log_stands_when_new_code_would_have_chosen_otherwise(

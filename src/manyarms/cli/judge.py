@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from manyarms.cli.output import JsonFlag, print_json, print_line
-from manyarms.cli.study_new import Database
+from manyarms.cli.study_terms import Confidence, Database, Tolerance, opened, verdict_so_far
 from manyarms.core.errors import InputError
 from manyarms.core.text import printable
 
@@ -53,22 +53,21 @@ def _vote(study: "Study", heading: str) -> str:
 
 def judge(
     database: Database,
-    confidence: float = 0.95,
-    tolerance: Annotated[float, typer.Option(help="The margin below which items tie.")] = 0.02,
+    confidence: Confidence = 0.95,
+    tolerance: Tolerance = 0.02,
     keep_going: Annotated[bool, typer.Option("--keep-going", help="Even once decided.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Vote on pairs with single keys. Each vote is saved at once, so quit and resume at will."""
     from manyarms.dueling import Items
-    from manyarms.study.study import Study
 
-    with Study.open(database) as study:
+    with opened(database) as study:
         if not isinstance(study.space, Items):
             raise InputError("judge is for a study of named items; use ask and tell for this one")
         _say(_KEYS)
         votes, key = 0, ""
         while True:
-            verdict = study.recommend(confidence, tolerance) if study.result_count else None
+            verdict = verdict_so_far(study, confidence, tolerance)
             decided = bool(verdict and verdict.decided)
             if key == _QUIT or (decided and not keep_going):
                 break

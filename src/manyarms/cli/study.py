@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -16,13 +16,20 @@ from manyarms.cli.output import (
     records,
 )
 from manyarms.cli.rank import print_notes, study_leaderboard
-from manyarms.cli.study_new import Database, Encoding, listed, new, parsed_json
+from manyarms.cli.study_new import new
+from manyarms.cli.study_terms import (
+    Confidence,
+    Database,
+    Encoding,
+    Tolerance,
+    listed,
+    opened,
+    parsed_json,
+    verdict_so_far,
+)
 from manyarms.core.errors import InputError
 from manyarms.core.files import DEFAULT_ENCODING
 from manyarms.core.text import cell_text
-
-if TYPE_CHECKING:
-    from manyarms.study.study import Study
 
 app = typer.Typer(help="Make and drive a live study.", no_args_is_help=True, rich_markup_mode=None)
 app.command()(new)
@@ -32,12 +39,6 @@ TicketId = Annotated[int, typer.Argument(metavar="ID", help="The ticket.")]
 # Lets a negative number through as a value.
 _SIGNED = {"ignore_unknown_options": True}
 _ROWS_PRINTED = 30
-
-
-def opened(database: str) -> "Study":
-    from manyarms.study.study import Study
-
-    return Study.open(database)
 
 
 def _done(as_json: bool, text: str, **facts: Any) -> None:
@@ -164,14 +165,14 @@ def export(
 def status(
     database: Database,
     plot: Annotated[Path | None, typer.Option(help="Save a plot here: PNG, SVG or PDF.")] = None,
-    confidence: float = 0.95,
-    tolerance: Annotated[float, typer.Option(help="The margin below which items tie.")] = 0.02,
+    confidence: Confidence = 0.95,
+    tolerance: Tolerance = 0.02,
     as_json: JsonFlag = False,
 ) -> None:
     """Show the best so far, the evidence and the open tickets."""
     with opened(database) as study:
         table, pending, results = study.status(), study.pending(), study.result_count
-        verdict = study.recommend(confidence, tolerance) if results else None
+        verdict = verdict_so_far(study, confidence, tolerance)
         board = study_leaderboard(study)
         if plot:
             from manyarms.report.figures import save_figure

@@ -1,7 +1,5 @@
 """`manyarms study new`."""
 
-import csv
-import json
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,33 +8,11 @@ import typer
 
 from manyarms.cli.output import JsonFlag, print_json, print_line
 from manyarms.cli.rank import ColumnOptions, OutcomeOptions, vote_options
+from manyarms.cli.study_terms import Database, Encoding, listed
 from manyarms.core.errors import InputError, located
 from manyarms.core.files import DEFAULT_ENCODING
 
-Database = Annotated[str, typer.Argument(metavar="DB", help="A file, or a postgresql:// URL.")]
-Encoding = Annotated[
-    str, typer.Option(help="The encoding of the files read.", show_default="UTF-8")
-]
-
 _PARAMETER_FORMS = "NAME=LOW:HIGH, NAME=LOW:HIGH:int, NAME=LOW:HIGH:log or NAME=A,B,C"
-
-
-def parsed_json(text: str, option: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{option} is not valid JSON: {error}") from None
-
-
-def listed(text: str) -> list[str]:
-    """Comma-separated names, in which quotes protect a comma."""
-    names = [
-        name.strip()
-        for name in next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
-    ]
-    if not all(names):
-        raise InputError(f"{text!r} has an empty name")
-    return names
 
 
 def _box(parameters: list[str]) -> Any:
@@ -94,7 +70,7 @@ def new(
     names: Annotated[str | None, typer.Option(help="The column of --arms with the names.")] = None,
     param: Annotated[list[str] | None, typer.Option(help=_PARAMETER_FORMS)] = None,
     minimize: Annotated[bool, typer.Option("--minimize", help="Lower feedback is better.")] = False,
-    seed: int = 0,
+    seed: Annotated[int, typer.Option(help="Fixes the policy's choices.")] = 0,
     policy: Annotated[
         str | None,
         typer.Option(help="A name, or a TOML table with its settings.", show_default="recommended"),
@@ -114,6 +90,8 @@ def new(
         raise InputError("give exactly one of --items, --votes, --arms and --param")
     if results if votes else column or outcome:
         raise InputError("--column and --outcome go with --votes, and --results does not")
+    if arms is None and (ignore or categorical or names):
+        raise InputError("--ignore, --categorical and --names go with --arms")
     space: Any
     past: Any = results
     if votes is not None:

@@ -112,10 +112,10 @@ def _layout(value: Any) -> object:
         return kind, value.bit_length() < 64
     if kind is np.ndarray:
         return value.dtype, value.ndim, value.flags.num
-    if isinstance(value, tuple):
-        return kind is tuple or _current_variant(kind), *map(_layout, value)
     if isinstance(value, np.random.Generator):
         return np.random.Generator
+    if isinstance(value, tuple):
+        return kind is tuple or _current_variant(kind), *[_layout(each) for each in value]
     return numba.typeof(value)
 
 

@@ -58,9 +58,13 @@ def find_separator(text: str) -> str:
     return next(each for each, fit in fits.items() if fit > max(fits.values()) / 2 - 0.1)
 
 
-def read_rows(path: str | os.PathLike[str], encoding: str) -> list[Row]:
+def read_rows(
+    path: str | os.PathLike[str], encoding: str, most_lines: float = math.inf
+) -> list[Row]:
     """The rows that are not empty. Titles and footnotes are for the caller to recognise."""
     text = read_text(path, encoding)
+    if (lines := text.count("\n")) > most_lines:
+        raise InputError(f"the file has {lines:,} lines; the limit is {most_lines:,}")
     rows = _split(text, find_separator(text))
     if not rows:
         raise InputError("the file is empty")

@@ -6,11 +6,14 @@ import weakref
 from types import TracebackType
 from typing import Any
 
+import numpy as np
+
 from manyarms.core.errors import InputError
 from manyarms.study.events import ASK, RESULTS, Event, Ticket
 from manyarms.study.plan import Plan
 from manyarms.study.replica import Replica
 from manyarms.study.store import Store
+from manyarms.study.subjects.base import Evidence
 
 
 class Journal:
@@ -25,6 +28,7 @@ class Journal:
         self._new_events: list[Event] = []
         self._results: list[Event] = []
         self._results_read = 0
+        self._actions, self._values = np.empty(0), np.empty(0)
         self._has_written = False
         _journals.add(self)
 
@@ -50,6 +54,19 @@ class Journal:
         self._results += [event for event in events if event.kind in RESULTS]
         self._results_read += len(events)
         return self._results
+
+    def evidence(self) -> tuple[Replica, Evidence]:
+        """The caller holds the lock. Results come first, so the replica knows all their arms."""
+        new = self.results()[len(self._values) :]
+        replica = self.current()
+        if new:
+            actions = np.array([replica.subject.tried(each) for each in new])
+            self._actions, self._values = (
+                np.concatenate([self._actions, actions]) if len(self._values) else actions,
+                np.append(self._values, [each.value for each in new]),
+            )
+        sign = 1.0 if self.plan.goal == "maximize" else -1.0
+        return replica, Evidence(self._actions, self._values, sign, sorted(replica.retired))
 
     def __enter__(self) -> Replica:
         self.lock.acquire()

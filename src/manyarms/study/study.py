@@ -29,7 +29,6 @@ from manyarms.study.plan import Plan, new_plan
 from manyarms.study.replica import Replica
 from manyarms.study.store import MemoryStore, Store
 from manyarms.study.subjects import Subject, Verdict
-from manyarms.study.subjects.base import Evidence
 from manyarms.study.tables import history_frame, past_results
 
 if TYPE_CHECKING:
@@ -37,6 +36,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_OPEN_TICKETS = 100_000
+
+
+class NoResults(InputError):
+    pass
 
 
 class Study:
@@ -272,12 +275,6 @@ class Study:
 
         replace_csv(self.history(), path)
 
-    def _evidence(self) -> tuple[Replica, Evidence]:
-        """The caller holds the lock. Results come first, so the replica knows all their arms."""
-        results = self._journal.results()
-        replica = self._journal.current()
-        return replica, replica.subject.evidence(results, self.goal, replica.retired)
-
     @checked
     def recommend(self, confidence: Fraction = 0.95, tolerance: NonNegative = 0.02) -> Verdict:
         """The best action by the evidence, with an interval for its mean feedback.
@@ -286,15 +283,15 @@ class Study:
         that no other item beats it more often than `1/2 + tolerance`.
         """
         with self._journal.lock:
-            replica, evidence = self._evidence()
+            replica, evidence = self._journal.evidence()
             if not len(evidence.values):
-                raise InputError("there are no results yet, so there is nothing to recommend")
+                raise NoResults("there are no results yet, so there is nothing to recommend")
             return replica.subject.verdict(evidence, replica.learner, confidence, tolerance)
 
     def status(self) -> "pd.DataFrame":
         """The evidence as a table: for each arm, item or range of an axis."""
         with self._journal.lock:
-            replica, evidence = self._evidence()
+            replica, evidence = self._journal.evidence()
             return replica.subject.standings(evidence)
 
     def plot(self) -> "Figure":

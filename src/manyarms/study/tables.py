@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from manyarms.core.errors import InputError, located
@@ -14,6 +15,7 @@ from manyarms.study.subjects.base import cell_number
 if TYPE_CHECKING:
     import pandas as pd
 
+MAX_PAST_RESULTS = 2_000_000
 _VALUE_NAMES = ("value", "reward", "loss", "feedback", "result", "score")
 
 
@@ -77,13 +79,18 @@ def past_results(subject: Subject, results: Any, encoding: str) -> list[tuple[An
     """Checked (action, value, context) from a file, a data frame or a list."""
     if isinstance(results, str | os.PathLike):
         with located(os.fspath(results)):
-            lines = ((f"line {row.line}", row.cells) for row in read_rows(results, encoding))
+            read = read_rows(results, encoding, most_lines=1 + MAX_PAST_RESULTS)
+            lines = ((f"line {row.line}", row.cells) for row in read)
             return list(_table_rows(subject, lines))
+    if not isinstance(results, Iterable):
+        raise InputError("results must be a list of (action, value), a data frame or a path")
+    if not isinstance(results, Sized):
+        results = list(islice(results, MAX_PAST_RESULTS + 1))
+    if len(results) > MAX_PAST_RESULTS:
+        raise InputError(f"the limit is {MAX_PAST_RESULTS:,} results at a time")
     if hasattr(results, "itertuples"):
         rows = [(f"row {index!r}", cells) for index, *cells in results.itertuples()]
         return list(_table_rows(subject, iter([("header", list(results.columns)), *rows])))
-    if not isinstance(results, Iterable):
-        raise InputError("results must be a list of (action, value), a data frame or a path")
     checked = []
     for index, result in enumerate(results):
         with located(f"results[{index}]"):

@@ -166,10 +166,9 @@ class Subject(ABC):
         name = self.name(self.action(name))
         return name, self.feedback(name, value, winner), self.plain_context(context)
 
-    def evidence(self, results: Sequence[Event], goal: Goal, retired: Iterable[int]) -> Evidence:
-        actions = np.array([self.action(each.action) for each in results])
-        values = np.array([each.value for each in results], float)
-        return Evidence(actions, values, 1.0 if goal == "maximize" else -1.0, sorted(retired))
+    def tried(self, result: Event) -> Any:
+        """Its row of `Evidence.actions`."""
+        return self.action(result.action)
 
     # The rest is for spaces with members that can be named, added and retired.
 

@@ -3,14 +3,13 @@
 import json
 import math
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from manyarms.core.arrays import Floats, as_finite
 from manyarms.core.errors import InputError
-from manyarms.core.settings import Goal
 from manyarms.dueling import DBGD
 from manyarms.linear.spaces import ChangingArms
 from manyarms.study.estimates import Estimates, linear_means, surest_best
@@ -100,9 +99,8 @@ class ChangingChoice(Vectors):
     def from_cells(self, cells: list[Any]) -> Any:
         return _numbers(cells)[0]
 
-    def evidence(self, results: Sequence[Event], goal: Goal, retired: Iterable[int]) -> Evidence:
-        features = np.array([each.context[each.action] for each in results], float)
-        return super().evidence(results, goal, retired)._replace(actions=features)
+    def tried(self, result: Event) -> Any:
+        return np.array(result.context[result.action], float)
 
 
 class PointDuels(Subject):

@@ -1,0 +1,54 @@
+"""The arguments that the `study` commands share, and what they stand for."""
+
+import csv
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from manyarms.core.errors import InputError
+
+if TYPE_CHECKING:
+    from manyarms.study.study import Study
+    from manyarms.study.subjects import Verdict
+
+Database = Annotated[str, typer.Argument(metavar="DB", help="A file, or a postgresql:// URL.")]
+Encoding = Annotated[
+    str, typer.Option(help="The encoding of the files read.", show_default="UTF-8")
+]
+Confidence = Annotated[float, typer.Option(help="Of the verdict, between 0 and 1.")]
+Tolerance = Annotated[float, typer.Option(help="The margin below which items tie.")]
+
+
+def parsed_json(text: str, option: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{option} is not valid JSON: {error}") from None
+
+
+def listed(text: str) -> list[str]:
+    """Comma-separated names, in which quotes protect a comma."""
+    names = [
+        name.strip()
+        for name in next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
+    ]
+    if not all(names):
+        raise InputError(f"{text!r} has an empty name")
+    return names
+
+
+def opened(database: str) -> "Study":
+    from manyarms.study.study import Study
+
+    return Study.open(database)
+
+
+def verdict_so_far(study: "Study", confidence: float, tolerance: float) -> "Verdict | None":
+    """Bad settings are refused even before there are results."""
+    from manyarms.study.study import NoResults
+
+    try:
+        return study.recommend(confidence, tolerance)
+    except NoResults:
+        return None
