@@ -1,6 +1,8 @@
 """Turns functions over states into machine code, and never serves stale code."""
 
+import contextlib
 import functools
+import gc
 import logging
 import threading
 from collections.abc import Callable, Hashable, Iterator
@@ -78,6 +80,18 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """Numba makes so many objects that looking for cycles would take a sixth of its time."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
 @functools.cache
 def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
     """The entry point, and the dispatcher that keeps it alive."""
@@ -123,7 +137,7 @@ def machine_code(function: Callable[..., Any], *arguments: Any) -> Callable[...,
     """`function`, compiled for arguments of exactly these types, which it does not check again."""
     key = function, _layout(arguments)
     if key not in _entries:
-        with _lock:
+        with _lock, _without_collections():
             _entries[key] = _compile(function, _numba_type(arguments).types)[0]
     return _entries[key]
 
