@@ -95,3 +95,9 @@ def test_each_run_has_its_own_instance(problems, policy):
 def test_a_bad_sweep_is_refused(over, message):
     with pytest.raises(ma.InputError, match=message):
         ma.sweep(arxiv(), dueling.RUCB(), over, 10)
+
+
+def test_a_large_sweep_shares_out_its_sample_of_plays(monkeypatch):
+    monkeypatch.setattr("manyarms.simulation.simulate._PLAYS_SAMPLED_IN_ALL", 30)
+    swept = ma.sweep(dueling.RandomMatrix(), dueling.RUCB(), {"arms": [2, 3, 4]}, 100, runs=2)
+    assert [len(result.actions("RUCB")[0]) for _, result in swept.points] == [10, 10, 10]

@@ -10,6 +10,8 @@ from manyarms.cli.output import JsonFlag, print_json, print_line, print_table, r
 from manyarms.core.errors import InputError
 from manyarms.core.text import cell_text
 
+_ROWS_PRINTED = 100
+
 
 def run(
     experiment: Annotated[Path, typer.Argument(help="The experiment's TOML file.")],
@@ -65,6 +67,7 @@ def _print_summary(result: Any) -> None:
     runs = f"{first.runs:,} runs" if first.runs > 1 else "1 run"
     when = "at the horizon" if values else f"after {first.horizon:,} rounds"
     print_line(f"Regret {when}, over {runs} with seed {first.seed}:")
+    table = result.summary(None if values else "all")
     rows = [
         (
             *(str(row[column]) for column in (*values, "policy", "kind")),
@@ -73,7 +76,9 @@ def _print_summary(result: Any) -> None:
             cell_text(row["median"]),
             cell_text(row["q95"]),
         )
-        for row in result.summary(None if values else "all").to_dict("records")
+        for row in table.head(_ROWS_PRINTED).to_dict("records")
     ]
     headings = [*values, "policy", "regret", "mean", "95% interval", "median", "q95"]
     print_table(headings, rows, text_columns=len(values) + 2)
+    if len(table) > _ROWS_PRINTED:
+        print_line(f"{len(table) - _ROWS_PRINTED:,} more rows are in summary.csv.")

@@ -66,6 +66,8 @@ def csv_text(table: "pd.DataFrame") -> str:
         return spreadsheet_safe(cell) if isinstance(cell, str) else cell
 
     def safe_column(column: "pd.Series[Any]") -> Any:
+        if column.dtype != object:
+            return column.map({cell: safe(cell) for cell in column.unique()})
         # Unlike `map`, this leaves whole numbers beside None as they are.
         return np.array([safe(cell) for cell in column], dtype=object)
 

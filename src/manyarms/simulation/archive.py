@@ -6,7 +6,7 @@ import json
 import platform
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +53,14 @@ class Archive:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
+    def transaction(self) -> AbstractContextManager[object]:
+        """Every write belongs within one."""
+        return self._connection
+
+    def holds(self, key: str, runs: int) -> bool:
+        query = "SELECT count(*) FROM runs WHERE key = ? AND run < ?"
+        return bool(self._connection.execute(query, (key, runs)).fetchone()[0] == runs)
+
     def describe(
         self,
         key: str,
@@ -67,16 +75,14 @@ class Archive:
         text = json.dumps(
             about | {"rounds": rounds.tolist(), "kinds": kinds, "versions": versions()}
         )
-        with self._connection:
-            self._connection.execute("INSERT OR IGNORE INTO series VALUES (?, ?)", (key, text))
+        self._connection.execute("INSERT OR IGNORE INTO series VALUES (?, ?)", (key, text))
 
     def add(self, outcomes: Iterable[tuple[str | None, Outcome]]) -> None:
         rows = (
             (key, run, seconds, _to_bytes(curve), _to_bytes(plays))
             for key, (run, curve, seconds, plays) in outcomes
         )
-        with self._connection:
-            self._connection.executemany("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?)", rows)
+        self._connection.executemany("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?)", rows)
 
     def outcomes(self, key: str | None, runs: int, shape: tuple[int, ...]) -> Iterator[Outcome]:
         query = (
@@ -91,9 +97,8 @@ class Archive:
             yield Outcome(run, curve, seconds, sample)
 
     def set_latest(self, result: dict[str, Any]) -> None:
-        with self._connection:
-            query = "INSERT OR REPLACE INTO latest VALUES (1, ?)"
-            self._connection.execute(query, (json.dumps(result),))
+        query = "INSERT OR REPLACE INTO latest VALUES (1, ?)"
+        self._connection.execute(query, (json.dumps(result),))
 
     def latest(self) -> Any:
         row = self._connection.execute("SELECT result FROM latest").fetchone()

@@ -36,7 +36,6 @@ from manyarms.simulation.workspace import Workspace
 
 # Short enough for a prompt Ctrl-C, and long enough that Python's share is negligible.
 _CHUNK_SECONDS = 0.02
-_PLAYS_SAMPLED = 2_000
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -107,8 +106,10 @@ def _source_of_states(first: Any, start: Callable[[], Any]) -> Callable[[], Any]
 class Player:
     """One thread's means of playing runs of a match, and of its like on other instances."""
 
-    def __init__(self, match: Match, seed: int, report: Callable[[int], None]) -> None:
-        self._report = report
+    def __init__(
+        self, match: Match, seed: int, samples: int, report: Callable[[int], None]
+    ) -> None:
+        self._samples, self._report = samples, report
         self._policy_stream = policy_stream(seed, attribute(match.policy, Policy, "stream"))
         self._environment_stream = Stream(seed, "environment")
         self._new_ledger = Workspace(match.ledger(samples=0)).fresh
@@ -129,7 +130,7 @@ class Player:
         return machine_code(advance, *states, 1.0, 1) if self.match.is_native else advance
 
     def play(self, run: int, cancelled: threading.Event) -> Outcome:
-        ledger = self._new_ledger() if run else self.match.ledger(_PLAYS_SAMPLED)
+        ledger = self._new_ledger() if run else self.match.ledger(self._samples)
         try:
             seconds = self._play(run, ledger, cancelled)
         except Cancelled:

@@ -1,9 +1,9 @@
 """The outcome of a simulation."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Callable, Iterator, Mapping
-from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.settings import describe
 from manyarms.simulation.saving import save
-from manyarms.simulation.statistics import growth_exponent, mean_and_interval, quantiles
+from manyarms.simulation.tables import CURVES, PAIRS, SUMMARY, TIMING, Tables, frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,18 +76,12 @@ class Result:
 
         return fragment(self.summary(), self.plot())
 
-    def _kind(self, kind: str | None) -> str:
-        if kind is not None and kind in self.undefined_kinds:
-            raise InputError(
-                f"there is no {kind} regret here: {self.undefined_kinds[kind]}. "
-                f"Use {self.kinds[0]!r}"
-            )
-        if kind is not None and kind not in self.kinds:
-            raise unknown("kind of regret", kind, self.kinds)
-        return kind or self.kinds[0]
+    @functools.cached_property
+    def tables(self) -> Tables:
+        return Tables(self)
 
-    def _kinds(self, kind: str | None) -> tuple[str, ...]:
-        return self.kinds if kind == "all" else (self._kind(kind),)
+    def _kind(self, kind: str | None) -> str:
+        return self.kinds[self.tables.index(kind)]
 
     def _label(self, label: str) -> str:
         if str(label) not in self.regrets:
@@ -96,7 +90,7 @@ class Result:
 
     def regret(self, label: str, kind: str | None = None) -> Floats:
         """One policy's regret, of shape (runs, checkpoints)."""
-        return self.regrets[self._label(label)][:, :, self.kinds.index(self._kind(kind))].copy()
+        return self.regrets[self._label(label)][:, :, self.tables.index(kind)].copy()
 
     def actions(self, label: str) -> tuple[Integers, Floats]:
         """Up to 2,000 rounds from all through run 0, and a row of each one's action.
@@ -106,37 +100,17 @@ class Result:
         plays = self.plays[self._label(label)]
         return plays[:, 0].astype(np.int64), plays[:, 1:][:, ~np.isnan(plays[0, 1:])]
 
-    def _table(self, kind: str | None, final: bool) -> "pd.DataFrame":
-        import pandas as pd
-
-        frames = []
-        for each in self._kinds(kind):
-            for label in self.regrets:
-                regret = self.regret(label, each)
-                means = mean_and_interval(regret)
-                columns = {"round": self.rounds} | means
-                frame = pd.DataFrame(
-                    {"policy": label, "kind": each} | columns | {"runs": self.runs}
-                )
-                if final:
-                    exponent = growth_exponent(self.rounds, means["mean"])
-                    frame = frame.tail(1).assign(**quantiles(regret[:, -1]), exponent=exponent)
-                else:
-                    frame = frame.assign(**quantiles(regret))
-                frames.append(frame)
-        return pd.concat(frames, ignore_index=True)
-
     def curves(self, kind: str | None = None) -> "pd.DataFrame":
         """A row for each policy and checkpoint; `kind="all"` gives every kind of regret.
 
         `low` and `high` bound the 95% interval of the mean, and are NaN for a single run. `q05`,
         `median` and `q95` are quantiles over the runs.
         """
-        return self._table(kind, final=False)
+        return frame(CURVES, self.tables.curves(kind))
 
     def summary(self, kind: str | None = None) -> "pd.DataFrame":
         """The rows of `curves` at the horizon, with the `exponent` of the mean's late growth."""
-        return self._table(kind, final=True)
+        return frame(SUMMARY, self.tables.summary(kind))
 
     def compare(self, kind: str | None = None) -> "pd.DataFrame":
         """For each pair of policies, the final regret of `policy` minus that of `other`.
@@ -144,24 +118,11 @@ class Result:
         Runs are paired: both met the same instance and noise. `share_better` is the share of runs
         in which `policy` had less regret, a tie counting half.
         """
-        import pandas as pd
-
-        rows = []
-        for each in self._kinds(kind):
-            finals = {label: self.regret(label, each)[:, -1] for label in self.regrets}
-            for one, other in combinations(finals, 2):
-                gaps = finals[one] - finals[other]
-                mean, low, high, _ = map(float, mean_and_interval(gaps).values())
-                rows.append((one, other, each, mean, low, high, (1 - np.sign(gaps).mean()) / 2))
-        columns = ["policy", "other", "kind", "difference", "low", "high", "share_better"]
-        return pd.DataFrame(rows, columns=columns)
+        return frame(PAIRS, self.tables.pairs(kind))
 
     def timing(self) -> "pd.DataFrame":
         """Each policy's time for a round, the environment's included, in the median run."""
-        import pandas as pd
-
-        each = [1e6 * np.median(seconds) / self.horizon for seconds in self.seconds.values()]
-        return pd.DataFrame({"policy": list(self.seconds), "microseconds_per_round": each})
+        return frame(TIMING, self.tables.timing())
 
     def plot(self, kind: str | None = None, bounds: bool = False) -> "Figure":
         """Mean regret with 95% bands, as a Matplotlib figure; `bounds` adds those of theory."""
@@ -175,8 +136,7 @@ class Result:
         """Every run's final regret, which shows the heavy tails that a mean hides."""
         from manyarms.report.plots import spread_figure
 
-        finals = {label: self.regret(label, kind)[:, -1] for label in self.regrets}
-        return spread_figure(finals, self._kind(kind))
+        return spread_figure(self.tables.finals(self.tables.index(kind)), self._kind(kind))
 
     def plot_plays(self, label: str) -> "Figure":
         """Where a policy played in run 0."""

@@ -30,6 +30,8 @@ def _keep_runs(archive: Archive, result: "Result", label: str) -> str:
     regret, plays = result.regrets[label], result.plays[label]
     # Runs that were not made with `out=` are known by their content, and are never resumed.
     key = result.keys.get(label) or fingerprint((regret, plays, result.rounds))
+    if archive.holds(key, len(regret)):
+        return key
     archive.describe(
         key, result.environment, result.policies[label], result.seed, result.rounds, result.kinds
     )
@@ -53,7 +55,7 @@ def _point(archive: Archive, values: dict[str, Any], result: "Result") -> dict[s
 
 def keep_latest(result: "Result | Sweep", folder: Path) -> None:
     """Make this the result that `load` finds in the folder."""
-    with opened_archive(folder, create=True) as archive:
+    with opened_archive(folder, create=True) as archive, archive.transaction():
         points = [_point(archive, *point) for point in result.points]
         archive.set_latest({"points": points, "versions": versions()})
 

@@ -56,6 +56,7 @@ class Recipe:
     kinds: tuple[str, ...]
     seed: int
     compiled: bool
+    samples: int  # of run 0's plays
 
     def key(self, task: Task) -> str:
         """Differs whenever the settings, the user's code or ours would give other numbers."""
@@ -87,7 +88,7 @@ class Runner:
             if self._player is None:
                 reusable = None if self._is_random else self._first
                 match = reusable or self.recipe.match(run, self._instances)
-                self._player = Player(match, self.recipe.seed, self._report)
+                self._player = Player(match, self.recipe.seed, self.recipe.samples, self._report)
             elif self._is_random:
                 self._player.take_up(self.recipe.match(run, self._instances))
             return self._player.play(run, cancelled)

@@ -27,6 +27,7 @@ from manyarms.simulation.threads import play_on_threads, usable_cores
 
 DEFAULT_RUNS = 20
 MAX_JOBS = 1024
+_PLAYS_SAMPLED, _PLAYS_SAMPLED_IN_ALL = 2_000, 1_000_000
 
 Folder = str | os.PathLike[str]
 
@@ -115,8 +116,9 @@ class Comparison:
                 f"checkpoints x {len(kinds)} kinds of regret is more than the limit of "
                 f"{MAX_ENTRIES:,} numbers in a result; ask for fewer runs or checkpoints"
             )
+        samples = max(1, min(_PLAYS_SAMPLED, _PLAYS_SAMPLED_IN_ALL // (peers * len(policies))))
         recipes = {
-            label: Recipe(policy, problem, rounds, kinds, options.seed, options.compiled)
+            label: Recipe(policy, problem, rounds, kinds, options.seed, options.compiled, samples)
             for label, policy in policies.items()
         }
         # Keys are taken first: starting a plain policy or environment may change it.
@@ -165,11 +167,9 @@ def _stage(environment: Any) -> dict[str, Any]:
     return stage
 
 
-def _resume(archive: Archive, series: Series) -> None:
+def _describe(archive: Archive, series: Series) -> None:
     key, made = str(series.key), series.recipe
     archive.describe(key, made.environment, series.policy, made.seed, made.checkpoints, made.kinds)
-    for outcome in archive.outcomes(key, len(series.regret), series.regret.shape[1:]):
-        series.add(outcome)
 
 
 def _outcome(series: Series, run: int) -> tuple[str | None, Outcome]:
@@ -183,8 +183,12 @@ def play(comparisons: Sequence[Comparison], options: Options) -> None:
         archive = None
         if options.out is not None:
             archive = stack.enter_context(opened_archive(Path(options.out), create=True))
+            with archive.transaction():
+                for series in all_series:
+                    _describe(archive, series)
             for series in all_series:
-                _resume(archive, series)
+                for outcome in archive.outcomes(series.key, options.runs, series.regret.shape[1:]):
+                    series.add(outcome)
         total = sum(series.horizon * len(series.missing()) for series in all_series)
         show = stack.enter_context(progress_bar(total, options.progress, "Simulating"))
         if options.executor is None:
@@ -194,7 +198,8 @@ def play(comparisons: Sequence[Comparison], options: Options) -> None:
         for played, finished in stack.enter_context(closing(work)):
             show(played)
             if archive and finished:
-                archive.add(_outcome(*each) for each in finished)
+                with archive.transaction():
+                    archive.add(_outcome(*each) for each in finished)
 
 
 def conclude(comparisons: Sequence[Comparison], result: Any, options: Options) -> Any:

@@ -23,11 +23,16 @@ def quantiles(samples: Floats) -> dict[str, Floats]:
     return dict(zip(("q05", "median", "q95"), values, strict=True))
 
 
+def _slope(across: Floats, up: Floats) -> float:
+    centred = across - across.mean()
+    return round(float(centred @ up / (centred @ centred)), 6) + 0.0
+
+
 def power_law_exponent(sizes: Floats | Integers, values: Floats) -> float:
     """The slope of log value against log size, or NaN where there is none."""
-    if len(set(sizes)) < 2 or not (np.all(values > 0) and np.all(sizes > 0)):
+    if not (values.min() > 0 and sizes.max() > sizes.min() > 0):
         return float("nan")
-    return round(float(np.polyfit(np.log(sizes), np.log(values), 1)[0]), 6) + 0.0
+    return _slope(np.log(sizes), np.log(values))
 
 
 def growth_exponent(rounds: Integers, mean: Floats) -> float:
@@ -37,4 +42,4 @@ def growth_exponent(rounds: Integers, mean: Floats) -> float:
         return float("nan")
     logs = np.log(rounds[late])
     grid = np.linspace(logs[0], logs[-1], 20)
-    return power_law_exponent(np.exp(grid), np.exp(np.interp(grid, logs, np.log(mean[late]))))
+    return _slope(grid, np.interp(grid, logs, np.log(mean[late])))

@@ -18,6 +18,7 @@ from manyarms.simulation.result import Result
 from manyarms.simulation.saving import save
 from manyarms.simulation.simulate import DEFAULT_RUNS, Comparison, Options, conclude, labelled, play
 from manyarms.simulation.statistics import power_law_exponent
+from manyarms.simulation.tables import CURVES, PAIRS, SUMMARY, TIMING, Block, Tables, frame
 from manyarms.simulation.variation import ENVIRONMENT, changed, find_setting
 
 if TYPE_CHECKING:
@@ -57,24 +58,25 @@ class Sweep:
 
         return fragment(self.summary(), self.plot())
 
-    def _stacked(self, table_of: Callable[[Result], "pd.DataFrame"]) -> "pd.DataFrame":
-        import pandas as pd
-
-        tables = [table_of(result).assign(**values) for values, result in self.points]
-        table = pd.concat(tables, ignore_index=True)
-        return table[self.swept + [column for column in table if column not in self.swept]]
+    def _stacked(
+        self, columns: list[str], blocks_of: Callable[[Tables], Iterator[Block]]
+    ) -> "pd.DataFrame":
+        blocks = (
+            block | values for values, result in self.points for block in blocks_of(result.tables)
+        )
+        return frame(list(dict.fromkeys(self.swept + columns)), blocks)
 
     def summary(self, kind: str | None = None) -> "pd.DataFrame":
-        return self._stacked(lambda result: result.summary(kind))
+        return self._stacked(SUMMARY, lambda each: each.summary(kind))
 
     def curves(self, kind: str | None = None) -> "pd.DataFrame":
-        return self._stacked(lambda result: result.curves(kind))
+        return self._stacked(CURVES, lambda each: each.curves(kind))
 
     def compare(self, kind: str | None = None) -> "pd.DataFrame":
-        return self._stacked(lambda result: result.compare(kind))
+        return self._stacked(PAIRS, lambda each: each.pairs(kind))
 
     def timing(self) -> "pd.DataFrame":
-        return self._stacked(Result.timing)
+        return self._stacked(TIMING, Tables.timing)
 
     def _lines(self, kind: str | None) -> "pd.DataFrame":
         """The summary, with the settings after the first made part of the policy's label."""
@@ -175,7 +177,7 @@ def sweep(
         if set(places[one]) & set(places[other]):
             raise InputError(f"{one!r} and {other!r} would both set the same setting")
     # A swept setting called "policy" or "sd" must not replace the tables' own column.
-    own = {"policy", "other", "kind", "round", "mean", "low", "high", "sd", "runs", "exponent"}
+    own = {*SUMMARY, *PAIRS}
     columns = [".".join(places[name][0][-2:]) if name in own else name for name in over]
 
     points, comparisons = [], []
