@@ -92,15 +92,6 @@ class BeatTheMean(ItemPolicy):
     gamma: Annotated[Real, Field(ge=1, le=1e6)] = 1.0
     horizon: Horizon | None = None
 
-    def unmet_assumption(self, structure: Structure) -> str | None:
-        if not structure.has_total_order:
-            return "a total order"
-        margins = structure.ordered_margins()
-        to_upper, to_lower = margins[0, :, None], margins[0]
-        if np.triu(np.maximum(to_upper, margins) > self.gamma * to_lower + ROUNDING, 1).any():
-            return f"stochastic transitivity relaxed by gamma = {self.gamma:g}"
-        return unmet_by_triangles(structure) or super().unmet_assumption(structure)
-
     def start(self, task: Task) -> BeatTheMeanState:
         arms = len(task.space)
         factor = 3 * self.gamma**2 if self.gamma > 1 else 1
@@ -116,3 +107,12 @@ class BeatTheMean(ItemPolicy):
             rates=np.full(arms, 0.5),
             tied=np.zeros(arms, np.int64),
         )
+
+    def unmet_assumption(self, structure: Structure) -> str | None:
+        if not structure.has_total_order:
+            return "a total order"
+        margins = structure.ordered_margins()
+        to_upper, to_lower = margins[0, :, None], margins[0]
+        if np.triu(np.maximum(to_upper, margins) > self.gamma * to_lower + ROUNDING, 1).any():
+            return f"stochastic transitivity relaxed by gamma = {self.gamma:g}"
+        return unmet_by_triangles(structure) or super().unmet_assumption(structure)

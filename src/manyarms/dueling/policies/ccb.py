@@ -52,6 +52,15 @@ class CCBState(NamedTuple):
             champion = self.record.contenders[uniform_index(rng, contenders)]
         return (champion, self.challenger(rng, champion, level)), None
 
+    def update(self, duel: Duel, score: float, note: None) -> None:
+        first, second = duel
+        if first != second:
+            self.record.add(first, second, score)
+            self.bounds.refresh(first, second, self.record.wins)
+
+    def annotate(self, duel: Duel, context: None) -> None:
+        return None
+
     def open_threat(self, number: int) -> Duel:
         arm = 0
         while number >= self.open_counts[arm]:
@@ -138,15 +147,6 @@ class CCBState(NamedTuple):
         row = self.threats[arm]
         row[place], row[other] = row[other], row[place]
 
-    def annotate(self, duel: Duel, context: None) -> None:
-        return None
-
-    def update(self, duel: Duel, score: float, note: None) -> None:
-        first, second = duel
-        if first != second:
-            self.record.add(first, second, score)
-            self.bounds.refresh(first, second, self.record.wins)
-
 
 @settings
 class CCB(ItemPolicy):
@@ -167,9 +167,6 @@ class CCB(ItemPolicy):
 
     alpha: Annotated[float, Field(gt=0.5)] = 0.51
 
-    def unmet_assumption(self, structure: Structure) -> str | None:
-        return unmet_by_ties(structure)
-
     def start(self, task: Task) -> CCBState:
         arms = len(task.space)
         return CCBState(
@@ -183,3 +180,6 @@ class CCB(ItemPolicy):
             favoured=np.zeros(arms, np.int64),
             counters=np.array([0, _OUTDATED, arms, 0, 0], np.int64),
         )
+
+    def unmet_assumption(self, structure: Structure) -> str | None:
+        return unmet_by_ties(structure)

@@ -36,6 +36,17 @@ class DoubleThompsonState(NamedTuple):
         champion = self.record.contenders[0] if self.next_round() == 1 else self.champion(rng)
         return (champion, self.challenger(rng, champion)), None
 
+    def update(self, duel: Duel, score: float, note: None) -> None:
+        first, second = duel
+        if first != second:
+            self.record.add(first, second, score)
+            for winner, loser in ((first, second), (second, first)):
+                if self.record.wins[winner, loser] >= self.beliefs.shape[winner, loser]:
+                    self.beliefs.add_win(winner, loser)
+
+    def annotate(self, duel: Duel, context: None) -> None:
+        return None
+
     def next_round(self) -> int:
         """Move the bounds on by a round, and return the number of contenders."""
         self.rounds[0] += 1
@@ -93,17 +104,6 @@ class DoubleThompsonState(NamedTuple):
                     highest, challenger = draw, self.chosen[index]
         return challenger
 
-    def annotate(self, duel: Duel, context: None) -> None:
-        return None
-
-    def update(self, duel: Duel, score: float, note: None) -> None:
-        first, second = duel
-        if first != second:
-            self.record.add(first, second, score)
-            for winner, loser in ((first, second), (second, first)):
-                if self.record.wins[winner, loser] >= self.beliefs.shape[winner, loser]:
-                    self.beliefs.add_win(winner, loser)
-
 
 @settings
 class DoubleThompson(ItemPolicy):
@@ -124,9 +124,6 @@ class DoubleThompson(ItemPolicy):
 
     alpha: Annotated[float, Field(gt=0.5)] = 0.51
 
-    def unmet_assumption(self, structure: Structure) -> str | None:
-        return unmet_by_ties(structure)
-
     def start(self, task: Task) -> DoubleThompsonState:
         arms = len(task.space)
         return DoubleThompsonState(
@@ -140,3 +137,6 @@ class DoubleThompson(ItemPolicy):
             chosen=np.zeros(arms, np.int64),
             rounds=np.zeros(1, np.int64),
         )
+
+    def unmet_assumption(self, structure: Structure) -> str | None:
+        return unmet_by_ties(structure)

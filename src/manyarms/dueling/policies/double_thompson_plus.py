@@ -27,6 +27,12 @@ class DoubleThompsonPlusState(NamedTuple):
         champion = self.plain.record.contenders[0] if alone else self.champion(rng)
         return (champion, self.plain.challenger(rng, champion)), None
 
+    def update(self, duel: Duel, score: float, note: None) -> None:
+        self.plain.update(duel, score, note)
+
+    def annotate(self, duel: Duel, context: None) -> None:
+        return None
+
     def draw_winners(self, rng: Generator) -> None:
         for arm in range(len(self.losses)):
             self.plain.coins.toss(rng, self.plain.beliefs.beaten[arm, :arm])
@@ -75,12 +81,6 @@ class DoubleThompsonPlusState(NamedTuple):
                 evidence = divergence(drawn, 0.5)
                 cost += excess / evidence if evidence > 0.0 else 0.0
         return cost
-
-    def annotate(self, duel: Duel, context: None) -> None:
-        return None
-
-    def update(self, duel: Duel, score: float, note: None) -> None:
-        self.plain.update(duel, score, note)
 
 
 @settings

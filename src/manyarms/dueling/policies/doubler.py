@@ -58,10 +58,10 @@ class Doubler(ItemPolicy):
 
     learner: AnyLearner = UCB()
 
-    def unmet_assumption(self, structure: Structure) -> str | None:
-        return unmet_by_link(structure)
-
     def start(self, task: Task) -> DoublerState:
         arms = len(task.space)
         epoch = np.array([2, 0], np.int64)
         return DoublerState(self.learner.start(arms), np.eye(1, arms)[0], np.zeros(arms), epoch)
+
+    def unmet_assumption(self, structure: Structure) -> str | None:
+        return unmet_by_link(structure)

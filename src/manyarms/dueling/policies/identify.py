@@ -37,9 +37,6 @@ class IdentifyState(NamedTuple):
     weights: Floats  # (K,) scratch: each rival's threat to the leader
     gains: Floats  # (K,) scratch
 
-    def recommend(self) -> int:
-        return self.results.leader(self.scale.mean, self.available)
-
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
         leader, start = self.recommend(), uniform_index(rng, len(self.proofs))
         # Before any result no item leads, and none should be in every duel.
@@ -57,6 +54,26 @@ class IdentifyState(NamedTuple):
         if searching if unproven else rng.random() < 0.5:
             return self.seat(rng, threat, self.partner(leader, threat, start)), None
         return self.seat(rng, leader, rival), None
+
+    def update(self, duel: Duel, score: float, note: None) -> None:
+        first, second = duel
+        if first != second:
+            self.results.add(first, second, score)
+            self.scale.learn(first, second, score)
+            if first == self.proofs_of[0] or second == self.proofs_of[0]:
+                self.proofs[first + second - self.proofs_of[0]] = math.nan
+
+    def annotate(self, duel: Duel, context: None) -> None:
+        return None
+
+    def recommend(self) -> int:
+        return self.results.leader(self.scale.mean, self.available)
+
+    def needs_service(self) -> bool:
+        return self.scale.is_stale()
+
+    def service(self) -> Self:
+        return self._replace(scale=self.scale.refitted(self.results))
 
     def least_proven(self, leader: int, start: int) -> tuple[int, bool]:
         """The rival with the least evidence against it, and whether any has too little."""
@@ -147,23 +164,6 @@ class IdentifyState(NamedTuple):
         self.seat_surplus[second] -= 1
         self.scale.expect(first, second)
         return first, second
-
-    def annotate(self, duel: Duel, context: None) -> None:
-        return None
-
-    def update(self, duel: Duel, score: float, note: None) -> None:
-        first, second = duel
-        if first != second:
-            self.results.add(first, second, score)
-            self.scale.learn(first, second, score)
-            if first == self.proofs_of[0] or second == self.proofs_of[0]:
-                self.proofs[first + second - self.proofs_of[0]] = math.nan
-
-    def needs_service(self) -> bool:
-        return self.scale.is_stale()
-
-    def service(self) -> Self:
-        return self._replace(scale=self.scale.refitted(self.results))
 
 
 @settings

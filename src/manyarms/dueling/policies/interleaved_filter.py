@@ -88,11 +88,6 @@ class InterleavedFilter(ItemPolicy):
 
     horizon: Horizon | None = None
 
-    def unmet_assumption(self, structure: Structure) -> str | None:
-        if not structure.has_strong_stochastic_transitivity:
-            return "strong stochastic transitivity"
-        return unmet_by_triangles(structure) or super().unmet_assumption(structure)
-
     def start(self, task: Task) -> InterleavedFilterState:
         arms = len(task.space)
         return InterleavedFilterState(
@@ -102,3 +97,8 @@ class InterleavedFilter(ItemPolicy):
             duels=np.zeros(arms),
             counters=np.array([_NOBODY, arms - 1, 0, 0], np.int64),
         )
+
+    def unmet_assumption(self, structure: Structure) -> str | None:
+        if not structure.has_strong_stochastic_transitivity:
+            return "strong stochastic transitivity"
+        return unmet_by_triangles(structure) or super().unmet_assumption(structure)

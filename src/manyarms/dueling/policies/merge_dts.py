@@ -31,10 +31,6 @@ class MergeDTSState(NamedTuple):
     drawn_wins: Integers  # (K,) scratch, by place in the batch
     counters: Integers  # (4,)
 
-    def survivors(self) -> int:
-        count: int = self.starts[self.counters[_BATCHES]]
-        return count
-
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
         counters = self.counters
         if counters[_ROUND] == 0:
@@ -55,6 +51,40 @@ class MergeDTSState(NamedTuple):
         members = self.arms[self.starts[batch] : self.starts[batch + 1]]
         champion = self.champion(rng, members)
         return (champion, self.weakest(rng, members, champion)), None
+
+    def update(self, duel: Duel, score: float, note: None) -> None:
+        first, second = duel
+        if first != second:
+            self.wins[first, second] += score
+            self.wins[second, first] += 1.0 - score
+
+    def annotate(self, duel: Duel, context: None) -> None:
+        return None
+
+    def needs_service(self) -> bool:
+        return bool(self.counters[_BATCHES] > 1 and self.survivors() <= self.counters[_NEXT_STAGE])
+
+    def service(self) -> "MergeDTSState":
+        """Begin a stage: join the smallest batches to the largest that have room for them."""
+        ends = self.starts[1 : self.counters[_BATCHES] + 1]
+        waiting = sorted((batch.tolist() for batch in np.split(self.arms, ends)[:-1]), key=len)
+        batches = []
+        while waiting:
+            batches.append(waiting.pop())
+            while waiting and len(batches[-1]) + len(waiting[0]) <= 1.5 * self.batch_size:
+                batches[-1] += waiting.pop(0)
+                if len(batches[-1]) >= 0.5 * self.batch_size:
+                    break
+        self.arms[: self.survivors()] = np.concatenate(batches)
+        self.starts[1 : len(batches) + 1] = np.cumsum([len(batch) for batch in batches])
+        self.counters[_BATCHES] = len(batches)
+        while self.survivors() <= self.counters[_NEXT_STAGE]:
+            self.counters[_NEXT_STAGE] //= 2
+        return self
+
+    def survivors(self) -> int:
+        count: int = self.starts[self.counters[_BATCHES]]
+        return count
 
     def purge(self, batch: int, level: float) -> None:
         """Remove the arms that surely lose to a batch-mate, one at a time so that one is left."""
@@ -100,36 +130,6 @@ class MergeDTSState(NamedTuple):
                     weakest, lowest = rival, drawn
         return weakest
 
-    def annotate(self, duel: Duel, context: None) -> None:
-        return None
-
-    def update(self, duel: Duel, score: float, note: None) -> None:
-        first, second = duel
-        if first != second:
-            self.wins[first, second] += score
-            self.wins[second, first] += 1.0 - score
-
-    def needs_service(self) -> bool:
-        return bool(self.counters[_BATCHES] > 1 and self.survivors() <= self.counters[_NEXT_STAGE])
-
-    def service(self) -> "MergeDTSState":
-        """Begin a stage: join the smallest batches to the largest that have room for them."""
-        ends = self.starts[1 : self.counters[_BATCHES] + 1]
-        waiting = sorted((batch.tolist() for batch in np.split(self.arms, ends)[:-1]), key=len)
-        batches = []
-        while waiting:
-            batches.append(waiting.pop())
-            while waiting and len(batches[-1]) + len(waiting[0]) <= 1.5 * self.batch_size:
-                batches[-1] += waiting.pop(0)
-                if len(batches[-1]) >= 0.5 * self.batch_size:
-                    break
-        self.arms[: self.survivors()] = np.concatenate(batches)
-        self.starts[1 : len(batches) + 1] = np.cumsum([len(batch) for batch in batches])
-        self.counters[_BATCHES] = len(batches)
-        while self.survivors() <= self.counters[_NEXT_STAGE]:
-            self.counters[_NEXT_STAGE] //= 2
-        return self
-
 
 @settings
 class MergeDTS(ItemPolicy):
@@ -156,11 +156,6 @@ class MergeDTS(ItemPolicy):
     delta: Fraction = 0.01
     offset: NonNegative | None = None
 
-    def unmet_assumption(self, structure: Structure) -> str | None:
-        if 3 * len(structure.tied_arms) > len(structure.matrix):
-            return "exact ties among no more than a third of the arms"
-        return super().unmet_assumption(structure)
-
     def defaults(self, task: Task) -> dict[str, float]:
         if self.offset is not None:
             return {}
@@ -183,3 +178,8 @@ class MergeDTS(ItemPolicy):
             drawn_wins=np.zeros(arms, np.int64),
             counters=np.array([0, -(-arms // self.batch_size), 0, arms // 2], np.int64),
         )
+
+    def unmet_assumption(self, structure: Structure) -> str | None:
+        if 3 * len(structure.tied_arms) > len(structure.matrix):
+            return "exact ties among no more than a third of the arms"
+        return super().unmet_assumption(structure)

@@ -45,9 +45,9 @@ class MultiSBM(ItemPolicy):
 
     learner: AnyLearner = UCB()
 
-    def unmet_assumption(self, structure: Structure) -> str | None:
-        return unmet_by_link(structure)
-
     def start(self, task: Task) -> MultiSBMState:
         arms = len(task.space)
         return MultiSBMState(self.learner.start(arms, copies=arms), np.zeros(1, np.int64))
+
+    def unmet_assumption(self, structure: Structure) -> str | None:
+        return unmet_by_link(structure)

@@ -66,6 +66,31 @@ class PooledUCBState(NamedTuple):
         # A judge's liking for one seat must not count for either arm.
         return ((leader, rival) if rng.random() < 0.5 else (rival, leader)), rival
 
+    def update(self, duel: Duel, score: float, challenger: int) -> None:
+        first, second = duel
+        if challenger == _NOBODY:
+            self.counters[_ROUND] += 1
+        elif first != second:
+            self.pending[challenger] -= 1
+        if first == second:
+            return
+        self.pool.add(first, second, score)
+        self.counters[_IS_QUIET] = 0
+        for arm in duel:
+            self.results[arm] += 1
+            self.is_stale[arm] = True
+        if self.counters[_LEADER] in duel:
+            self.consider(first + second - self.counters[_LEADER])
+
+    def annotate(self, duel: Duel, context: None) -> int:
+        return _NOBODY
+
+    def needs_service(self) -> bool:
+        return self.pool.is_full()
+
+    def service(self) -> "PooledUCBState":
+        return self._replace(pool=self.pool.grown())
+
     def challenger(self, leader: int) -> int:
         challenger, highest = leader, 0.0
         for arm in range(len(self.priorities)):
@@ -132,25 +157,6 @@ class PooledUCBState(NamedTuple):
         for arm in range(len(self.defeats)):
             self.may_lead[arm] = self.available[arm] and self.defeats[arm] == fewest
 
-    def annotate(self, duel: Duel, context: None) -> int:
-        return _NOBODY
-
-    def update(self, duel: Duel, score: float, challenger: int) -> None:
-        first, second = duel
-        if challenger == _NOBODY:
-            self.counters[_ROUND] += 1
-        elif first != second:
-            self.pending[challenger] -= 1
-        if first == second:
-            return
-        self.pool.add(first, second, score)
-        self.counters[_IS_QUIET] = 0
-        for arm in duel:
-            self.results[arm] += 1
-            self.is_stale[arm] = True
-        if self.counters[_LEADER] in duel:
-            self.consider(first + second - self.counters[_LEADER])
-
     def consider(self, rival: int) -> None:
         """After a duel with the leader, hand over the lead or call a review if either is due."""
         leader = self.counters[_LEADER]
@@ -160,12 +166,6 @@ class PooledUCBState(NamedTuple):
             self.counters[_LEADER], self.counters[_NEXT_REVIEW] = rival, 0
         elif self.is_sure(lead, duels):
             self.counters[_NEXT_REVIEW] = 0
-
-    def needs_service(self) -> bool:
-        return self.pool.is_full()
-
-    def service(self) -> "PooledUCBState":
-        return self._replace(pool=self.pool.grown())
 
 
 @settings
@@ -191,9 +191,6 @@ class PooledUCB(ItemPolicy):
 
     exploration: Annotated[Real, Field(gt=0, le=1e6)] = 0.9
 
-    def unmet_assumption(self, structure: Structure) -> str | None:
-        return unmet_by_ties(structure)
-
     def start(self, task: Task) -> PooledUCBState:
         arms = len(task.space)
         return PooledUCBState(
@@ -211,3 +208,6 @@ class PooledUCB(ItemPolicy):
             counters=np.array([0, _NOBODY, 0, 0], np.int64),
             figures=np.zeros(4),
         )
+
+    def unmet_assumption(self, structure: Structure) -> str | None:
+        return unmet_by_ties(structure)

@@ -56,6 +56,30 @@ class RMEDState(NamedTuple):
         self.waiting[arm] = 0
         return (arm, self.opponent(arm)), None
 
+    def update(self, duel: Duel, score: float, note: None) -> None:
+        first, second = duel
+        if first == second:
+            return
+        self.wins[first, second] += score
+        self.wins[second, first] += 1.0 - score
+        evidence = self.duels(first, second) * divergence(self.rate(first, second), 0.5)
+        for arm, rival in ((first, second), (second, first)):
+            own = evidence if self.trails(arm, rival) else 0.0
+            if own != self.evidence[arm, rival]:
+                # A sum kept up by differences would drift, and break ties between leaders.
+                self.evidence[arm, rival], total = own, 0.0
+                for other in range(len(self.against)):
+                    total += self.evidence[arm, other]
+                self.against[arm] = total
+        leader, least = 0, math.inf
+        for arm in range(len(self.against)):
+            if self.against[arm] < least:
+                leader, least = arm, self.against[arm]
+        self.counters[_LEADER] = leader
+
+    def annotate(self, duel: Duel, context: None) -> None:
+        return None
+
     def enrol(self) -> None:
         """After each duel of a list, put the plausible arms on the next, which may then begin."""
         counters = self.counters
@@ -133,50 +157,6 @@ class RMEDState(NamedTuple):
                 hardest, lowest = rival, self.rate(arm, rival)
         return hardest
 
-    def annotate(self, duel: Duel, context: None) -> None:
-        return None
-
-    def update(self, duel: Duel, score: float, note: None) -> None:
-        first, second = duel
-        if first == second:
-            return
-        self.wins[first, second] += score
-        self.wins[second, first] += 1.0 - score
-        evidence = self.duels(first, second) * divergence(self.rate(first, second), 0.5)
-        for arm, rival in ((first, second), (second, first)):
-            own = evidence if self.trails(arm, rival) else 0.0
-            if own != self.evidence[arm, rival]:
-                # A sum kept up by differences would drift, and break ties between leaders.
-                self.evidence[arm, rival], total = own, 0.0
-                for other in range(len(self.against)):
-                    total += self.evidence[arm, other]
-                self.against[arm] = total
-        leader, least = 0, math.inf
-        for arm in range(len(self.against)):
-            if self.against[arm] < least:
-                leader, least = arm, self.against[arm]
-        self.counters[_LEADER] = leader
-
-
-def _first_state(
-    arms: int, rule: int, slack: float | None, alpha: float = 0.0, horizon: int = 1
-) -> RMEDState:
-    quota = max(math.ceil(alpha * _log_log(horizon)), 1)
-    return RMEDState(
-        rule=rule,
-        slack=known(slack, "slack"),
-        alpha=alpha,
-        horizon=horizon,
-        wins=np.zeros((arms, arms)),
-        evidence=np.zeros((arms, arms)),
-        against=np.zeros(arms),
-        listed=np.arange(arms, dtype=np.int64),
-        waiting=np.ones(arms, np.int64),
-        joined=np.zeros(arms, np.int64),
-        fixed_rivals=np.full(arms, _NOBODY, np.int64),
-        counters=np.array([0, 0, 0, arms, quota, 0, 1], np.int64),
-    )
-
 
 @settings
 class RMED1(ItemPolicy):
@@ -202,7 +182,24 @@ class RMED1(ItemPolicy):
         return {"slack": 0.3 * len(task.space) ** 1.01}
 
     def start(self, task: Task) -> RMEDState:
-        return _first_state(len(task.space), _LEADER_FIRST, self.slack)
+        return self._first_state(len(task.space), _LEADER_FIRST)
+
+    def _first_state(self, arms: int, rule: int, alpha: float = 0.0, horizon: int = 1) -> RMEDState:
+        quota = max(math.ceil(alpha * _log_log(horizon)), 1)
+        return RMEDState(
+            rule=rule,
+            slack=known(self.slack, "slack"),
+            alpha=alpha,
+            horizon=horizon,
+            wins=np.zeros((arms, arms)),
+            evidence=np.zeros((arms, arms)),
+            against=np.zeros(arms),
+            listed=np.arange(arms, dtype=np.int64),
+            waiting=np.ones(arms, np.int64),
+            joined=np.zeros(arms, np.int64),
+            fixed_rivals=np.full(arms, _NOBODY, np.int64),
+            counters=np.array([0, 0, 0, arms, quota, 0, 1], np.int64),
+        )
 
 
 @settings
@@ -223,7 +220,7 @@ class RMED2(RMED1):
     alpha: Annotated[Positive, Field(le=1e6)] = 3.0
 
     def start(self, task: Task) -> RMEDState:
-        return _first_state(len(task.space), _CHEAPEST_NOW, self.slack, self.alpha)
+        return self._first_state(len(task.space), _CHEAPEST_NOW, self.alpha)
 
 
 @settings
@@ -245,4 +242,4 @@ class RMED2FH(RMED2):
 
     def start(self, task: Task) -> RMEDState:
         horizon = known(self.horizon, "horizon")
-        return _first_state(len(task.space), _CHEAPEST_FIXED, self.slack, self.alpha, horizon)
+        return self._first_state(len(task.space), _CHEAPEST_FIXED, self.alpha, horizon)

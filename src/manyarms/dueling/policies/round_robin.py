@@ -38,9 +38,6 @@ class RoundRobinState(NamedTuple):
                 return (first, second), None
         return (0, 0), None
 
-    def annotate(self, duel: Duel, context: None) -> None:
-        return None
-
     def update(self, duel: Duel, score: float, note: None) -> None:
         first, second = duel
         if first != second:
@@ -49,6 +46,9 @@ class RoundRobinState(NamedTuple):
             self.margins[second] -= score - 0.5
             self.games[first] += 1.0
             self.games[second] += 1.0
+
+    def annotate(self, duel: Duel, context: None) -> None:
+        return None
 
     def recommend(self) -> int:
         """By mean score, allowing for the opponents that an unfinished cycle happened to bring."""

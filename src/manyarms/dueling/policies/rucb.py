@@ -45,6 +45,16 @@ class RUCBState(NamedTuple):
         self.bounds.compute(champion, math.sqrt(level))
         return (champion, self.bounds.highest(rng, 0.5, champion)), None
 
+    def update(self, duel: Duel, score: float, note: None) -> None:
+        first, second = duel
+        if first != second:
+            self.unchallenged[0] = 0.0
+            self.record.add(first, second, score)
+            self.bounds.refresh(first, second, self.record.wins)
+
+    def annotate(self, duel: Duel, context: None) -> None:
+        return None
+
     def champion(self, rng: Generator, contenders: int) -> int:
         defeats, candidates = self.record.defeats, self.record.contenders
         if self.favourite[0] != _NOBODY and defeats[self.favourite[0]] > 0:
@@ -60,16 +70,6 @@ class RUCBState(NamedTuple):
             other = candidates[uniform_index(rng, contenders - 1)]
             arm = candidates[contenders - 1] if other == arm else other
         return arm
-
-    def annotate(self, duel: Duel, context: None) -> None:
-        return None
-
-    def update(self, duel: Duel, score: float, note: None) -> None:
-        first, second = duel
-        if first != second:
-            self.unchallenged[0] = 0.0
-            self.record.add(first, second, score)
-            self.bounds.refresh(first, second, self.record.wins)
 
 
 @settings

@@ -52,6 +52,23 @@ class SCBState(NamedTuple):
                 self.eliminate()
         return (self.live[0], self.live[0]), None
 
+    def update(self, duel: Duel, score: float, note: None) -> None:
+        first, second = duel
+        if first == second:
+            return
+        self.tallies[_LEAD] += score - 0.5
+        self.tallies[_DUELS] += 1.0
+        lead, duels, arms = self.tallies[_LEAD], self.tallies[_DUELS], len(self.live)
+        # Hoeffding's inequality, with the failure chance spread over the pairs and the duels.
+        level = self.tallies[_LOG_ODDS] + math.log(arms * arms * duels * (duels + 1.0))
+        if 2.0 * lead * lead > level * duels:
+            winner, loser = (first, second) if lead > 0.0 else (second, first)
+            self.verdicts[winner, loser], self.verdicts[loser, winner] = 1, -1
+            self.known[winner] += 1
+            self.known[loser] += 1
+            self.beaten[winner] += 1
+            self.tallies[_LEAD] = self.tallies[_DUELS] = 0.0
+
     def next_epoch(self) -> None:
         arms, budget = len(self.live), self.tallies[_BUDGET] * self.tallies[_BUDGET]
         self.tallies[:] = 0.0
@@ -83,23 +100,6 @@ class SCBState(NamedTuple):
                 kept += 1
         counters[_LIVE] = kept
 
-    def update(self, duel: Duel, score: float, note: None) -> None:
-        first, second = duel
-        if first == second:
-            return
-        self.tallies[_LEAD] += score - 0.5
-        self.tallies[_DUELS] += 1.0
-        lead, duels, arms = self.tallies[_LEAD], self.tallies[_DUELS], len(self.live)
-        # Hoeffding's inequality, with the failure chance spread over the pairs and the duels.
-        level = self.tallies[_LOG_ODDS] + math.log(arms * arms * duels * (duels + 1.0))
-        if 2.0 * lead * lead > level * duels:
-            winner, loser = (first, second) if lead > 0.0 else (second, first)
-            self.verdicts[winner, loser], self.verdicts[loser, winner] = 1, -1
-            self.known[winner] += 1
-            self.known[loser] += 1
-            self.beaten[winner] += 1
-            self.tallies[_LEAD] = self.tallies[_DUELS] = 0.0
-
 
 @settings
 class SCB(ItemPolicy):
@@ -121,9 +121,6 @@ class SCB(ItemPolicy):
 
     sequential = True
 
-    def unmet_assumption(self, structure: Structure) -> str | None:
-        return "a strict preference in every pair" if structure.tied_arms else None
-
     def start(self, task: Task) -> SCBState:
         arms = len(task.space)
         return SCBState(
@@ -136,3 +133,6 @@ class SCB(ItemPolicy):
             # As at the end of an epoch of two rounds.
             tallies=np.array([2.0, 2.0, 0.0, 0.0, 0.0]),
         )
+
+    def unmet_assumption(self, structure: Structure) -> str | None:
+        return "a strict preference in every pair" if structure.tied_arms else None

@@ -46,8 +46,8 @@ class Sparring(ItemPolicy):
 
     learner: AnyLearner = UCB()
 
-    def unmet_assumption(self, structure: Structure) -> str | None:
-        return super().unmet_assumption(structure) if isinstance(self.learner, UCB) else None
-
     def start(self, task: Task) -> SparringState:
         return SparringState(self.learner.start(len(task.space), copies=2))
+
+    def unmet_assumption(self, structure: Structure) -> str | None:
+        return super().unmet_assumption(structure) if isinstance(self.learner, UCB) else None

@@ -32,6 +32,18 @@ class SparringExp4State(NamedTuple):
         first = weighted_index(rng, self.chances[0])
         return (first, weighted_index(rng, self.chances[1])), (context, self.chances)
 
+    def update(self, duel: Duel, score: float, note: Note) -> None:
+        context, chances = note
+        if self.floor == 0.0:
+            return
+        for seat in range(2):
+            reward = 1.0 - score if seat else score
+            for item in range(len(self.gains)):
+                earned = reward if item == duel[seat] else 0.0
+                self.gains[item] = self.floor / 2.0 * (earned + self.optimism) / chances[seat, item]
+            for expert in range(self.advice.shape[1]):
+                self.log_weights[seat, expert] += self.gains[self.advice[context, expert]]
+
     def weigh(self, log_weights: Floats, advice: Integers, chances: Floats) -> None:
         highest, total = -math.inf, 0.0
         for log_weight in log_weights:
@@ -44,18 +56,6 @@ class SparringExp4State(NamedTuple):
             total += weight
         for item in range(len(chances)):
             chances[item] = (1.0 - len(chances) * self.floor) * chances[item] / total + self.floor
-
-    def update(self, duel: Duel, score: float, note: Note) -> None:
-        context, chances = note
-        if self.floor == 0.0:
-            return
-        for seat in range(2):
-            reward = 1.0 - score if seat else score
-            for item in range(len(self.gains)):
-                earned = reward if item == duel[seat] else 0.0
-                self.gains[item] = self.floor / 2.0 * (earned + self.optimism) / chances[seat, item]
-            for expert in range(self.advice.shape[1]):
-                self.log_weights[seat, expert] += self.gains[self.advice[context, expert]]
 
 
 @settings

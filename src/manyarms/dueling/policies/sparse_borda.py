@@ -64,6 +64,13 @@ class SparseBordaState(NamedTuple):
                 counters[_PLACE], counters[_REFERENCE] = 0, uniform_index(rng, len(self.live))
         return (self.live[0], self.live[0]), None
 
+    def update(self, duel: Duel, score: float, note: None) -> None:
+        arm, reference = duel
+        if arm != reference:
+            self.wins[arm, reference] += score
+            self.totals[arm] += score
+            self.most_wins[0] = max(self.most_wins[0], self.wins[arm, reference])
+
     def eliminate(self) -> None:
         counters, arms, sweeps = self.counters, len(self.live), float(self.counters[_SWEEPS])
         live, level = (
@@ -97,13 +104,6 @@ class SparseBordaState(NamedTuple):
                     lead = _sparse_lead(self.wins, arm, rival, self.largest)
                     self.survives[place] = 2.0 * self.wins[arm, rival] - visits + lead <= needed
 
-    def update(self, duel: Duel, score: float, note: None) -> None:
-        arm, reference = duel
-        if arm != reference:
-            self.wins[arm, reference] += score
-            self.totals[arm] += score
-            self.most_wins[0] = max(self.most_wins[0], self.wins[arm, reference])
-
 
 @settings
 class SparseBorda(ItemPolicy):
@@ -130,20 +130,6 @@ class SparseBorda(ItemPolicy):
     margin: Positive = 6.0
     burn_in: Annotated[Whole, Field(ge=0, le=MAX_HORIZON)] = 0
 
-    def unmet_assumption(self, structure: Structure) -> str | None:
-        best, *equals = structure.borda_winners
-        if equals:
-            return "a single Borda winner"
-        matrix = structure.matrix
-        differences = matrix - matrix[best]
-        differences[:, best] = 0.0
-        np.fill_diagonal(differences, 0.0)
-        columns = np.argsort(-np.abs(differences))[:, : self.sparsity]
-        leads = 2 * matrix[:, best] - 1 + np.take_along_axis(differences, columns, 1).sum(axis=1)
-        if leads.max() > ROUNDING:
-            return f"a Borda winner that leads on the {self.sparsity} opponents that matter most"
-        return None
-
     def start(self, task: Task) -> SparseBordaState:
         arms = len(task.space)
         sparsity = min(self.sparsity, arms)
@@ -158,3 +144,17 @@ class SparseBorda(ItemPolicy):
             largest=np.zeros(sparsity),
             counters=np.array([arms, arms, 0, 0, self.burn_in + 1], np.int64),
         )
+
+    def unmet_assumption(self, structure: Structure) -> str | None:
+        best, *equals = structure.borda_winners
+        if equals:
+            return "a single Borda winner"
+        matrix = structure.matrix
+        differences = matrix - matrix[best]
+        differences[:, best] = 0.0
+        np.fill_diagonal(differences, 0.0)
+        columns = np.argsort(-np.abs(differences))[:, : self.sparsity]
+        leads = 2 * matrix[:, best] - 1 + np.take_along_axis(differences, columns, 1).sum(axis=1)
+        if leads.max() > ROUNDING:
+            return f"a Borda winner that leads on the {self.sparsity} opponents that matter most"
+        return None

@@ -43,13 +43,6 @@ class WinnerStaysState(NamedTuple):
             counters[_SECOND] = self.call_up(rng)
         return (counters[_FIRST], counters[_SECOND]), None
 
-    def call_up(self, rng: Generator) -> int:
-        place = uniform_index(rng, self.counters[_WAITING])
-        arm: int = self.waiting[place]
-        self.counters[_WAITING] -= 1
-        self.waiting[place] = self.waiting[self.counters[_WAITING]]
-        return arm
-
     def update(self, duel: Duel, score: float, note: None) -> None:
         first, second = duel
         if first == second or score == 0.5:
@@ -64,6 +57,13 @@ class WinnerStaysState(NamedTuple):
                 self.counters[_SECOND] = _NOBODY
             else:
                 self.next_stage(first, second)
+
+    def call_up(self, rng: Generator) -> int:
+        place = uniform_index(rng, self.counters[_WAITING])
+        arm: int = self.waiting[place]
+        self.counters[_WAITING] -= 1
+        self.waiting[place] = self.waiting[self.counters[_WAITING]]
+        return arm
 
     def next_stage(self, first: int, second: int) -> None:
         self.self_duels[0] = math.pow(self.beta, float(self.counters[_STAGE]))
@@ -96,6 +96,16 @@ class WinnerStays(ItemPolicy):
     form: Literal["weak", "strong"] = "weak"
     beta: Annotated[Real, Field(gt=1, le=1e6)] = 1.1
 
+    def start(self, task: Task) -> WinnerStaysState:
+        arms = len(task.space)
+        return WinnerStaysState(
+            beta=self.beta if self.form == "strong" else 0.0,
+            scores=np.zeros(arms, np.int64),
+            waiting=np.arange(arms, dtype=np.int64),
+            counters=np.array([_NOBODY, _NOBODY, 1, arms], np.int64),
+            self_duels=np.zeros(1),
+        )
+
     @property
     def aims_at(self) -> str | None:  # type: ignore[override]
         return "weak" if self.form == "weak" else None
@@ -107,13 +117,3 @@ class WinnerStays(ItemPolicy):
             if self.beta * (1 - closest) > closest:
                 return f"a winner whose odds against every arm are at least beta = {self.beta:g}"
         return super().unmet_assumption(structure)
-
-    def start(self, task: Task) -> WinnerStaysState:
-        arms = len(task.space)
-        return WinnerStaysState(
-            beta=self.beta if self.form == "strong" else 0.0,
-            scores=np.zeros(arms, np.int64),
-            waiting=np.arange(arms, dtype=np.int64),
-            counters=np.array([_NOBODY, _NOBODY, 1, arms], np.int64),
-            self_duels=np.zeros(1),
-        )
