@@ -1,10 +1,13 @@
 """Duels whose preferences depend on a context."""
 
+import math
 import reprlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 from numpy.random import Generator
 
 from manyarms.core.arrays import (
@@ -23,7 +26,7 @@ from manyarms.core.protocol import Environment
 from manyarms.core.sampling import weighted_index
 from manyarms.core.settings import checked
 from manyarms.dueling.matrix import PreferenceMatrix
-from manyarms.dueling.spaces import Duel, Items
+from manyarms.dueling.spaces import Duel, DuelGuard, Items
 
 MAX_EXPERTS = 1_000_000
 
@@ -37,8 +40,51 @@ def _index(value: Any, positions: dict[str, int], what: str) -> int:
     raise unknown(what, value, positions)
 
 
+def _is_index(value: Any, count: int) -> bool:
+    return isinstance(value, int | np.integer) and bool(0 <= value < count)
+
+
+def _is_index_natively(value: Any, count: Any) -> Any:
+    if isinstance(value, types.Integer):
+        return lambda value, count: 0 <= value < count
+    return lambda value, count: False
+
+
+overload(_is_index, strict=False)(_is_index_natively)
+
+
 def _positions(names: tuple[str, ...]) -> dict[str, int]:
     return {name: position for position, name in enumerate(names)}
+
+
+@compiled
+class ContextGuard(NamedTuple):
+    duels: DuelGuard
+    contexts: int
+
+    def admits(self, context: Any) -> bool:
+        return _is_index(context, self.contexts)
+
+    def allows(self, duel: Duel) -> bool:
+        return self.duels.allows(duel)
+
+
+class Advice(NamedTuple):
+    """Each context is put to a panel, and an expert is one adviser from every panel.
+
+    Listed experts are a single panel. The K^C ways of choosing are a panel of K for each context.
+    """
+
+    items: Integers  # (C, advisers) what each of the context's panel advises
+    panels: Integers  # (C,) numbered from 0, in order
+
+    @property
+    def panel_count(self) -> int:
+        return int(self.panels[-1]) + 1
+
+    @property
+    def log_experts(self) -> float:
+        return self.panel_count * math.log(self.items.shape[1])
 
 
 class ContextualItems(Items):
@@ -56,17 +102,15 @@ class ContextualItems(Items):
             raise InputError("contexts is empty; give at least one")
         self._context_positions = _positions(self.contexts)
         self.experts = None if experts is None else self._spelled_out(experts)
-        items, count = len(self), len(self.contexts)
-        if self.experts is None and count * np.log(items) > np.log(MAX_EXPERTS + 0.5):
+        if len(self) * len(self.contexts) > MAX_ENTRIES:
             raise InputError(
-                f"{items} items in {count} contexts make more than {MAX_EXPERTS:,} ways of "
-                "choosing; list the ones that matter with experts="
+                f"{len(self):,} items in {len(self.contexts):,} contexts exceed the limit of "
+                f"{MAX_ENTRIES:,} entries"
             )
 
     def _spelled_out(self, experts: Any) -> list[list[str]]:
         rows, positions, count = list(experts), _positions(self.names), len(self.contexts)
-        if not 1 <= len(rows) <= min(MAX_EXPERTS, MAX_ENTRIES // count):
-            most = min(MAX_EXPERTS, MAX_ENTRIES // count)
+        if not 1 <= len(rows) <= (most := min(MAX_EXPERTS, MAX_ENTRIES // count)):
             raise InputError(f"there are {len(rows):,} experts; there must be from 1 to {most:,}")
         for number, row in enumerate(rows):
             with located(f"experts[{number}]"):
@@ -75,14 +119,18 @@ class ContextualItems(Items):
                 rows[number] = [self.names[_index(item, positions, "item")] for item in row]
         return rows
 
-    def advice(self) -> Integers:
-        """The index of the item that each expert advises, with a row for each context."""
+    def advice(self) -> Advice:
+        panels = np.arange(len(self.contexts), dtype=np.int64)
         if self.experts is None:
-            powers = len(self) ** np.arange(len(self.contexts) + 1, dtype=np.int64)
-            return read_only(np.arange(powers[-1]) // powers[:-1, None] % len(self))
-        positions = _positions(self.names)
-        rows = [[positions[item] for item in row] for row in zip(*self.experts, strict=True)]
-        return read_only(np.array(rows, np.int64))
+            items = np.tile(np.arange(len(self), dtype=np.int64), (len(panels), 1))
+        else:
+            positions = _positions(self.names)
+            rows = [[positions[item] for item in row] for row in zip(*self.experts, strict=True)]
+            items, panels = np.array(rows, np.int64), np.zeros_like(panels)
+        return Advice(read_only(items), read_only(panels))
+
+    def guard(self) -> ContextGuard:  # type: ignore[override]
+        return ContextGuard(super().guard(), len(self.contexts))
 
     def context(self, value: Any) -> int:
         """What `select` takes for a context given by its name or its index."""
@@ -93,9 +141,10 @@ class ContextualItems(Items):
 class ContextualState(NamedTuple):
     matrices: Floats  # (C, K, K)
     chances: Floats  # (C,)
-    advice: Integers  # (C, experts)
+    advice: Advice
     margins: Floats  # (C, K) what each item would have gained on the two that were played
     present: Integers  # (1,) context
+    totals: Floats  # (panels, advisers) scratch
 
     def context(self, rng: Generator) -> int:
         self.present[0] = drawn = weighted_index(rng, self.chances)
@@ -109,12 +158,16 @@ class ContextualState(NamedTuple):
         return 1.0 if rng.random() < matrix[first, second] else 0.0
 
     def review(self, policy: Any, regret: Floats) -> None:
-        regret[0] = -np.inf
-        for expert in range(self.advice.shape[1]):
-            total = 0.0
-            for context in range(len(self.advice)):
-                total += self.margins[context, self.advice[context, expert]]
-            regret[0] = max(regret[0], total)
+        for context in range(len(self.margins)):
+            totals, items = self.totals[self.advice.panels[context]], self.advice.items[context]
+            for adviser in range(len(items)):
+                totals[adviser] += self.margins[context, items[adviser]]
+        regret[0] = 0.0
+        for totals in self.totals:
+            most = -math.inf
+            for adviser in range(len(totals)):
+                most, totals[adviser] = max(most, totals[adviser]), 0.0
+            regret[0] += most
 
 
 class ContextualPreferences(Environment):
@@ -163,7 +216,9 @@ class ContextualPreferences(Environment):
 
     def start(self, horizon: int) -> ContextualState:
         margins, present = np.zeros(self.matrices.shape[:2]), np.zeros(1, np.int64)
-        return ContextualState(self.matrices, self.chances, self.space.advice(), margins, present)
+        advice = self.space.advice()
+        totals = np.zeros((advice.panel_count, advice.items.shape[1]))
+        return ContextualState(self.matrices, self.chances, advice, margins, present, totals)
 
 
 def _stacked(matrices: Any) -> tuple[Floats, tuple[str, ...]]:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Floats
 from manyarms.core.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.sampling import weighted_index
 from manyarms.core.settings import Fraction, Horizon, settings
-from manyarms.dueling.contextual import ContextualItems
+from manyarms.dueling.contextual import Advice, ContextualItems
 from manyarms.dueling.spaces import Duel
 
 Note = tuple[int, Floats]
@@ -19,16 +19,18 @@ Note = tuple[int, Floats]
 
 @compiled
 class SparringExp4State(NamedTuple):
+    """An expert's weight is the product of its advisers', so only the context's panel matters."""
+
     floor: float  # the paper's p_min
     optimism: float
-    advice: Integers  # (C, experts)
-    log_weights: Floats  # (2, experts)
+    advice: Advice
+    log_weights: Floats  # (panels, 2, advisers)
     chances: Floats  # (2, K) of each seat's items in the last round
     gains: Floats  # (K,) scratch
 
     def select(self, rng: Generator, context: int) -> tuple[Duel, Note]:
         for seat in range(2):
-            self.weigh(self.log_weights[seat], self.advice[context], self.chances[seat])
+            self.weigh(context, seat)
         first = weighted_index(rng, self.chances[0])
         return (first, weighted_index(rng, self.chances[1])), (context, self.chances)
 
@@ -36,23 +38,27 @@ class SparringExp4State(NamedTuple):
         context, chances = note
         if self.floor == 0.0:
             return
+        log_weights = self.log_weights[self.advice.panels[context]]
+        advised = self.advice.items[context]
         for seat in range(2):
             reward = 1.0 - score if seat else score
             for item in range(len(self.gains)):
                 earned = reward if item == duel[seat] else 0.0
                 self.gains[item] = self.floor / 2.0 * (earned + self.optimism) / chances[seat, item]
-            for expert in range(self.advice.shape[1]):
-                self.log_weights[seat, expert] += self.gains[self.advice[context, expert]]
+            for adviser in range(len(advised)):
+                log_weights[seat, adviser] += self.gains[advised[adviser]]
 
-    def weigh(self, log_weights: Floats, advice: Integers, chances: Floats) -> None:
+    def weigh(self, context: int, seat: int) -> None:
+        log_weights = self.log_weights[self.advice.panels[context], seat]
+        advised, chances = self.advice.items[context], self.chances[seat]
         highest, total = -math.inf, 0.0
         for log_weight in log_weights:
             highest = max(highest, log_weight)
         for item in range(len(chances)):
             chances[item] = 0.0
-        for expert in range(len(advice)):
-            weight = math.exp(log_weights[expert] - highest)
-            chances[advice[expert]] += weight
+        for adviser in range(len(advised)):
+            weight = math.exp(log_weights[adviser] - highest)
+            chances[advised[adviser]] += weight
             total += weight
         for item in range(len(chances)):
             chances[item] = (1.0 - len(chances) * self.floor) * chances[item] / total + self.floor
@@ -71,7 +77,8 @@ class SparringExp4(Policy):
     Assumes: nothing about the preferences. The play, averaged over time, approaches a von Neumann
     winner among the experts.
     Guarantee: von Neumann regret O(sqrt(K n ln(M / delta))), with probability `1 - 2 delta`.
-    Cost: O(M + K) a round; O(M) memory beside the advice.
+    Cost: with the default experts, O(K) a round and O(K) memory for each context. With M listed
+    ones, O(M + K) a round and O(M) memory beside their advice.
     Departures: none.
     """
 
@@ -82,12 +89,12 @@ class SparringExp4(Policy):
 
     def start(self, task: Task) -> SparringExp4State:
         advice, items = task.space.advice(), len(task.space)
-        experts, plays = advice.shape[1], items * known(self.horizon, "horizon")
+        plays = items * known(self.horizon, "horizon")
         return SparringExp4State(
-            floor=min(math.sqrt(math.log(experts) / plays), 1 / items),
-            optimism=math.sqrt(math.log(experts / self.delta) / plays),
+            floor=min(math.sqrt(advice.log_experts / plays), 1 / items),
+            optimism=math.sqrt((advice.log_experts - math.log(self.delta)) / plays),
             advice=advice,
-            log_weights=np.zeros((2, experts)),
+            log_weights=np.zeros((advice.panel_count, 2, advice.items.shape[1])),
             chances=np.zeros((2, items)),
             gains=np.zeros(items),
         )
