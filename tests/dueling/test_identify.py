@@ -10,7 +10,7 @@ from support import Always, Driver
 import manyarms as ma
 from manyarms import dueling
 from manyarms.core.native_policy import NativePolicy
-from manyarms.dueling.head_to_head import fitted
+from manyarms.dueling.head_to_head import fitted, pairings
 from manyarms.dueling.verdict import duel_verdict
 
 
@@ -126,10 +126,10 @@ def test_only_available_items_duel(policy):
 
 def test_the_running_scale_follows_the_exact_fit():
     policy, judge = driver(5), judge_of(np.linspace(0, 1, 5), ties=0.4).start(1)
-    while policy.state.scale.learned[0] < max(400, policy.state.scale.next_fit - 1):
+    while policy.state.scale.learned[0] < max(400, policy.state.scale.figures[-1] - 1):
         duel = policy.select()[0]
         policy.update(duel, judge.respond(policy.rng, duel, np.zeros(0)))
-    exact = fitted(policy.state.results)
+    exact = fitted(pairings(policy.state.results))
     np.testing.assert_allclose(policy.state.scale.mean, exact.mean, atol=0.02)
     np.testing.assert_allclose(policy.state.scale.covariance, exact.covariance, atol=0.01)
 

@@ -156,3 +156,17 @@ def test_the_command(tmp_path, monkeypatch, capsys):
 def test_a_plot_needs_a_count_of_items(top):
     with pytest.raises(ma.InputError, match="top"):
         beats("AB").plot(top=top)
+
+
+@pytest.mark.parametrize("seat", [0.0, 1.0])
+def test_a_studys_status_has_the_scores_of_its_ranked_history(seat):
+    rng, names = np.random.default_rng(0), np.array(["d", "unseen", "b", "a", "c"])
+    pairs = np.array([rng.choice([0, 2, 3, 4], 2) for _ in range(150)])
+    scores = expit(pairs @ [0.5, -0.5] + seat + 2 * rng.logistic(size=150)).round(1)
+    results = list(zip(map(tuple, names[pairs]), scores, strict=True))
+    study = ma.Study.create(None, ma.dueling.Items(names), ma.dueling.RoundRobin(), results=results)
+    status, board = study.status().set_index("name"), ma.rank(study.history())
+    assert board.seat_bias.is_clear == (seat > 0)
+    ours = status.loc[board.table["name"], ["estimate", "low", "high"]]
+    np.testing.assert_allclose(ours, board.table[["score", "low", "high"]], atol=1e-8)
+    assert status.loc["unseen", "high"] == pytest.approx(1.96 * 3, abs=0.001)

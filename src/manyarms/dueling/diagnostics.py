@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Integers
-from manyarms.dueling.strengths import Pairings, Strengths, information
+from manyarms.dueling.strengths import Pairings, Strengths, information_root
 
 _FALSE_ALARM = 0.01
 
@@ -30,9 +30,11 @@ def components(pairs: Pairings, strong: bool) -> Integers:
 
 def seat_can_be_told(pairs: Pairings) -> bool:
     """False if other strengths would mimic any bias, as when one item always sits first."""
-    matrix = information(pairs, np.ones(len(pairs.games)))
-    links, seats = matrix[:-1, :-1] + 1e-10 * np.eye(pairs.items), matrix[-1, :-1]
-    return bool(matrix[-1, -1] - seats @ np.linalg.solve(links, seats) > 0.1)
+    ones = np.ones(len(pairs.games))
+    precisions = np.append(1e-12 * (1 + pairs.totals(ones, ones)), 1.0)
+    root = information_root(pairs, ones, precisions)
+    # This is the seat's precision once the strengths have explained all that they can.
+    return bool(root[-1, -1] ** 2 - precisions[-1] > 0.1)
 
 
 class Misfit(NamedTuple):

@@ -119,10 +119,13 @@ def tallied(first: Integers, second: Integers, scores: Floats, items: int) -> He
     return HeadToHead(table)
 
 
-def fitted(results: HeadToHead, start: Floats | None = None) -> Strengths:
+def pairings(results: HeadToHead) -> Pairings:
+    games = results.counts.reshape(-1, 3) @ np.ones(3)
+    met, items = np.flatnonzero(games > 0), len(results.counts)
+    _, ties, wins = results.counts.reshape(-1, 3)[met].T
+    return Pairings(items, met // items, met % items, games[met], wins + ties / 2, ties / 4)
+
+
+def fitted(pairs: Pairings, start: Floats | None = None) -> Strengths:
     """The one scale that fits these results best."""
-    games = results.counts @ np.ones(3)
-    first, second = np.nonzero(games)
-    _, ties, wins = results.counts[first, second].T
-    pairs = Pairings(len(games), first, second, games[first, second], wins + ties / 2, ties / 4)
     return fit_strengths(pairs, PRIOR_SD, SEAT_SD, start)

@@ -7,9 +7,9 @@ from pydantic import Field
 
 from manyarms.core.protocol import Instances
 from manyarms.core.settings import settings
+from manyarms.dueling.logistic import logistics
 from manyarms.dueling.matrix import PreferenceMatrix
 from manyarms.dueling.spaces import MAX_ITEMS
-from manyarms.dueling.strengths import logistic
 
 
 @settings
@@ -21,4 +21,4 @@ class RandomMatrix(Instances):
 
     def __call__(self, rng: Generator) -> PreferenceMatrix:
         utilities = self.spread * rng.standard_normal(self.arms)
-        return PreferenceMatrix(logistic(utilities[:, None] - utilities))
+        return PreferenceMatrix(logistics(utilities[:, None] - utilities))

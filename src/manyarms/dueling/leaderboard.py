@@ -1,7 +1,6 @@
 """Scores with intervals for every item, and what the votes cannot support."""
 
 import dataclasses
-import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,14 +12,15 @@ import numpy as np
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.text import printable
 from manyarms.dueling.diagnostics import Misfit, components, misfit, seat_can_be_told
-from manyarms.dueling.strengths import Pairings, Strengths, fit_strengths, logistic
+from manyarms.dueling.logistic import logistics
+from manyarms.dueling.strengths import Pairings, Strengths, fit_strengths
 from manyarms.dueling.votes.reading import Votes
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # Wide enough to leave well-tried items where they are, since it only has to keep scores finite.
-_PRIOR_SD, _SEAT_SD, _FLAT = 3.0, 1.0, 1e6
+PRIOR_SD, _SEAT_SD, _FLAT = 3.0, 1.0, 1e6
 _BATCHES, _DRAWS = 10, 1_000
 _HOPELESS = 4.5
 _NAMES_LISTED = 5
@@ -64,17 +64,21 @@ class Leaderboard:
         return facts | {"seat_bias": seat_bias, "items": items}
 
 
+def board_scale(votes: Votes, pairs: Pairings, width: float) -> tuple[Strengths, SeatBias | None]:
+    """The scale, which allows for the seat only if its bias is `width` deviations from none."""
+    each_seat_won = votes.scores.min() < 0.5 < votes.scores.max()
+    if not (votes.seated and each_seat_won and seat_can_be_told(pairs)):
+        return fit_strengths(pairs, PRIOR_SD, 0.0), None
+    fit = fit_strengths(pairs, PRIOR_SD, _SEAT_SD)
+    bias = SeatBias(*logistics(fit.seat + width * fit.seat_sd * np.array([0, -1, 1])).tolist())
+    return fit if bias.is_clear else fit_strengths(pairs, PRIOR_SD, 0.0, fit.mean), bias
+
+
 def leaderboard(votes: Votes, confidence: float = 0.95, prior: bool = True) -> Leaderboard:
     import pandas as pd
 
     pairs, width = votes.pairings(), NormalDist().inv_cdf((1 + confidence) / 2)
-    fit, bias = fit_strengths(pairs, _PRIOR_SD, 0.0), None
-    each_seat_won = votes.scores.min() < 0.5 < votes.scores.max()
-    if votes.seated and each_seat_won and seat_can_be_told(pairs):
-        with_seat = fit_strengths(pairs, _PRIOR_SD, _SEAT_SD, fit.mean)
-        ends = with_seat.seat + width * math.sqrt(with_seat.seat_variance) * np.array([0, -1, 1])
-        bias = SeatBias(*logistic(ends).tolist())
-        fit = with_seat if bias.is_clear else fit
+    fit, bias = board_scale(votes, pairs, width)
     scores, covariance = (fit.mean, fit.covariance) if prior else _without_prior(pairs, fit)
 
     errors = width * np.sqrt(covariance.diagonal())

@@ -13,6 +13,7 @@ from manyarms.core.compilation import compiled, kernel
 from manyarms.core.errors import InputError
 from manyarms.core.protocol import Environment, Space
 from manyarms.core.settings import Count, Real, checked
+from manyarms.dueling.logistic import logistic
 
 MAX_DIMENSION = 100_000
 # Lets a point that was scaled onto the sphere count as inside it.
@@ -84,18 +85,12 @@ class Points(Space):
 
 
 @kernel
-def _logistic(lead: float) -> float:
-    odds = math.exp(-abs(lead))
-    return (1.0 if lead >= 0.0 else odds) / (1.0 + odds)
-
-
-@kernel
 def _decide(rng: Generator, first: float, second: float, regret: Floats) -> float:
     """A duel between two points whose utilities fall this far short of the best."""
-    one, other = _logistic(first) - 0.5, _logistic(second) - 0.5
+    one, other = logistic(first) - 0.5, logistic(second) - 0.5
     regret[0] += one + other
     regret[1] += min(one, other)
-    return 1.0 if rng.random() < _logistic(second - first) else 0.0
+    return 1.0 if rng.random() < logistic(second - first) else 0.0
 
 
 @compiled

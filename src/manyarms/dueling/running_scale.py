@@ -1,15 +1,16 @@
 """A Bradley-Terry posterior that follows each result, and is fitted afresh now and then."""
 
-import math
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.compilation import compiled
-from manyarms.dueling.head_to_head import PRIOR_SD, HeadToHead, fitted
+from manyarms.dueling.head_to_head import PRIOR_SD, HeadToHead, fitted, pairings
+from manyarms.dueling.logistic import logistic
 
 _FIRST_FIT, _GROWTH = 30, 1.4
+_SEAT, _DISPERSION, _NEXT_FIT = range(3)
 
 
 @compiled
@@ -20,19 +21,20 @@ class RunningScale(NamedTuple):
     when the duel is asked for. Later asks then look elsewhere.
     """
 
-    seat: float
-    dispersion: float
-    next_fit: int
     mean: Floats  # (K,)
     covariance: Floats  # (K, K)
     waiting: Integers  # (K, K) duels in the covariance that have no result yet
     tried: Flags  # (K,)
     learned: Integers  # (1,) results
     column: Floats  # (K,) scratch
+    figures: Floats  # (3,) from the last fit
+
+    def dispersion(self) -> float:
+        return float(self.figures[_DISPERSION])
 
     def chance(self, first: int, second: int) -> float:
         """Without the seat's help."""
-        return 0.5 + 0.5 * math.tanh(0.5 * (self.mean[first] - self.mean[second]))
+        return logistic(self.mean[first] - self.mean[second])
 
     def variance(self, item: int, other: int) -> float:
         """Of the gap between the two."""
@@ -48,7 +50,7 @@ class RunningScale(NamedTuple):
         items, chance = len(self.mean), self.chance(first, second)
         for item in range(items):
             self.column[item] = self.covariance[first, item] - self.covariance[second, item]
-        information = chance * (1.0 - chance) / self.dispersion
+        information = chance * (1.0 - chance) / self.dispersion()
         gain = information / (1.0 + information * (self.column[first] - self.column[second]))
         for item in range(items):
             share = gain * self.column[item]
@@ -62,33 +64,31 @@ class RunningScale(NamedTuple):
             self.expect(first, second)
         self.waiting[first, second] -= 1
         self.learned[0] += 1
-        log_odds = self.mean[first] - self.mean[second] + self.seat
-        surprise = (score - 0.5 - 0.5 * math.tanh(0.5 * log_odds)) / self.dispersion
+        log_odds = self.mean[first] - self.mean[second] + self.figures[_SEAT]
+        surprise = (score - logistic(log_odds)) / self.dispersion()
         for item in range(len(self.mean)):
             pull = self.covariance[first, item] - self.covariance[second, item]
             self.mean[item] += surprise * pull
 
     def is_stale(self) -> bool:
-        return bool(self.learned[0] >= self.next_fit)
+        return bool(self.learned[0] >= self.figures[_NEXT_FIT])
 
-    def refitted(self, results: HeadToHead) -> Self:
+    def refit(self, results: HeadToHead) -> None:
         """This forgets the waiting duels, so that cancelled ones leave no lasting mark."""
-        fit = fitted(results)
+        pairs = pairings(results)
+        fit = fitted(pairs, self.mean)
         self.mean[:], self.covariance[:], self.waiting[:] = fit.mean, fit.covariance, 0
-        self.tried[:] = results.counts.any(axis=(1, 2)) | results.counts.any(axis=(0, 2))
-        next_fit = int(_GROWTH * self.learned[0])
-        return self._replace(seat=fit.seat, dispersion=fit.dispersion, next_fit=next_fit)
+        self.tried[:] = pairs.totals(pairs.games, pairs.games) > 0
+        self.figures[:] = fit.seat, fit.dispersion, int(_GROWTH * self.learned[0])
 
 
 def running_scale(items: int) -> RunningScale:
     return RunningScale(
-        seat=0.0,
-        dispersion=1.0,
-        next_fit=_FIRST_FIT,
         mean=np.zeros(items),
         covariance=PRIOR_SD**2 * np.eye(items),
         waiting=np.zeros((items, items), np.int64),
         tried=np.zeros(items, bool),
         learned=np.zeros(1, np.int64),
         column=np.zeros(items),
+        figures=np.array([0.0, 1.0, _FIRST_FIT]),
     )

@@ -1,13 +1,18 @@
 """One scale for all items: the Bradley-Terry model, with a tie as half a win."""
 
+import dataclasses
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
+from manyarms.dueling.logistic import logistics
 
 _MOST_STEPS = 200
 _CLOSE_ENOUGH = 1e-9
+# Keeps rounding from making the information indefinite, however many the games.
+_RIDGE = 1e-14
 
 
 class Pairings(NamedTuple):
@@ -31,19 +36,34 @@ class Pairings(NamedTuple):
         return max(1.0 - float(self.softness.sum()) / coins, 1.0 / coins)
 
 
-class Strengths(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Strengths:
     """A normal posterior. The first of two wins with log odds `mean[a] - mean[b] + seat`."""
 
     mean: Floats  # (K,)
-    covariance: Floats  # (K, K)
     seat: float
-    seat_variance: float
     dispersion: float
     chances: Floats  # of the first in each pairing
+    root: Floats  # of the precision, from `information_root`
 
+    @property
+    def seat_sd(self) -> float:
+        """Only for a fit that has a seat term."""
+        return float(1.0 / self.root[-1, -1])
 
-def logistic(log_odds: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+    @cached_property
+    def covariance(self) -> Floats:
+        """Of the strengths less their mean."""
+        from scipy.linalg.lapack import dpotri
+
+        items = len(self.mean)
+        lower = dpotri(self.root, lower=True)[0][:items, :items]
+        covariance: Floats = np.add(lower, lower.T, order="C")
+        np.fill_diagonal(covariance, lower.diagonal())
+        means = covariance.mean(axis=0)
+        covariance -= means - means.mean()
+        covariance -= means[:, None]
+        return covariance
 
 
 def _log_odds(pairs: Pairings, values: Floats) -> Floats:
@@ -51,45 +71,55 @@ def _log_odds(pairs: Pairings, values: Floats) -> Floats:
     return log_odds
 
 
-def information(pairs: Pairings, weights: Floats) -> Floats:
-    """The sum of `weight * x x^T` over pairings, where x picks out both items and the seat."""
-    size = pairs.items + 1
-    links = np.zeros((size, size))
-    links[pairs.first, pairs.second] = -weights
-    links[-1, :-1] = pairs.totals(weights, -weights)
-    matrix = links + links.T
-    np.fill_diagonal(matrix, np.append(pairs.totals(weights, weights), weights.sum()))
-    return matrix
+def information_root(
+    pairs: Pairings, weights: Floats, precisions: Floats, hold: float = 0.0
+) -> Floats:
+    """The lower Cholesky factor of the sum of `weight * x x^T` over pairings, plus `precisions`.
+
+    x picks out both items, and then the seat if `precisions` has an entry for it. `hold` is the
+    precision of the sum of the strengths.
+    """
+    from scipy.linalg import cholesky
+
+    items, size = pairs.items, len(precisions)
+    upper = np.full((size, size), hold)
+    low, high = np.minimum(pairs.first, pairs.second), np.maximum(pairs.first, pairs.second)
+    np.subtract.at(upper.ravel(), low * size + high, weights)
+    diagonal = np.append(pairs.totals(weights, weights) + hold, weights.sum())[:size]
+    upper[:items, items:] = pairs.totals(weights, -weights)[:, None]
+    np.fill_diagonal(upper, diagonal * (1.0 + _RIDGE) + precisions)
+    root: Floats = cholesky(upper.T, lower=True, overwrite_a=True, check_finite=False)
+    return root
 
 
 def fit_strengths(
     pairs: Pairings, prior_sd: float, seat_sd: float, start: Floats | None = None
 ) -> Strengths:
     """Laplace's approximation, under normal priors about 0. A `seat_sd` of 0 means no bias."""
+    from scipy.linalg.lapack import dpotrs
+
     free = slice(pairs.items + (seat_sd > 0))
     precision = np.append(np.full(pairs.items, prior_sd**-2.0), seat_sd**-2.0 if seat_sd else 0.0)
     dispersion = pairs.dispersion(0.5)
+    # Votes say nothing of the mean strength. Holding it at 0 keeps the matrix well scaled.
+    hold = (1.0 + pairs.games.sum()) / pairs.items**2
 
     def loss(values: Floats) -> float:
         log_odds = _log_odds(pairs, values)
         surprise = pairs.games @ np.logaddexp(0.0, log_odds) - pairs.points @ log_odds
         return float(surprise / dispersion + precision @ values**2 / 2)
 
-    def curvature(chances: Floats, dispersion: float) -> Floats:
-        matrix = information(pairs, pairs.games * chances * (1 - chances) / dispersion)
-        # Votes say nothing of the mean strength. Holding it at 0 keeps the matrix well scaled.
-        matrix[:-1, :-1] += hold
-        matrix[np.diag_indices_from(matrix)] += precision
-        return matrix[free, free]
+    def root(chances: Floats, dispersion: float) -> Floats:
+        weights = pairs.games * chances * (1 - chances) / dispersion
+        return information_root(pairs, weights, precision[free], hold)
 
-    hold = (1.0 + pairs.games.sum()) / pairs.items**2
     values = np.append(np.zeros(pairs.items) if start is None else start - start.mean(), 0.0)
     step, lowest = np.zeros_like(values), loss(values)
     for _ in range(_MOST_STEPS):
-        chances = logistic(_log_odds(pairs, values))
+        chances = logistics(_log_odds(pairs, values))
         excess = (pairs.points - pairs.games * chances) / dispersion
         slope = np.append(pairs.totals(excess, -excess), excess.sum()) - precision * values
-        step[free] = np.linalg.solve(curvature(chances, dispersion), slope[free])
+        step[free] = dpotrs(root(chances, dispersion), slope[free], lower=True)[0]
         if slope @ step < _CLOSE_ENOUGH * (1.0 + lowest):
             values += step
             break
@@ -97,10 +127,6 @@ def fit_strengths(
             step /= 2
         values, lowest = values + step, reached
 
-    chances = logistic(_log_odds(pairs, values))
+    chances = logistics(_log_odds(pairs, values))
     dispersion = pairs.dispersion(chances)
-    covariance = np.linalg.inv(curvature(chances, dispersion))
-    block = covariance[: pairs.items, : pairs.items]
-    centred = block - block.mean(axis=0) - block.mean(axis=1, keepdims=True) + block.mean()
-    seat_variance = float(covariance[-1, -1]) if seat_sd else 0.0
-    return Strengths(values[:-1], centred, float(values[-1]), seat_variance, dispersion, chances)
+    return Strengths(values[:-1], float(values[-1]), dispersion, chances, root(chances, dispersion))

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator
 from manyarms.core.arrays import Names, Numbers, as_finite
 from manyarms.core.errors import InputError
 from manyarms.core.settings import Fraction, checked
+from manyarms.dueling.logistic import logistics
 from manyarms.dueling.matrix import PreferenceMatrix, TieChance
 from manyarms.dueling.spaces import require_item_count
 from manyarms.dueling.winners import ROUNDING
@@ -31,13 +32,15 @@ def from_utilities(
     `1 / (1 + exp(-d))` under "bradley-terry", `Phi(d)` under "thurstone", and `(1 + d) / 2` under
     "linear". The other settings are those of `PreferenceMatrix`.
     """
-    from scipy.special import expit, ndtr
-
     values = as_finite(utilities, "utilities", 1)
     require_item_count(len(values))
     differences = values[:, None] - values
-    if link != "linear":
-        matrix = ndtr(differences) if link == "thurstone" else expit(differences)
+    if link == "bradley-terry":
+        matrix = logistics(differences)
+    elif link == "thurstone":
+        from scipy.special import ndtr
+
+        matrix = ndtr(differences)
     elif differences.max() <= 1 + ROUNDING:
         matrix = (1 + differences.clip(-1, 1)) / 2
     else:

@@ -22,9 +22,11 @@ from manyarms.dueling.head_to_head import (
     evidence,
     evidence_needed,
     fitted,
+    pairings,
     tallied,
 )
-from manyarms.dueling.strengths import Strengths, logistic
+from manyarms.dueling.logistic import logistics
+from manyarms.dueling.strengths import Strengths
 
 # How many of a pair's own games the common scale is worth, in estimates.
 _GAMES_OF_SCALE = 30.0
@@ -63,7 +65,7 @@ def duel_verdict(
     if not 0 <= tolerance < 0.5:
         raise InputError(f"tolerance is {tolerance}; it must be at least 0 and below 0.5")
     results = tallied(first, second, scores, items)
-    scale, needed = fitted(results), evidence_needed(items, confidence)
+    scale, needed = fitted(pairings(results)), evidence_needed(items, confidence)
     proven = _proven(results, scale.mean, available, tolerance, needed)
     item = results.leader(scale.mean, available) if proven is None else proven
     rivals = _rivals(item, available)
@@ -72,7 +74,7 @@ def duel_verdict(
 
     records = np.array([results.record(item, rival) for rival in rivals])
     games = records.sum(axis=1)
-    expected = logistic(scale.mean[item] - scale.mean[rivals])
+    expected = logistics(scale.mean[item] - scale.mean[rivals])
     chances = (records @ [1.0, 0.5, 0.0] + _GAMES_OF_SCALE * expected) / (games + _GAMES_OF_SCALE)
     closest = int(chances.argmin())
     wins, ties, losses = records[closest].tolist()

@@ -8,8 +8,8 @@ import numpy as np
 from manyarms.core.files import DEFAULT_ENCODING
 from manyarms.core.settings import Count, Fraction, checked
 from manyarms.dueling.leaderboard import leaderboard
+from manyarms.dueling.logistic import logistics
 from manyarms.dueling.matrix import PreferenceMatrix, TieChance
-from manyarms.dueling.strengths import logistic
 from manyarms.dueling.votes.reading import VoteSource, read_votes
 
 
@@ -40,11 +40,11 @@ class VoteJudge(PreferenceMatrix):
         fitted_seat = bias.first_seat if bias and bias.is_clear else 0.5
         if ties is None:
             seat = np.log(fitted_seat / (1 - fitted_seat))
-            chances = logistic(scores[found.first] - scores[found.second] + seat)
+            chances = logistics(scores[found.first] - scores[found.second] + seat)
             room = found.counts @ (2 * np.minimum(chances, 1 - chances))
             ties = min(1.0, board.ties / float(room))
         # In the order of their names, so that an item's index says nothing of its strength.
         kept = by_name.iloc[:top].sort_index()
-        matrix = logistic(np.subtract.outer(kept.to_numpy(), kept.to_numpy()))
+        matrix = logistics(np.subtract.outer(kept.to_numpy(), kept.to_numpy()))
         super().__init__(matrix, kept.index, ties=ties, first_seat=first_seat or fitted_seat)
         self.top = top

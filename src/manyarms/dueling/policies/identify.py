@@ -73,7 +73,8 @@ class IdentifyState(NamedTuple):
         return self.scale.is_stale()
 
     def service(self) -> Self:
-        return self._replace(scale=self.scale.refitted(self.results))
+        self.scale.refit(self.results)
+        return self
 
     def least_proven(self, leader: int, start: int) -> tuple[int, bool]:
         """The rival with the least evidence against it, and whether any has too little."""
@@ -91,7 +92,7 @@ class IdentifyState(NamedTuple):
             waiting = scale.awaited(leader, rival)
             if waiting:
                 margin = max(scale.chance(leader, rival) - 0.5, 0.0) + self.tolerance
-                proof += waiting * 2.0 * margin * margin / scale.dispersion
+                proof += waiting * 2.0 * margin * margin / scale.dispersion()
             if proof < least and (self.proofs[rival] < self.needed or not unproven):
                 chosen, least = rival, proof
         return chosen, unproven
@@ -146,7 +147,7 @@ class IdentifyState(NamedTuple):
             other = start + turn - (items if start + turn >= items else 0)
             if other != item and self.available[other]:
                 gap = scale.mean[item] - scale.mean[other]
-                noise = scale.dispersion * (4.0 + gap * gap)
+                noise = scale.dispersion() * (4.0 + gap * gap)
                 gain = self.gains[other] / (noise + scale.variance(item, other))
                 if gain > most:
                     partner, most = other, gain
@@ -194,7 +195,10 @@ class Identify(Policy):
     def start(self, task: Task) -> IdentifyState:
         items = len(task.space)
         if items > MAX_CONTENDERS:
-            raise InputError(f"there are {items:,} items; Identify takes {MAX_CONTENDERS:,}")
+            raise InputError(
+                f"there are {items:,} items; Identify takes {MAX_CONTENDERS:,}. Keep the "
+                "likeliest, or use dueling.recommended()"
+            )
         return IdentifyState(
             risk=1.0 - self.confidence,
             tolerance=self.tolerance,

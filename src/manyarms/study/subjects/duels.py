@@ -1,6 +1,8 @@
 """Duels between named items."""
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,13 +11,16 @@ from manyarms import dueling
 from manyarms.core.arrays import as_names
 from manyarms.core.errors import InputError
 from manyarms.core.settings import settings_of
-from manyarms.dueling.head_to_head import fitted, tallied
+from manyarms.dueling.leaderboard import PRIOR_SD, board_scale
 from manyarms.dueling.verdict import duel_verdict
+from manyarms.dueling.votes.reading import Votes
 from manyarms.study.learner import Learner
 from manyarms.study.subjects.base import Evidence, Subject, Verdict, as_value, standings_frame
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_WIDTH = NormalDist().inv_cdf(0.975)
 
 
 def duel_score(pair: Sequence[Any], value: Any, winner: Any) -> float:
@@ -95,10 +100,16 @@ class ItemDuels(Subject):
     def standings(self, evidence: Evidence) -> "pd.DataFrame":
         pairs = evidence.actions.reshape(-1, 2).astype(np.int64)
         pairs, scores = (each[pairs[:, 0] != pairs[:, 1]] for each in (pairs, evidence.values))
-        scale = fitted(tallied(pairs[:, 0], pairs[:, 1], scores, len(self.space)))
         results = np.bincount(pairs.ravel(), minlength=len(self.space))
-        half_widths = 1.96 * np.sqrt(scale.covariance.diagonal())
-        table = standings_frame(self.space.names, results, scale.mean, half_widths)
+        means, deviations = np.zeros(len(results)), np.full(len(results), PRIOR_SD)
+        # As `rank` would see the history: items that have not played are no part of the fit.
+        if (played := results > 0).any():
+            first, second = (np.cumsum(played) - 1)[pairs.T]
+            names = tuple(compress(self.space.names, played))
+            votes = Votes(names, first, second, scores, np.ones(len(scores)), seated=True)
+            scale, _ = board_scale(votes, votes.pairings(), _WIDTH)
+            means[played], deviations[played] = scale.mean, np.sqrt(scale.covariance.diagonal())
+        table = standings_frame(self.space.names, results, means, _WIDTH * deviations)
         table["retired"] = ~self._available(evidence)
         return table.sort_values(
             ["retired", "estimate"], ascending=[True, False], ignore_index=True
