@@ -8,13 +8,13 @@ from numpy.random import Generator
 from pydantic import Field
 
 from manyarms.core.arrays import Integers
-from manyarms.core.coins import Coins, coins
 from manyarms.core.compilation import compiled
 from manyarms.core.protocol import Task
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import settings
 from manyarms.dueling.assumptions import ItemPolicy, unmet_by_ties
 from manyarms.dueling.beliefs import PairBeliefs, uniform_beliefs
+from manyarms.dueling.coins import Coins, coins
 from manyarms.dueling.record import DuelRecord, empty_record
 from manyarms.dueling.spaces import Duel
 from manyarms.dueling.structure import Structure

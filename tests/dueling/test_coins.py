@@ -1,7 +1,7 @@
 import numba
 import numpy as np
 
-from manyarms.core.coins import coins
+from manyarms.dueling.coins import coins
 
 
 def test_coins_have_their_chances_even_below_the_resolution_of_their_digits():
