@@ -99,3 +99,36 @@ def test_a_faulty_best_is_reported_with_the_context(best, message):
 def test_bad_input_is_explained(make, message):
     with pytest.raises(ma.InputError, match=message):
         make()
+
+
+def test_best_is_called_once_a_round():
+    calls = []
+    problem = ContextualObjective(error, SPACE, lambda c: calls.append(c) or c[0], goal="minimize")
+    problem.facts(100)
+    probing = len(calls)
+    final_regret(problem, ContextualZooming(), 100, 1)
+    assert len(calls) == 2 * probing + 100
+
+
+class Showing:
+    space = SPACE
+
+    def __init__(self, shown):
+        self.shown = shown
+
+    def start(self, horizon):
+        return self
+
+    def context(self, rng):
+        return self.shown
+
+    def respond(self, rng, action, regret):
+        return 0.0
+
+
+@pytest.mark.parametrize(
+    "shown", [np.full(9, 0.5), np.zeros(0), np.array([70.0]), [np.nan], {"weight": 70}, None]
+)
+def test_an_environments_context_must_lie_in_the_unit_cube(shown):
+    with pytest.raises(ma.InputError, match=r"round 1: .* context that does not fit"):
+        ma.simulate(Showing(shown), ContextualZooming(noise_sd=0.1), 5, 1)

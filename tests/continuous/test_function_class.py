@@ -5,7 +5,7 @@ import pytest
 from support import Driver, final_regret
 
 import manyarms as ma
-from manyarms.continuous import ClassMember, FunctionClass, FunctionClassUCB
+from manyarms.continuous import ClassMember, FunctionClass, FunctionClassUCB, Objective
 from manyarms.core.settings import settings_of
 
 TABLE = np.random.default_rng(0).random((40, 7))
@@ -40,8 +40,20 @@ def test_matches_a_plain_transcription(restricted):
 @pytest.mark.parametrize("goal", ["maximize", "minimize"])
 def test_regret_stops_once_the_wrong_functions_are_ruled_out(goal):
     problem = ClassMember(FunctionClass(TABLE), 17, goal=goal)
-    regret = ma.simulate(problem, [FunctionClassUCB()], 50_000, 5).regret("FunctionClassUCB")
+    result = ma.simulate(problem, {"it": FunctionClassUCB()}, 50_000, 5)
+    regret = result.regret("it")
+    assert (regret < result.bounds["it"]).all()
     assert (regret[:, -1] == regret[:, -50]).all() and 0 < regret.max() < 50
+
+
+def test_the_bound_is_given_only_where_its_assumptions_hold():
+    space = FunctionClass([[0, 1, 0], [0, 0, 2]])
+    bounds = ma.simulate(ClassMember(space, 0), {"it": FunctionClassUCB()}, 100, 1).bounds
+    beta = 8 * 0.1**2 * math.log(2 / 0.05)
+    assert bounds["it"][-1] == pytest.approx(2 * 2 + 4 * math.sqrt(2 * beta * 100) + 0.1 * 2 * 100)
+    assert "distances" not in vars(space)
+    for problem, noise_sd in (ClassMember(space, 0), 0.01), (Objective([1, 0, 0], space), 0.1):
+        assert not ma.simulate(problem, FunctionClassUCB(noise_sd), 100, 1).bounds
 
 
 def test_a_parametric_class_is_its_table():

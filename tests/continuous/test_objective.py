@@ -181,3 +181,25 @@ def test_a_landscape_has_a_gap_where_f_fails():
     values = Objective(nan_near_the_peak, LINE, best=1).landscape()["values"]
     assert np.isnan(values).sum() == 2 and values[0] == pytest.approx(0.7, abs=0.01)
     assert continuous.Rastrigin(dimension=3).landscape() is None
+
+
+def test_saving_does_not_call_a_plain_function_and_keeps_a_sketch_of_it(tmp_path):
+    calls = []
+    problem = Objective(lambda x: calls.append(x) or tent(x), LINE, best=1)
+    result = ma.simulate(problem, HOO(), 20, 1, checkpoints=[20])
+    result.save(tmp_path)
+    assert len(calls) == 64 + 20 + 1
+    xs, ys = ma.load(tmp_path).plot_plays("HOO").axes[0].lines[0].get_data()
+    assert ys == pytest.approx(tent([xs]), abs=1 / 64)
+
+
+def test_a_function_may_keep_or_change_its_argument():
+    seen = []
+
+    def f(x):
+        seen.append(x)
+        x -= 0.3
+        return -abs(x[0])
+
+    assert final_regret(Objective(f, LINE, 0), HOO(), 200, 1)[0] < 40
+    assert len(np.unique(seen)) > 200

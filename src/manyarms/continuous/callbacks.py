@@ -54,11 +54,16 @@ def native_callback(function: Function) -> Any:
 
 def python_callback(function: Function, on_failure: Callable[[BaseException], None]) -> Any:
     """A C function that calls Python, and gives NaN where `function` raises."""
+    # A thread passes the same buffer each round, and making its view costs more than most calls.
+    views: dict[int, Floats] = {}
 
     def call(address: int, size: int) -> float:
         try:
-            memory = (ctypes.c_double * size).from_address(address)
-            return float(function(np.frombuffer(memoryview(memory))))
+            view = views.get(address)
+            if view is None:
+                memory = (ctypes.c_double * size).from_address(address)
+                view = views[address] = np.frombuffer(memoryview(memory))
+            return float(function(view))
         except BaseException as error:  # ctypes would print it and carry on
             on_failure(error)
             return math.nan

@@ -30,7 +30,8 @@ def sign_of(goal: Goal) -> float:
 @compiled
 class Evaluator(NamedTuple):
     function: Any  # a C function of (address, length)
-    complain: Any  # another, which puts the fault at a point into words
+    complain: Any  # another, which puts into words the fault of a point followed by its value
+    fault: Floats  # (D + 1,) for that
     allowed: tuple[float, float]
     sign: float  # 1 for rewards, -1 for losses
 
@@ -39,7 +40,10 @@ class Evaluator(NamedTuple):
         value: float = self.function(point.ctypes, len(point))
         if self.allowed[0] <= value <= self.allowed[1] and not beats(value, best, self.sign):
             return value
-        self.complain(point.ctypes, len(point))
+        for axis in range(len(point)):
+            self.fault[axis] = point[axis]
+        self.fault[-1] = value
+        self.complain(self.fault.ctypes, len(self.fault))
         return math.nan
 
 
@@ -62,6 +66,9 @@ class CheckedFunction:
 
     def __call__(self, point: Any) -> float:
         """The value, or an error that names the point if that is not a possible mean."""
+        return self._judged(point, self._finite_value(point))
+
+    def _finite_value(self, point: Any) -> float:
         try:
             returned = self.function(point.copy() if isinstance(point, np.ndarray) else point)
         except Exception as error:
@@ -72,37 +79,44 @@ class CheckedFunction:
             value = returned if isinstance(returned, float) else np.asarray(returned, float).item()
         except (TypeError, ValueError):
             value = math.nan
+        if -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE:
+            return value
+        raise InputError(
+            f"{self.label} returned {returned} at {self.place(point)}, which is not a finite number"
+        )
+
+    def _judged(self, point: Any, value: float) -> float:
         best = self.best(point)
         possible = self.allowed[0] <= value <= self.allowed[1]
         if possible and not beats(value, best, sign_of(self.goal)):
             return value
         where = f"at {self.place(point)}"
-        if not abs(value) <= MAX_MAGNITUDE:
-            raise InputError(
-                f"{self.label} returned {returned} {where}, which is not a finite number"
-            )
         require_possible_mean(self.noise, value, where)
         raise InputError(
             f"{self.label} is {value:g} {where}, which beats best = {best:g} "
             f"for goal = {self.goal!r}"
         )
 
-    @property
-    def _native(self) -> Any:
-        return native_callback(self.function)
+    def _complain(self, fault: Floats) -> float:
+        point, value = fault[:-1], float(fault[-1])
+        if abs(value) <= MAX_MAGNITUDE:
+            return self._judged(point, value)
+        # Plain Python has given its reason already, and a second call might not fail.
+        return value if self.calls_python else self(point)
 
     @property
     def calls_python(self) -> bool:
-        return self._native is None
+        return native_callback(self.function) is None
 
-    def start(self) -> Evaluator:
-        in_python = python_callback(self, _remember)
-        if self.calls_python:
-            # The failed call has given its reason, and a second one might not fail.
-            function, complain = in_python, python_callback(len, _remember)
-        else:
-            function, complain = self._native.ctypes, in_python
-        return Evaluator(function, complain, self.allowed, sign_of(self.goal))
+    def start(self, dimension: int) -> Evaluator:
+        native = native_callback(self.function)
+        return Evaluator(
+            function=native.ctypes if native else python_callback(self._finite_value, _remember),
+            complain=python_callback(self._complain, _remember),
+            fault=np.zeros(dimension + 1),
+            allowed=self.allowed,
+            sign=sign_of(self.goal),
+        )
 
 
 def unbeatable(point: Any) -> float:

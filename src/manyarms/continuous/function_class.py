@@ -1,5 +1,6 @@
 """The general model: finitely many actions, and a known class that holds the unknown function."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -49,8 +50,15 @@ class FunctionClass(MetricSpace):
             given, count = getattr(self, what), self.functions.shape[axis]
             if given is not None and len(given) != count:
                 raise InputError(f"there are {len(given)} {what}, but the table has {count}")
-        self.distances = read_only(pairwise(self.functions.T.copy(), "chebyshev"))
         self.names = None if names is None else as_names(names, len(self))
+
+    @functools.cached_property
+    def distances(self) -> Floats:  # type: ignore[override]
+        """These take time K^2 |F|, and FunctionClassUCB does without them."""
+        return read_only(pairwise(self.functions.T.copy(), "chebyshev"))
+
+    def __len__(self) -> int:
+        return int(self.functions.shape[1])
 
     def __str__(self) -> str:
         return f"{len(self):,} actions and a class of {len(self.functions):,} functions"
@@ -109,6 +117,9 @@ class ClassMember(Objective):
     `truth` is that function's parameter or, if the class has no parameters, its row in the table.
     """
 
+    # No function of the class is steeper, by the definition of its distances.
+    _slope = 1.0
+
     @checked
     def __init__(
         self,
@@ -119,3 +130,6 @@ class ClassMember(Objective):
     ) -> None:
         self.truth = truth
         super().__init__(space.functions[space.row(truth)], space, None, noise, goal)
+
+    def facts(self, horizon: int) -> dict[str, Any]:
+        return super().facts(horizon) | {"in_class": True}

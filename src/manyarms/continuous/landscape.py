@@ -30,6 +30,7 @@ def _axis(name: str, axis: Axis, levels: float, steps: int) -> dict[str, Any]:
 
 
 def over_box(box: Box, function: Callable[[Floats], float]) -> dict[str, Any] | None:
+    """`function` takes points of the unit cube."""
     if box.dimension not in _STEPS:
         return None
     axes = [
@@ -42,8 +43,13 @@ def over_box(box: Box, function: Callable[[Floats], float]) -> dict[str, Any] | 
     for number, unit in enumerate(units):
         # A fault at a point that nobody played leaves a gap, and must not cost the results.
         with contextlib.suppress(InputError):
-            values[number] = function(box.point(unit))
+            values[number] = function(unit)
     return {"axes": axes, "values": values.reshape(shape)}
+
+
+def nearest_value(units: Floats, values: Floats) -> Callable[[Floats], float]:
+    """Stands in for a function of which only the `values` at these `units` are known."""
+    return lambda unit: float(values[((units - unit) ** 2).sum(axis=1).argmin()])
 
 
 def over_arms(space: MetricSpace, means: Floats) -> dict[str, Any]:

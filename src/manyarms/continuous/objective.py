@@ -10,7 +10,7 @@ import numpy as np
 from manyarms.continuous.callbacks import Function
 from manyarms.continuous.divergence import lipschitz_lower_bound, steepest_slope
 from manyarms.continuous.evaluation import CheckedFunction, raise_failure, sign_of, unbeatable
-from manyarms.continuous.landscape import over_arms, over_box
+from manyarms.continuous.landscape import nearest_value, over_arms, over_box
 from manyarms.continuous.metric import MetricSpace
 from manyarms.continuous.spaces import Box, ContextBox
 from manyarms.continuous.worlds import REGRET_KINDS, BoxWorld, ContextWorld, TableWorld
@@ -44,16 +44,23 @@ def _facts(noise: Noise, means: Floats, spread: float, slope: float) -> dict[str
     }
 
 
-def _probed_facts(f: CheckedFunction, box: Box) -> dict[str, Any]:
-    # A Latin hypercube keeps the probes apart on every axis.
-    levels = np.tile((np.arange(_PROBES) + 0.382) / _PROBES, (box.dimension, 1))
+@functools.cache
+def _probes(dimension: int) -> tuple[Floats, Floats]:
+    """Points of the unit cube, and their distances. A Latin hypercube parts them on every axis."""
+    levels = np.tile((np.arange(_PROBES) + 0.382) / _PROBES, (dimension, 1))
     units = np.random.default_rng(0).permuted(levels, axis=1).T
+    return read_only(units), read_only(np.abs(units[:, None] - units).max(axis=2))
+
+
+def _probe(f: CheckedFunction, box: Box) -> tuple[Floats, dict[str, Any]]:
+    """The values at the probes, and the facts that they suggest."""
+    units, distances = _probes(box.dimension)
     points = [box.point(unit) for unit in units]
     values = np.array([f(point) for point in points])
     bests = np.array([f.best(point) for point in points])
     spread = float(np.abs(values - bests).max())
-    slope = steepest_slope(values, np.abs(units[:, None] - units).max(axis=2))
-    return _facts(f.noise, np.append(values, bests), spread, max(slope, spread))
+    slope = steepest_slope(values, distances)
+    return values, _facts(f.noise, np.append(values, bests), spread, max(slope, spread))
 
 
 class Objective(Environment):
@@ -131,7 +138,8 @@ class Objective(Environment):
     def facts(self, horizon: int) -> dict[str, Any]:
         if self._is_finite:
             return _facts(self.noise, self.means, float(np.ptp(self.means)), self._slope)
-        return _probed_facts(self.value, self.space)
+        self._probed, facts = _probe(self.value, self.space)
+        return facts
 
     def lower_bound(self, rounds: Integers) -> Floats | None:
         """On few arms, the asymptotic bound for functions that are no steeper than this one."""
@@ -143,11 +151,17 @@ class Objective(Environment):
         constant = lipschitz_lower_bound(self.means, self.space, self._slope, self.noise, self.goal)
         return constant * np.log(rounds)
 
-    def landscape(self) -> dict[str, Any] | None:
-        """The function over the arms, or on a grid; None for a box of more than two axes."""
+    def landscape(self, may_call_python: bool = True) -> dict[str, Any] | None:
+        """The function over the arms, or on a grid; None for a box of more than two axes.
+
+        A plain Python function that may not be called is sketched from what `facts` saw of it.
+        """
         if self._is_finite:
             return over_arms(self.space, self.means)
-        return over_box(self.space, self.value)
+        if self.calls_python and not may_call_python:
+            units, _ = _probes(self.space.dimension)
+            return over_box(self.space, nearest_value(units, self._probed))
+        return over_box(self.space, lambda unit: self.value(self.space.point(unit)))
 
     @property
     def calls_python(self) -> bool:
@@ -159,7 +173,7 @@ class Objective(Environment):
             gaps = read_only(sign_of(self.goal) * (self.best - self.means))
             return TableWorld(self.means, gaps, guard, noise)
         best, point = np.array([self.best]), np.zeros(self.space.dimension)
-        return BoxWorld(self.value.start(), guard, noise, best, point)
+        return BoxWorld(self.value.start(len(point)), guard, noise, best, point)
 
     def explain(self, action: Any) -> None:
         raise_failure()
@@ -194,7 +208,7 @@ class ContextualObjective(Environment):
         return self._best(point[: len(self.space.contexts)])
 
     def facts(self, horizon: int) -> dict[str, Any]:
-        return _probed_facts(self._f, self._joint)
+        return _probe(self._f, self._joint)[1]
 
     @property
     def calls_python(self) -> bool:
@@ -202,8 +216,9 @@ class ContextualObjective(Environment):
 
     def start(self, horizon: int) -> ContextWorld:
         point, contexts = np.zeros(self._joint.dimension), self.space.context_box
-        box = BoxWorld(self._f.start(), self.space.guard(), self.noise.start(), np.zeros(1), point)
-        return ContextWorld(box, self._best.start(), contexts.guard(), np.zeros(contexts.dimension))
+        f, best = self._f.start(len(point)), self._best.start(contexts.dimension)
+        box = BoxWorld(f, self.space.cube, self.noise.start(), np.zeros(1), point)
+        return ContextWorld(box, best, contexts.cube, np.zeros(contexts.dimension))
 
     def explain(self, action: Any) -> None:
         raise_failure()

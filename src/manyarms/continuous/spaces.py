@@ -10,7 +10,7 @@ from manyarms.continuous.axes import LOGARITHMIC, WHOLE, Categorical, as_axis
 from manyarms.core.arrays import Floats, Integers, read_only
 from manyarms.core.compilation import compiled
 from manyarms.core.errors import InputError, located, unknown
-from manyarms.core.protocol import Space
+from manyarms.core.protocol import Guard, Space
 from manyarms.core.settings import checked
 
 MAX_AXES = 100
@@ -42,6 +42,20 @@ class Cube(NamedTuple):
             point[axis] = min(max(value, low), high)
 
 
+@compiled
+class ContextGuard(NamedTuple):
+    actions: Cube
+    contexts: Cube
+
+    def admits(self, context: Floats | None) -> bool:
+        if context is None:
+            return False
+        return not isinstance(context, dict) and self.contexts.allows(context)
+
+    def allows(self, unit: Floats) -> bool:
+        return self.actions.allows(unit)
+
+
 class Box(Space):
     """Parameters by name, each `(low, high)`, `Integer(...)`, `Log(...)` or `Categorical(...)`.
 
@@ -59,7 +73,7 @@ class Box(Space):
             with located(f"axis {name!r}"):
                 self.axes[name] = as_axis(given)
         self.dimension = len(self.axes)
-        self._cube = cube = Cube(
+        self.cube = cube = Cube(
             read_only(np.array([axis.scale for axis in self.axes.values()], np.int64)),
             read_only(np.array([axis.low for axis in self.axes.values()], np.float64)),
             read_only(np.array([axis.high for axis in self.axes.values()], np.float64)),
@@ -77,13 +91,13 @@ class Box(Space):
     def action_form(self) -> str:
         return f"an array of {self.dimension} numbers from 0 to 1"
 
-    def guard(self) -> Cube:
-        return self._cube
+    def guard(self) -> Guard:
+        return self.cube
 
     def point(self, action: Floats) -> Floats:
         """A point of the unit cube, in the box's own units."""
         point = np.empty(self.dimension)
-        self._cube.place(action, point)
+        self.cube.place(action, point)
         return point
 
     def parameters(self, point: Floats) -> dict[str, Any]:
@@ -129,6 +143,9 @@ class ContextBox(Box):
 
     def __str__(self) -> str:
         return f"{super().__str__()}, given {', '.join(self.contexts)}"
+
+    def guard(self) -> Guard:
+        return ContextGuard(self.cube, self.context_box.cube)
 
     def context(self, value: Any) -> Floats:
         """A user's context, a dict in the user's units, as `select` takes it."""

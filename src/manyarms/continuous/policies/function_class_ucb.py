@@ -87,7 +87,8 @@ class FunctionClassUCB(Policy):
     Exploration".
     Assumes: the true function is in the class, and the noise is subgaussian.
     Guarantee: with chance 1 - 2 delta, regret O(noise_sd sqrt(E n ln(|F| / delta))) plus a
-    constant, E being the class's eluder dimension.
+    constant, E being the class's eluder dimension. The plotted bound takes for E the number of
+    actions that are best under some function.
     Cost: O(|F|) a round, and O(|F| K) when the fit changes.
     Departures: the class is finite.
     """
@@ -97,11 +98,21 @@ class FunctionClassUCB(Policy):
     noise_sd: NonNegative | None = None
     delta: Fraction = 0.05
 
+    def regret_bound(self, task: Task, rounds: Integers) -> Floats | None:
+        if not task.facts.get("in_class") or self.noise_sd < task.facts["noise_sd"]:
+            return None
+        table = sign_of(task.goal) * task.space.functions
+        # Only these actions are ever played, so their number caps the eluder dimension.
+        arms, gap = len(np.unique(table.argmax(axis=1))), np.ptp(table, axis=1).max()
+        likely = arms * gap + 4 * np.sqrt(arms * self._beta(task) * rounds)
+        bound: Floats = likely + 2 * self.delta * gap * rounds
+        return bound
+
     def start(self, task: Task) -> FunctionClassUCBState:
         table = sign_of(task.goal) * task.space.functions
         functions, arms = table.shape
         return FunctionClassUCBState(
-            beta=8 * known(self.noise_sd, "noise_sd") ** 2 * math.log(functions / self.delta),
+            beta=self._beta(task),
             values=transposed(table),
             peaks=read_only(table.max(axis=1)),
             best_arms=read_only(table.argmax(axis=1)),
@@ -111,3 +122,7 @@ class FunctionClassUCB(Policy):
             fit=np.zeros(1, np.int64),
             available=np.ones(arms, bool),
         )
+
+    def _beta(self, task: Task) -> float:
+        noise_sd: float = known(self.noise_sd, "noise_sd")
+        return 8 * noise_sd**2 * math.log(len(task.space.functions) / self.delta)
