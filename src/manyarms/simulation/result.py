@@ -41,7 +41,8 @@ class Result:
     """Theory's bound at each checkpoint, for the labels that have one; None is the lower bound."""
     environment: Any
     seed: int
-    stage: Callable[[], Mapping[str, Any]]
+    stage: Callable[[bool], Mapping[str, Any]]
+    """What the plays are drawn over, given whether a user's Python function may be called."""
 
     @property
     def horizon(self) -> int:
@@ -142,7 +143,7 @@ class Result:
         """Where a policy played in run 0."""
         from manyarms.report.plays import plays_figure
 
-        return plays_figure(self._label(label), *self.actions(label), self.stage())
+        return plays_figure(self._label(label), *self.actions(label), self.stage(True))
 
     def figures(self) -> Iterator[tuple[str, str, "Figure"]]:
         """The report's figures, each with a file name and a caption."""
