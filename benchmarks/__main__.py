@@ -2,7 +2,6 @@ import importlib
 import os
 import sys
 
-# `everything` is first, so that it meets no code that is already compiled.
 SPEED = [
     "everything",
     "dueling",

@@ -1,5 +1,9 @@
 """Every policy, small and large, through `simulate` and through a study in memory."""
 
+import json
+import os
+import subprocess
+import sys
 import tempfile
 import time
 import warnings
@@ -8,10 +12,10 @@ import numba
 import numpy as np
 
 import manyarms as ma
-from benchmarks.timing import our_rate, print_header, print_row, seconds, settle
+from benchmarks.timing import ROOT, our_rate, print_header, print_row, settle
 from manyarms import continuous, dueling, linear
 from manyarms.core.protocol import next_context
-from manyarms.simulation.catalogue import catalogue
+from manyarms.simulation.catalogue import catalogue, find
 from manyarms.study.subjects import subject_of
 
 HORIZON = 10_000
@@ -48,16 +52,21 @@ def problems(size, arms, dimension, axes):
     ]
 
 
+def simulate_microseconds(problem, policy):
+    return 1e6 / our_rate(problem, policy, HORIZON, budget=0.05)
+
+
 def study_microseconds(problem, policy):
     """The environment's own time is left out."""
-    settled = ma.simulate(problem, {"it": policy}, HORIZON, 1, progress=False).policies["it"]
+    task = ma.Task(problem.space, HORIZON, problem.goal, problem.facts(HORIZON))
+    settled = policy.settle(task)
     subject, rng = subject_of(problem.space), np.random.default_rng(0)
     box = getattr(problem.space, "context_box", None)
-    for pairs in (100, PAIRS):
+    for _ in range(2):  # the first compiles
         settle()
         study = ma.Study.create(None, problem.space, settled, horizon=HORIZON)
         world, regret, spent = problem.start(HORIZON), np.zeros(len(problem.regret_kinds)), 0.0
-        for _ in range(pairs):
+        for _ in range(PAIRS):
             context = next_context(world, rng)
             context = box.name(context) if box else context
             began = time.perf_counter()
@@ -70,29 +79,45 @@ def study_microseconds(problem, policy):
     return 1e6 * spent / PAIRS
 
 
-def measure(entry, sizes):
-    policy = entry.make()
+def measure(kind, through):
+    """In a process of its own with an empty cache, so that it shares no compiled code."""
+    warnings.simplefilter("ignore")
+    policy = find(kind).make()
+    sizes = [problems(1, 7, 4, 1), problems(2, 120, 30, 4)]
     cases = [next(c for c in size if isinstance(c[1].space, policy.spaces)) for size in sizes]
-    first = seconds(lambda: ma.simulate(cases[0][1], policy, 2, 1, progress=False), repeats=1)
-    rounds = [1e6 / our_rate(problem, policy, HORIZON, budget=0.05) for _, problem in cases]
-    pairs = [study_microseconds(problem, policy) for _, problem in cases]
-    print_row(
-        entry.kind,
-        " / ".join(words for words, _ in cases),
-        " / ".join(f"{each:.3g}" for each in rounds),
-        " / ".join(f"{each:.0f}" for each in pairs),
-        f"{first:.1f}",
-    )
+    cost = {"simulate": simulate_microseconds, "study": study_microseconds}[through]
+    with numba.core.event.install_timer("numba:compile", (compiling := []).append):
+        costs = [cost(problem, policy) for _, problem in cases]
+    return [words for words, _ in cases], costs, sum(compiling)
+
+
+def alone(kind, through):
+    with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, "-m", "benchmarks.everything", kind, through]
+        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+        return json.loads(subprocess.check_output(command, env=environment, cwd=ROOT))
 
 
 def main():
-    sizes = [problems(1, 7, 4, 1), problems(2, 120, 30, 4)]
     print_header(
-        "policy", "small / large", "simulate, µs a round", "study, µs a pair", "compile, s"
+        "policy",
+        "small / large",
+        "simulate, µs a round",
+        "study, µs a pair",
+        "compiling for simulate / a study, s",
     )
-    with tempfile.TemporaryDirectory() as cache, warnings.catch_warnings(action="ignore"):
-        numba.config.CACHE_DIR, usual = cache, numba.config.CACHE_DIR
-        for entry in catalogue():
-            if entry.role == "policy" and isinstance(entry.make, type):
-                measure(entry, sizes)
-        numba.config.CACHE_DIR = usual
+    for entry in catalogue():
+        if entry.role == "policy" and isinstance(entry.make, type):
+            words, rounds, for_simulate = alone(entry.kind, "simulate")
+            _, pairs, for_study = alone(entry.kind, "study")
+            print_row(
+                entry.kind,
+                " / ".join(words),
+                " / ".join(f"{each:.3g}" for each in rounds),
+                " / ".join(f"{each:.0f}" for each in pairs),
+                f"{for_simulate:.1f} / {for_study:.1f}",
+            )
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(*sys.argv[1:])))

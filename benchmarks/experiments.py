@@ -51,6 +51,9 @@ def main():
         print_row(f"rate of 10,000 x 1,000 rounds over 1 x 10^7, {name}", f"{ratio:.2f}", "0.5")
     fixed = seconds(lambda: ma.simulate(arxiv, dueling.RUCB(), 1, 10_000, jobs=1, progress=False))
     print_row("a run's cost beyond its rounds", f"{fixed * 100:.0f} µs", "")
+    drawn = dueling.RandomMatrix()
+    fresh = seconds(lambda: ma.simulate(drawn, dueling.RUCB(), 1, 1_000, jobs=1, progress=False))
+    print_row("the same with a fresh instance for each run", f"{fresh * 1000:.0f} µs", "")
     print_row(
         "peak memory of 1,000 runs of 10^6 rounds",
         f"{peak_megabytes(10**6, 1000):.0f} MB",

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -78,8 +79,12 @@ def test_a_mistake_exits_2_with_one_line_and_writes_nothing(manyarms, tmp_path, 
 def test_list_shows_everything_with_its_settings(manyarms):
     text = manyarms("list").stdout
     assert all(entry.kind in text for entry in catalogue())
-    assert "dueling.RUCB(alpha=0.51)" in text
+    assert "dueling.RUCB(alpha=0.51)" in text and "Judge it by its weak regret" in text
     assert json.loads(manyarms("list", "rucb", "--json").stdout)[0]["settings"] == {"alpha": 0.51}
+
+
+def test_version(manyarms):
+    assert manyarms("--version").stdout == f"manyarms {version('manyarms')}\n"
 
 
 def test_help_loads_nothing_heavy():

@@ -153,9 +153,8 @@ def test_a_study_stored_in_format_1_opens_whole(tmp_path, name):
     stored = HERE / "stored" / "format-1"
     study = ma.Study.open(shutil.copy(stored / f"{name}.db", tmp_path))
     study.export(tmp_path / "now.csv")
-    pd.testing.assert_frame_equal(
-        pd.read_csv(tmp_path / "now.csv"), pd.read_csv(stored / f"{name}.csv")
-    )
+    exports = tmp_path / "now.csv", stored / f"{name}.csv"
+    pd.testing.assert_frame_equal(*(pd.read_csv(each, parse_dates=["time"]) for each in exports))
     assert [ticket.id for ticket in study.pending()] == [22]
     study.tell(22, 1.0)
     assert study.ask().id == 23 and study.recommend().results == 22

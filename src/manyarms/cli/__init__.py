@@ -6,9 +6,11 @@ import logging
 import os
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 
+from manyarms import __version__
 from manyarms.cli import study
 from manyarms.cli.example import example
 from manyarms.cli.listing import list_kinds
@@ -20,6 +22,7 @@ from manyarms.core.text import printable
 app = typer.Typer(
     help="Linear, continuous-armed and dueling bandits.",
     no_args_is_help=True,
+    subcommand_metavar="COMMAND [ARGS]...",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -31,6 +34,15 @@ app.command("example")(example)
 app.add_typer(study.app, name="study")
 
 _INTERRUPTED = 130
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if version:
+        print(f"manyarms {__version__}")
+        raise typer.Exit
 
 
 class _Notices(logging.Handler):

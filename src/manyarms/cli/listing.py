@@ -52,6 +52,8 @@ def list_kinds(
             print(textwrap.fill(call, 100, initial_indent="  ", subsequent_indent=" " * 8))
             about = inspect.getdoc(entry.make) if name else entry.summary
             print(textwrap.indent(about or "", " " * 6))
+            if role == "policy" and (aim := entry.make().aims_at):
+                print(f"      Judge it by its {aim} regret.")
         print()
     if not name:
         print("A policy's setting left as None comes from the environment or from theory.")

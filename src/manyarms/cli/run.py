@@ -8,7 +8,7 @@ import typer
 
 from manyarms.cli.output import JsonFlag, print_json, print_line, print_table, records
 from manyarms.core.errors import InputError
-from manyarms.core.text import cell_text
+from manyarms.core.text import cell_text, counted
 
 _ROWS_PRINTED = 100
 
@@ -64,9 +64,8 @@ def run(
 
 def _print_summary(result: Any) -> None:
     values, first = result.points[0]
-    runs = f"{first.runs:,} runs" if first.runs > 1 else "1 run"
-    when = "at the horizon" if values else f"after {first.horizon:,} rounds"
-    print_line(f"Regret {when}, over {runs} with seed {first.seed}:")
+    when = "at the horizon" if values else f"after {counted(first.horizon, 'round')}"
+    print_line(f"Regret {when}, over {counted(first.runs, 'run')} with seed {first.seed}:")
     table = result.summary(None if values else "all")
     rows = [
         (

@@ -29,7 +29,7 @@ from manyarms.cli.study_terms import (
 )
 from manyarms.core.errors import InputError
 from manyarms.core.files import DEFAULT_ENCODING
-from manyarms.core.text import cell_text
+from manyarms.core.text import cell_text, counted
 
 app = typer.Typer(help="Make and drive a live study.", no_args_is_help=True, rich_markup_mode=None)
 app.command()(new)
@@ -109,7 +109,7 @@ def observe(
     """Give a file of results that nobody asked for."""
     with opened(database) as study:
         count = study.observe_many(results, encoding)
-    _done(as_json, f"Recorded {count:,} results.", observed=count)
+    _done(as_json, f"Recorded {counted(count, 'result')}.", observed=count)
 
 
 @app.command()

@@ -11,6 +11,7 @@ from manyarms.cli.rank import ColumnOptions, OutcomeOptions, vote_options
 from manyarms.cli.study_terms import Database, Encoding, listed
 from manyarms.core.errors import InputError, located
 from manyarms.core.files import DEFAULT_ENCODING
+from manyarms.core.text import counted
 
 _PARAMETER_FORMS = "NAME=LOW:HIGH, NAME=LOW:HIGH:int, NAME=LOW:HIGH:log or NAME=A,B,C"
 
@@ -121,6 +122,6 @@ def new(
             return
         print_line(f"Created a study of {space}, by {type(study.policy).__name__}.")
         if votes is not None:
-            print_line(f"It starts from {len(past):,} votes.")
+            print_line(f"It starts from {counted(len(past), 'vote')}.")
         if features := getattr(space, "feature_names", None):
             print_line(f"Features: {', '.join(features)}")

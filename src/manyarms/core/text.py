@@ -19,6 +19,10 @@ def spreadsheet_safe(text: str) -> str:
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def cell_text(value: object) -> str:
     """A table's cell for people to read: three or more figures, and a dash for no value."""
     if value is None or (isinstance(value, float) and math.isnan(value)):

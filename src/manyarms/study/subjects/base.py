@@ -16,7 +16,7 @@ from manyarms.core.arrays import MAX_MAGNITUDE, Floats
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.settings import Goal, describe
 from manyarms.core.tables import parse_number
-from manyarms.core.text import cell_text
+from manyarms.core.text import cell_text, counted
 from manyarms.study.events import Event
 from manyarms.study.learner import Learner
 
@@ -48,7 +48,7 @@ class Verdict:
             within = "uncertain: too few results for an interval"
         text = (
             f"{'Decided' if self.decided else 'Best so far'}: {self.action!r}, after "
-            f"{self.results:,} results. "
+            f"{counted(self.results, 'result')}. "
             f"Its {self.measure} is {cell_text(self.estimate)} ({within})."
         )
         more = f" About {self.remaining:,} more comparisons are likely." if self.remaining else ""
