@@ -44,8 +44,9 @@ def test_an_example_never_replaces_an_edited_file(manyarms, tmp_path):
 
 def test_only_a_first_run_says_that_it_is_compiling(manyarms, tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    (tmp_path / "small.toml").write_text(SMALL.replace("RUCB", "RMED1"))
     first, second = (manyarms("run", "small.toml", "--out", out).stderr for out in "ab")
-    assert (first, second) == ("Compiling RUCB for its first use...\n", "")
+    assert (first, second) == ("Compiling RMED1 for its first use...\n", "")
 
 
 def test_json_stands_alone(manyarms, tmp_path):

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import gc
-import logging
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
@@ -12,12 +11,12 @@ from weakref import WeakKeyDictionary
 import numba
 import numpy as np
 from numba import types
-from numba.core import event
 from numba.extending import is_jitted
 
 from manyarms.core.code_cache import through_cache
 from manyarms.core.errors import InputError
 from manyarms.core.fingerprint import fingerprint, is_ours, reachable
+from manyarms.core.notice import announcing
 
 _SIMPLE_TYPES = {type(None), bool, float, np.int64, np.float64}
 
@@ -65,21 +64,6 @@ def _state_classes(kind: Any) -> Iterator[type]:
             yield from _state_classes(member)
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Numba sends its events only when the cache has missed."""
-
-    def __init__(self, states: list[type]) -> None:
-        self._policy = states[0].__name__.removesuffix("State") if states else None
-
-    def on_start(self, _: Any) -> None:
-        if self._policy:
-            logging.getLogger("manyarms").info("Compiling %s for its first use...", self._policy)
-        self._policy = None
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
 @contextlib.contextmanager
 def _without_collections() -> Iterator[None]:
     """Numba makes so many objects that looking for cycles would take a sixth of its time."""
@@ -106,7 +90,7 @@ def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
         return dispatcher.compile(signature), dispatcher
 
     try:
-        with event.install_listener("numba:compile", _Announcer(classes)):
+        with announcing():
             return through_cache(build, function, key) if ours else build(function, False)
     except numba.core.errors.NumbaError as error:
         if ours:

@@ -12,6 +12,7 @@ from manyarms.core.compilation import is_compiled
 from manyarms.core.errors import InputError
 from manyarms.core.native import machine_code
 from manyarms.core.native_policy import NativePolicy
+from manyarms.core.notice import working_for
 from manyarms.core.protocol import (
     Environment,
     Policy,
@@ -67,6 +68,7 @@ class Match:
         self, policy: Any, environment: Any, task: Task, checkpoints: Integers, compiled: bool
     ) -> None:
         self.environment, self.task, self.checkpoints = environment, task, checkpoints
+        working_for(policy)
         self.policy = settled(policy, task)
         self.sign = feedback_sign(self.policy, task.goal)
         self.kinds = tuple(attribute(environment, Environment, "regret_kinds"))
@@ -109,6 +111,7 @@ class Player:
     def __init__(
         self, match: Match, seed: int, samples: int, report: Callable[[int], None]
     ) -> None:
+        working_for(match.policy)
         self._samples, self._report = samples, report
         self._policy_stream = policy_stream(seed, attribute(match.policy, Policy, "stream"))
         self._environment_stream = Stream(seed, "environment")

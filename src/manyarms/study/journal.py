@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from manyarms.core.errors import InputError
+from manyarms.core.notice import working_for
 from manyarms.study.events import ASK, RESULTS, Event, Ticket
 from manyarms.study.plan import Plan
 from manyarms.study.replica import Replica
@@ -34,6 +35,7 @@ class Journal:
 
     def current(self) -> Replica:
         """The replica, with every event so far. The caller holds the lock."""
+        working_for(self.plan.policy)
         replica = self._replica or Replica(self.plan, self.store)
         if events := self.store.events_after(replica.number):
             self._replica = None

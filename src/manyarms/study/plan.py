@@ -7,6 +7,7 @@ import time
 from typing import Any, Self
 
 from manyarms.core.errors import InputError, located
+from manyarms.core.notice import working_for
 from manyarms.core.protocol import Task, settled, started
 from manyarms.core.settings import Goal, describe
 from manyarms.simulation.catalogue import Builder
@@ -84,6 +85,7 @@ def new_plan(
     if horizon is None:
         facts["delta"] = _ENDLESS_DELTA
 
+    working_for(policy)
     name = type(policy).__name__
     concrete = settled(policy, Task(space, horizon or _ENDLESS, goal, facts))
     if horizon is None and concrete != settled(policy, Task(space, 2 * _ENDLESS, goal, facts)):
