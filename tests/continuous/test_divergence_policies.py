@@ -14,6 +14,8 @@ from manyarms.continuous import (
     Objective,
     lipschitz_lower_bound,
 )
+from manyarms.continuous.divergence import Divergence, exploration_rates
+from manyarms.core.arrays import read_only
 
 PLACES = np.array([0.0, 0.2, 0.3, 0.6, 1.0])
 MEANS = np.array([0.5, 0.7, 0.6, 0.35, 0.2])
@@ -121,6 +123,37 @@ def test_the_lower_bound_is_the_programmes_value():
     assert losses == pytest.approx(lipschitz_lower_bound(MEANS, SPACE, 1))
     with pytest.raises(ma.InputError, match=r"slope of 1, above lipschitz = 0\.5"):
         lipschitz_lower_bound(MEANS, SPACE, 0.5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_programme_is_solved_as_a_general_solver_does(seed):
+    """Also where many means and distances are equal, and the means are not Lipschitz."""
+    rng, kl = np.random.default_rng(seed), [bernoulli, gaussian][seed % 2]
+    points = rng.random((40, 1 + seed % 3)) if seed < 6 else np.indices((8, 5)).reshape(2, -1).T / 8
+    means = rng.random(40) if seed < 6 else rng.integers(6, size=40) / 5
+    reach = read_only(MetricSpace(points=points, metric="chebyshev").distances * rng.random())
+    allowed, law = rng.random(40) < 0.8, Divergence(kl is bernoulli, 0.3**2, 0.0)
+    found, best = exploration_rates(means, allowed, reach, law), means[allowed].max()
+    worse = np.flatnonzero(allowed & (means < best))
+    rows = np.array([[kl(means[j], best - reach[k, j]) for j in worse] for k in worse])
+    least = linprog(best - means[worse], -rows, -np.ones(len(worse))).fun
+    assert found @ (best - means) == pytest.approx(least) and (rows @ found[worse]).min() > 1 - 1e-6
+    assert found.min() >= 0 and not np.delete(found, worse).any()
+
+
+@pytest.mark.parametrize("divergence", ["bernoulli", "gaussian"])
+@pytest.mark.parametrize("noise_sd", [0.0, 0.2])
+def test_tangents_never_hide_an_arm_that_a_full_sum_would_find(divergence, noise_sd):
+    rng = np.random.default_rng(0)
+    space, policy = MetricSpace(points=rng.random((15, 2))), CKLUCB(1.0, divergence, noise_sd)
+    driver, forgetful = (Driver(policy, space, 300) for _ in range(2))
+    for _ in range(300):
+        forgetful.state.rule.indices.heights[:] = -math.inf
+        (arm, _), (expected, _) = driver.select(), forgetful.select()
+        assert arm == expected
+        reward = float(rng.random() < 0.9 - space.distances[0, arm] / 2)
+        driver.update(arm, reward)
+        forgetful.update(arm, reward)
 
 
 @pytest.mark.parametrize("goal", ["maximize", "minimize"])

@@ -48,6 +48,20 @@ def test_ucbc_matches_a_plain_transcription():
     assert 0 <= min(offsets) < 0.02 and 0.98 < max(offsets) <= 1
 
 
+@pytest.mark.parametrize("horizon", [10**4, 10**6])
+def test_ucbc_regret_is_within_that_of_its_bins_and_of_ucb1(horizon):
+    chances = Objective(numba.njit(lambda x: 1 - abs(x[0] - 0.3)), LINE, 1, ma.Bernoulli())
+    bins = math.ceil((horizon / math.log(horizon)) ** (1 / 3))
+    means = (1 - abs((np.arange(bins * 100) + 0.5) / bins / 100 - 0.3)).reshape(bins, -1).mean(1)
+    gaps = means.max() - means[means < means.max()]
+    exploring = np.minimum(
+        8 * math.log(horizon) / gaps + (1 + math.pi**2 / 3) * gaps, horizon * gaps
+    )
+    bound = horizon * (1 - means.max()) + exploring.sum()
+    assert final_regret(chances, UCBC(), horizon, 3).mean() < bound
+    assert bound < 4 * horizon ** (2 / 3) * math.log(horizon) ** (1 / 3)
+
+
 def test_ucbc_finds_the_bin_of_a_result_on_several_axes():
     driver = Driver(UCBC(bins=3, noise_sd=0.1), Box({"x": (0, 1), "y": (0, 1)}), 100)
     for point in map(np.array, itertools.product([0.0, 0.5, 1.0], repeat=2)):

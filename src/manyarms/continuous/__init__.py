@@ -14,7 +14,7 @@ from manyarms.continuous.functions import (
 from manyarms.continuous.instances import RandomShift
 from manyarms.continuous.metric import MetricSpace
 from manyarms.continuous.objective import ContextualObjective, Objective
-from manyarms.continuous.policies.adaptive_gp import AdaptiveGP, recommended
+from manyarms.continuous.policies.adaptive_gp import AdaptiveGP
 from manyarms.continuous.policies.cab1 import CAB1
 from manyarms.continuous.policies.ckl_ucb import CKLUCB
 from manyarms.continuous.policies.contextual_zooming import ContextualZooming
@@ -28,6 +28,7 @@ from manyarms.continuous.policies.poo import POO
 from manyarms.continuous.policies.stosoo import StoSOO
 from manyarms.continuous.policies.ucbc import UCBC
 from manyarms.continuous.policies.zooming import Zooming
+from manyarms.continuous.recommended import recommended
 from manyarms.continuous.spaces import Box, ContextBox
 
 __all__ = [

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from manyarms.continuous.covering import cheapest_cover
 from manyarms.continuous.metric import MetricSpace
-from manyarms.core.arrays import Floats, Numbers, as_finite
+from manyarms.core.arrays import Flags, Floats, Integers, Numbers, as_finite, read_only
 from manyarms.core.compilation import compiled
 from manyarms.core.errors import InputError
+from manyarms.core.native import NativeCall
 from manyarms.core.noise import AnyNoise, Bernoulli, Gaussian, require_possible_mean
 from manyarms.core.settings import Goal, NonNegative, checked
 from manyarms.finite.divergence import divergence
@@ -40,6 +42,10 @@ class Divergence(NamedTuple):
             return (other - mean) * (other - mean) / (2.0 * self.variance)
         return divergence(self.chance(mean), self.chance(other))
 
+    def plays_to_tell(self, mean: float, other: float) -> float:
+        """For each unit of ln n, to show that an arm's mean lies below `other`."""
+        return 1.0 / max(self.below(mean, other), 1e-200)
+
     def slope(self, mean: float, other: float) -> float:
         """The derivative of `below` in `other`."""
         q = self.chance(other)
@@ -51,33 +57,42 @@ def divergence_of(bernoulli: bool, noise_sd: float, goal: Goal) -> Divergence:
     return Divergence(bernoulli, max(noise_sd**2, 1e-100), 0.0 if goal == "maximize" else -1.0)
 
 
-def exploration_rates(means: Floats, best: float, reach: Floats, law: Divergence) -> Floats:
+def _solve_rates(
+    law: Divergence,
+    means: Floats,
+    best: float,
+    reach: Floats,
+    worse: Integers,
+    scratch: tuple[Floats, Integers, Floats],
+    rates: Floats,
+) -> None:
+    table, labels, amounts = scratch
+    for row in range(len(worse)):
+        arm = worse[row]
+        # Counting in the plays that would rule an arm out alone puts every share between 0 and 1.
+        alone = rates[arm] = law.plays_to_tell(means[arm], best)
+        for column in range(len(worse)):
+            table[row, column] = alone * law.below(means[arm], best - reach[arm, worse[column]])
+        table[row, row], table[row, -1] = 1.0, alone * (best - means[arm])
+    cheapest_cover(table, labels, amounts)
+    for row in range(len(worse)):
+        rates[worse[row]] *= amounts[row]
+
+
+_native_rates = NativeCall(_solve_rates)
+
+
+def exploration_rates(means: Floats, allowed: Flags, reach: Floats, law: Divergence) -> Floats:
     """The plays of each arm, for each unit of ln n, that rule out at least cost that it is best.
 
-    No two means differ by more than their `reach`. Arms that equal `best` need no plays.
+    No two means differ by more than their `reach`. Only `allowed` arms count, and the best of
+    them need no plays.
     """
-    from scipy.optimize import linprog
-
-    rates, worse = np.zeros(len(means)), np.flatnonzero(means < best)
-    if not len(worse):
-        return rates
-    # Row k: what a play of each arm says against arm k being the best.
-    raised = best - reach[np.ix_(worse, worse)]
-    rows, arms = np.nonzero(raised > means[worse])
-    evidence = np.zeros(raised.shape)
-    evidence[rows, arms] = list(
-        map(law.below, means[worse][arms].tolist(), raised[rows, arms].tolist())
-    )
-    # Counting in the plays that would rule an arm out alone puts every entry between 0 and 1.
-    alone = 1 / np.maximum(evidence.diagonal(), 1e-200)
-    shares = evidence * alone
-    np.fill_diagonal(shares, 1.0)
-    if np.count_nonzero(shares) == len(worse):
-        rates[worse] = alone
-        return rates
-    costs = (best - means[worse]) * alone
-    solution = linprog(costs / costs.max(), A_ub=-shares, b_ub=-np.ones(len(worse)))
-    rates[worse] = np.asarray(solution.x) * alone
+    best = float(means[allowed].max())
+    rates, (worse,) = np.zeros(len(means)), np.nonzero(allowed & (means < best))
+    size = len(worse)
+    scratch = np.zeros((size + 1, size + 1)), np.empty((2, size), np.int64), np.empty(size)
+    _native_rates(law, means, best, reach, worse, scratch, rates)
     return rates
 
 
@@ -102,9 +117,10 @@ def lipschitz_lower_bound(
         require_possible_mean(noise, value, f"of arm {space.name(arm)!r}")
     if (slope := steepest_slope(values, space.distances)) > lipschitz * (1 + 1e-9):
         raise InputError(f"the means have a slope of {slope:g}, above lipschitz = {lipschitz:g}")
-    rewards = values if goal == "maximize" else -values
+    rewards = values * (1.0 if goal == "maximize" else -1.0)
     law = divergence_of(isinstance(noise, Bernoulli), noise.scale, goal)
-    rates = exploration_rates(rewards, rewards.max(), lipschitz * space.distances, law)
+    reach = read_only(lipschitz * space.distances)
+    rates = exploration_rates(rewards, np.ones(len(space), bool), reach, law)
     return float(rates @ (rewards.max() - rewards))
 
 

@@ -1,126 +1,83 @@
 """What results say about each of finitely many arms, when near arms have near means."""
 
 import math
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field
+from numpy.random import Generator
 
-from manyarms.continuous.divergence import Divergence, divergence_of, exploration_rates
-from manyarms.continuous.grids import MAX_GRID_POINTS, FiniteView
+from manyarms.continuous.divergence import Divergence, divergence_of
+from manyarms.continuous.grids import FiniteView, GridPoints
 from manyarms.continuous.metric import MetricSpace
 from manyarms.continuous.spaces import Box
 from manyarms.continuous.tally import Tally, empty_tally
 from manyarms.core.arrays import Flags, Floats, Integers, read_only
 from manyarms.core.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
-from manyarms.core.settings import Horizon, NonNegative, Positive, Whole, settings
-
-GridPoints = Annotated[Whole, Field(ge=2, le=MAX_GRID_POINTS)]
+from manyarms.core.settings import Horizon, NonNegative, Positive, settings
 
 _USUAL_MOST_POINTS = 100
-_NEWTON_STEPS = 100
 
 
 @compiled
 class Evidence(NamedTuple):
     law: Divergence
-    reach: Floats  # (K, K) the most by which two arms' means can differ
     tally: Tally
     results: Integers  # (1,)
-
-    def add(self, arm: int, reward: float) -> None:
-        self.results[0] += 1
-        self.tally.add(arm, reward)
+    explorations: Integers  # (1,) rounds so far that did not exploit
 
     def log_round(self) -> float:
         return math.log(self.results[0] + 1.0)
 
-    def threshold(self, loglog: float) -> float:
-        return self.log_round() + loglog * math.log(max(self.log_round(), 1.0))
-
     def extremes(self, available: Flags) -> tuple[int, int]:
         """The available arms with the highest mean and with the fewest plays."""
-        leader = rarest = -1
+        leader, rarest, highest, fewest = -1, -1, -math.inf, math.inf
         for arm in range(len(available)):
             if available[arm]:
-                if leader < 0 or self.tally.means[arm] > self.tally.means[leader]:
-                    leader = arm
-                if rarest < 0 or self.tally.counts[arm] < self.tally.counts[rarest]:
-                    rarest = arm
+                if self.tally.means[arm] > highest:
+                    leader, highest = arm, self.tally.means[arm]
+                if self.tally.counts[arm] < fewest:
+                    rarest, fewest = arm, self.tally.counts[arm]
         return leader, rarest
-
-    def could_exceed(self, arm: int, level: float, threshold: float) -> bool:
-        """Whether the arm's index is above `level`."""
-        counts, means = self.tally.counts, self.tally.means
-        total = counts[arm] * self.law.below(means[arm], level)
-        for other in range(len(counts)):
-            if total >= threshold:
-                return False
-            if other != arm:
-                total += counts[other] * self.law.below(
-                    means[other], level - self.reach[arm, other]
-                )
-        return bool(total < threshold)
-
-    def challenger(self, leader: int, level: float, threshold: float, available: Flags) -> int:
-        """The least played of the other arms whose index is above `level`, or -1."""
-        found, counts = -1, self.tally.counts
-        for arm in range(len(available) if level < self.law.ceiling() else 0):
-            eligible = (
-                available[arm] and arm != leader and (found < 0 or counts[arm] < counts[found])
-            )
-            if eligible and self.could_exceed(arm, level, threshold):
-                found = arm
-        return found
-
-    def upper_bound(self, arm: int, threshold: float) -> float:
-        """The arm's index. Evidence is convex in the level, so Newton's method descends to it."""
-        counts, means = self.tally.counts, self.tally.means
-        width = math.sqrt(2.0 * self.law.variance * threshold / counts[arm])
-        level: float = min(means[arm] + width, self.law.ceiling())
-        for _ in range(_NEWTON_STEPS):
-            total = slope = 0.0
-            for other in range(len(counts)):
-                least = level - self.reach[arm, other]
-                if least > means[other]:
-                    total += counts[other] * self.law.below(means[other], least)
-                    slope += counts[other] * self.law.slope(means[other], least)
-            if total <= threshold * (1.0 + 1e-9) or level <= means[arm]:
-                break
-            level -= (total - threshold) / slope
-        return max(level, float(means[arm]))
-
-    def surest(self) -> int:
-        return self.tally.surest(len(self.reach), math.sqrt(self.law.variance))[0]
 
 
 @compiled
-class Allocation(NamedTuple):
-    """The plays that each arm needs for each unit of ln t, and when to work them out again."""
+class EvidenceState(NamedTuple):
+    """The state of each policy here, which differ only in their `rule`.
 
+    A rule has `choose(evidence, available)`. One with a finite `growth` also has `plan`, of the
+    same arguments, which works out the plays that each arm needs.
+    """
+
+    rule: Any
     growth: float
-    rates: Floats  # (K,)
-    explorations: Integers  # (1,) rounds so far that did not exploit
-    due: Floats  # (2,) the results, and the explorations, beyond which the rates are stale
+    evidence: Evidence
+    available: Flags  # (K,)
+    due: Floats  # (2,) the results, and the explorations, beyond which the plan is stale
 
-    def is_stale(self, results: int) -> bool:
-        return bool(results > self.due[0] or self.explorations[0] > self.due[1])
+    def select(self, rng: Generator, context: None) -> tuple[int, None]:
+        return self.rule.choose(self.evidence, self.available), None
 
-    def solve(self, evidence: Evidence, available: Flags, reach: Floats) -> int:
-        """Returns the leader."""
-        means, leader = evidence.tally.means, evidence.extremes(available)[0]
-        arms = np.flatnonzero(available)
-        self.rates[:] = 0.0
-        near = reach[np.ix_(arms, arms)]
-        self.rates[arms] = exploration_rates(means[arms], means[leader], near, evidence.law)
-        self.due[0] = evidence.results[0] * (1 + 3 * self.growth)
-        self.due[1] = self.explorations[0] * (1 + self.growth)
-        return leader
+    def update(self, arm: int, reward: float, note: None) -> None:
+        self.evidence.results[0] += 1
+        self.evidence.tally.add(arm, reward)
 
+    def annotate(self, arm: int, context: None) -> None:
+        return None
 
-def first_allocation(arms: int, growth: float) -> Allocation:
-    return Allocation(growth, np.zeros(arms), np.zeros(1, np.int64), np.array([arms - 1.0, 0.0]))
+    def recommend(self) -> int:
+        noise_sd = math.sqrt(self.evidence.law.variance)
+        return self.evidence.tally.surest(len(self.available), noise_sd)[0]
+
+    def needs_service(self) -> bool:
+        evidence = self.evidence
+        return bool(evidence.results[0] > self.due[0] or evidence.explorations[0] > self.due[1])
+
+    def service(self) -> "EvidenceState":
+        self.rule.plan(self.evidence, self.available)
+        self.due[0] = self.evidence.results[0] * (1 + 3 * self.growth)
+        self.due[1] = self.evidence.explorations[0] * (1 + self.growth)
+        return self
 
 
 @settings
@@ -138,19 +95,22 @@ class DivergencePolicy(Policy):
     def defaults(self, task: Task) -> dict[str, Any]:
         return {"divergence": "gaussian"}
 
-    def view(self, task: Task) -> FiniteView:
+    def _view(self, task: Task) -> FiniteView:
         points = self.grid_points or 0
         if isinstance(task.space, Box) and not points:
             horizon = known(self.horizon, "horizon")
             points = min(math.ceil(math.sqrt(horizon / math.log(horizon + 1))), _USUAL_MOST_POINTS)
         return FiniteView(task.space, points)
 
-    def evidence(self, task: Task, reach: Floats) -> Evidence:
-        bernoulli = self.divergence == "bernoulli"
+    def _reach(self, view: FiniteView) -> Floats:
+        """The most by which each two arms' means can differ."""
+        reach: Floats = read_only(known(self.lipschitz, "lipschitz") * view.distances)
+        return reach
+
+    def _state(self, task: Task, view: FiniteView, rule: Any, growth: float = math.inf) -> Any:
+        bernoulli, arms = self.divergence == "bernoulli", len(view)
         noise_sd = 0.5 if bernoulli else known(self.noise_sd, "noise_sd")
         law = divergence_of(bernoulli, noise_sd, task.goal)
-        return Evidence(law, read_only(reach), empty_tally(len(reach)), np.zeros(1, np.int64))
-
-    def lipschitz_reach(self, view: FiniteView) -> Floats:
-        reach: Floats = known(self.lipschitz, "lipschitz") * view.distances
-        return reach
+        evidence = Evidence(law, empty_tally(arms), np.zeros(1, np.int64), np.zeros(1, np.int64))
+        due = np.array([arms - 1.0, 0.0] if growth < math.inf else [growth, growth])
+        return view.playing(EvidenceState(rule, growth, evidence, np.ones(arms, bool), due))

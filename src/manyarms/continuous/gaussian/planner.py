@@ -97,7 +97,7 @@ class Planner(NamedTuple):
         best = len(self.open_asks)
         for site in range(best, self.sites.size[0]):
             best = site if self.sites.means[site] > self.sites.means[best] else best
-        point: Floats = self.sites.points[best].copy()
+        point: Floats = self.sites.points[best]
         return point
 
     def needs_service(self) -> bool:

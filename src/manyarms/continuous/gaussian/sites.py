@@ -72,14 +72,17 @@ class Sites(NamedTuple):
         self.counts[heavy] += self.counts[light]
         self.counts[light] = 0.0
 
-    def merge_cheapest(self, excess: int, weights: Floats, margins: Floats) -> int:
+    def merge_cheapest(
+        self, excess: int, weights: Floats, margins: Floats, partners: Integers, costs: Floats
+    ) -> int:
         """Merge sites at one point, and up to `excess` other pairs. Returns how many pairs.
 
         Merging is cheap where the sites are close, and both lie far below the best: `margins`.
+        `partners` and `costs` are scratch.
         """
         size = self.size[0]
-        partners, costs = np.zeros(size, np.int64), np.full(size, math.inf)
         for one in range(size):
+            costs[one] = math.inf
             for other in range(one if self.counts[one] else 0):
                 if self.counts[other]:
                     squared = self.squared_distance(one, other, weights)
@@ -105,9 +108,11 @@ class Sites(NamedTuple):
                 return merged
 
 
-def _thin(sites: Sites, excess: int, weights: Floats, margins: Floats) -> None:
+def _thin(
+    sites: Sites, excess: int, weights: Floats, margins: Floats, partners: Integers, costs: Floats
+) -> None:
     while True:
-        merged = sites.merge_cheapest(excess, weights, margins)
+        merged = sites.merge_cheapest(excess, weights, margins, partners, costs)
         excess -= merged
         if merged == 0:
             break
@@ -131,7 +136,8 @@ def thinned(sites: Sites, limit: int, weights: Floats, noise_variance: float) ->
     """A copy with at most `limit` sites, all at different points."""
     sites = occupied(sites)
     margins = sites.gaps(noise_variance) ** 2 + noise_variance / sites.counts + 1e-300
-    _native_thin(sites, len(margins) - limit, weights, margins / margins.max() + 1e-100)
+    scratch = np.empty(len(margins), np.int64), np.empty(len(margins))
+    _native_thin(sites, len(margins) - limit, weights, margins / margins.max() + 1e-100, *scratch)
     return occupied(sites)
 
 

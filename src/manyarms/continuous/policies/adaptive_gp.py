@@ -58,6 +58,37 @@ class BoxState(NamedTuple):
             self.nudge(rng, shortlist.belief.variance(place) / planner.figures[AMPLITUDE])
         return point, note
 
+    def update(self, point: Floats, reward: float, note: Note) -> None:
+        for axis in range(len(point)):
+            slices, self.snapped[axis] = self.levels[axis], point[axis]
+            if slices:
+                self.snapped[axis] = (
+                    min(math.floor(point[axis] * slices), slices - 1) + 0.5
+                ) / slices
+        self.planner.learn(self.snapped, reward, note)
+
+    def annotate(self, point: Floats, context: None) -> Note:
+        return OFF_THE_LIST
+
+    def recommend(self) -> Floats:
+        if not self.planner.has_model():
+            return self.planner.best_site()
+        point: Floats = self.points[self.planner.shortlist.surest()]
+        return point
+
+    def needs_service(self) -> bool:
+        return self.planner.needs_service()
+
+    def service(self) -> "BoxState":
+        planner, shortlist = self.planner, self.planner.shortlist
+        if surface := planner.refit():
+            rng = np.random.default_rng(self.seed[0] + planner.clock[FITS])
+            earlier = self.points[shortlist.listed] if planner.has_model() else surface.sites.points
+            pool = box_pool(surface, self.levels, earlier, int(planner.clock[RESULTS]), rng)
+            planner.choose(surface, pool)
+            self.points[shortlist.listed] = pool[shortlist.candidates[shortlist.listed]]
+        return self
+
     def next_scout(self, rng: Generator) -> None:
         if not self.seed[0]:
             self.seed[0] = 1 + uniform_index(rng, 2**53)
@@ -73,37 +104,6 @@ class BoxState(NamedTuple):
             if not self.levels[axis]:
                 moved = abs(self.point[axis] + reach * (2.0 * rng.random() - 1.0))
                 self.point[axis] = min(moved, 2.0 - moved)
-
-    def annotate(self, point: Floats, context: None) -> Note:
-        return OFF_THE_LIST
-
-    def update(self, point: Floats, reward: float, note: Note) -> None:
-        for axis in range(len(point)):
-            slices, self.snapped[axis] = self.levels[axis], point[axis]
-            if slices:
-                self.snapped[axis] = (
-                    min(math.floor(point[axis] * slices), slices - 1) + 0.5
-                ) / slices
-        self.planner.learn(self.snapped, reward, note)
-
-    def recommend(self) -> Floats:
-        if not self.planner.has_model():
-            return self.planner.best_site()
-        point: Floats = self.points[self.planner.shortlist.surest()].copy()
-        return point
-
-    def needs_service(self) -> bool:
-        return self.planner.needs_service()
-
-    def service(self) -> "BoxState":
-        planner, shortlist = self.planner, self.planner.shortlist
-        if surface := planner.refit():
-            rng = np.random.default_rng(self.seed[0] + planner.clock[FITS])
-            earlier = self.points[shortlist.listed] if planner.has_model() else surface.sites.points
-            pool = box_pool(surface, self.levels, earlier, int(planner.clock[RESULTS]), rng)
-            planner.choose(surface, pool)
-            self.points[shortlist.listed] = pool[shortlist.candidates[shortlist.listed]]
-        return self
 
 
 @compiled
@@ -137,6 +137,28 @@ class ArmsState(NamedTuple):
         self.variances[arm] *= noise / (noise + self.variances[arm])
         return self.use(arm), OFF_THE_LIST
 
+    def update(self, arm: int, reward: float, note: Note) -> None:
+        self.planner.learn(self.coordinates[self.use(arm)], reward, note)
+
+    def annotate(self, arm: int, context: None) -> Note:
+        return OFF_THE_LIST
+
+    def recommend(self) -> int:
+        if not self.planner.has_model():
+            return int(self.planner.best_site()[-1])
+        return int(self.planner.shortlist.candidates[self.planner.shortlist.surest()])
+
+    def needs_service(self) -> bool:
+        return self.planner.needs_service()
+
+    def service(self) -> "ArmsState":
+        shortlist = self.planner.shortlist
+        if surface := self.planner.refit():
+            guess = self.planner.choose(surface, self.coordinates.copy())
+            self.means[:], self.variances[:] = guess.means, guess.variances
+            self.means[shortlist.candidates[shortlist.listed]] = -math.inf
+        return self
+
     def least_used(self, rng: Generator) -> int:
         arms, least = len(self.uses), -1
         first = uniform_index(rng, arms)
@@ -162,28 +184,6 @@ class ArmsState(NamedTuple):
         self.uses[arm] += 1
         return arm
 
-    def annotate(self, arm: int, context: None) -> Note:
-        return OFF_THE_LIST
-
-    def update(self, arm: int, reward: float, note: Note) -> None:
-        self.planner.learn(self.coordinates[self.use(arm)], reward, note)
-
-    def recommend(self) -> int:
-        if not self.planner.has_model():
-            return int(self.planner.best_site()[-1])
-        return int(self.planner.shortlist.candidates[self.planner.shortlist.surest()])
-
-    def needs_service(self) -> bool:
-        return self.planner.needs_service()
-
-    def service(self) -> "ArmsState":
-        shortlist = self.planner.shortlist
-        if surface := self.planner.refit():
-            guess = self.planner.choose(surface, self.coordinates.copy())
-            self.means[:], self.variances[:] = guess.means, guess.variances
-            self.means[shortlist.candidates[shortlist.listed]] = -math.inf
-        return self
-
 
 @settings
 class AdaptiveGP(Policy):
@@ -203,7 +203,8 @@ class AdaptiveGP(Policy):
     Paper: none; it builds on GP-UCB (Srinivas, Krause, Kakade and Seeger, 2010).
     Assumes: noise of finite variance, and that nearby points tend to have similar means.
     Guarantee: none proven.
-    Cost: O(D) a round, and O(log n) fits, each to at most 320 pooled sites.
+    Cost: O(D) a round, and O(log n) fits, each to at most 320 pooled sites. On K arms, O(K) for a
+    scout, or while some arms are not available.
     Departures: it follows no paper.
     """
 
@@ -250,8 +251,3 @@ class AdaptiveGP(Policy):
             variances=np.zeros(arms),
             offered=np.zeros(len(planner.open_asks), bool),
         )
-
-
-def recommended() -> AdaptiveGP:
-    """The continuous-armed policy with the lowest regret that needs no tuning."""
-    return AdaptiveGP()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from manyarms.continuous.grids import balanced_side, place_in_bin
+from manyarms.continuous.grids import balanced_side, place_in_bin, reward_unit
 from manyarms.continuous.spaces import Box
 from manyarms.continuous.tally import Tally, empty_tally
 from manyarms.core.arrays import Floats, Integers, read_only
@@ -58,17 +58,17 @@ class CAB1State(NamedTuple):
             self.learner.update(0, arm, seen, chance)
             self.tally.add(arm, seen)
 
+    def recommend(self) -> Floats:
+        point = self.champion.copy()
+        self.challenge(point)
+        return point
+
     def challenge(self, point: Floats) -> float:
         """Put this epoch's surest point in `point` if it beats the champion. Returns the bound."""
         arm, bound = self.tally.surest(self.clock[_ARMS], 0.5)
         if bound > self.champions_bound[0]:
             place_in_bin(arm, self.clock[_SIDE], 1.0, point)
         return max(bound, float(self.champions_bound[0]))
-
-    def recommend(self) -> Floats:
-        point = self.champion.copy()
-        self.challenge(point)
-        return point
 
 
 @settings
@@ -123,8 +123,3 @@ class CAB1(Policy):
             champions_bound=np.array([-math.inf]),
             point=np.zeros(dimension),
         )
-
-
-def reward_unit(noise_sd: float | None) -> float:
-    """The span of rewards whose noise is that of rewards in [0, 1]. It is never quite 0."""
-    return max(2.0 * float(known(noise_sd, "noise_sd")), 1e-50)

@@ -3,10 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.random import Generator
-
 from manyarms.continuous.evidence import DivergencePolicy, Evidence
+from manyarms.continuous.indices import Indices, first_indices
 from manyarms.core.arrays import Flags
 from manyarms.core.compilation import compiled
 from manyarms.core.protocol import Task
@@ -14,29 +12,17 @@ from manyarms.core.settings import NonNegative, settings
 
 
 @compiled
-class CKLUCBState(NamedTuple):
-    loglog: float
-    evidence: Evidence
-    available: Flags  # (K,)
+class CKLUCBRule(NamedTuple):
+    indices: Indices
 
-    def select(self, rng: Generator, context: None) -> tuple[int, None]:
-        evidence = self.evidence
-        leader, rarest = evidence.extremes(self.available)
+    def choose(self, evidence: Evidence, available: Flags) -> int:
+        leader, rarest = evidence.extremes(available)
         if evidence.tally.counts[rarest] < math.log(max(evidence.log_round(), 2.0)):
-            return rarest, None
-        threshold = evidence.threshold(self.loglog)
-        level = evidence.upper_bound(leader, threshold)
-        challenger = evidence.challenger(leader, level, threshold, self.available)
-        return leader if challenger < 0 else challenger, None
-
-    def annotate(self, arm: int, context: None) -> None:
-        return None
-
-    def update(self, arm: int, reward: float, note: None) -> None:
-        self.evidence.add(arm, reward)
-
-    def recommend(self) -> int:
-        return self.evidence.surest()
+            return rarest
+        threshold = self.indices.threshold(evidence)
+        level = self.indices.upper_bound(evidence, leader, threshold)
+        challenger = self.indices.challenger(evidence, leader, level, threshold, available)
+        return leader if challenger < 0 else challenger
 
 
 @settings
@@ -54,7 +40,7 @@ class CKLUCB(DivergencePolicy):
     Optimal Algorithms".
     Assumes: a Lipschitz function, and Bernoulli or Gaussian noise.
     Guarantee: regret O(ln n) on K arms, with `loglog = 3K + 1`.
-    Cost: O(K^2) a round at worst.
+    Cost: O(K) a round as a rule, and O(K^2) at worst.
     Departures: `loglog` is 0 by default. Every arm is played once first. The paper's rewards are
     Bernoulli.
     """
@@ -62,6 +48,5 @@ class CKLUCB(DivergencePolicy):
     loglog: NonNegative = 0.0
 
     def start(self, task: Task) -> Any:
-        view = self.view(task)
-        evidence = self.evidence(task, self.lipschitz_reach(view))
-        return view.playing(CKLUCBState(self.loglog, evidence, np.ones(len(evidence.reach), bool)))
+        view = self._view(task)
+        return self._state(task, view, CKLUCBRule(first_indices(self.loglog, self._reach(view))))

@@ -25,40 +25,18 @@ class ContextualZoomingState(NamedTuple):
     sums: Floats  # (capacity,)
     inherited: Floats  # (capacity,) the lowest pre-index of the cells around it
     indices: Floats  # (capacity,) minus infinity once the cell is cut
+    peaks: Floats  # (capacity,) the highest index in the subtree
     lower_bounds: Floats  # (capacity,)
     stack: Integers  # (greatest depth + 2,)
     joint: Floats  # (D + C,) scratch
     point: Floats  # (D,)
     context: Floats  # (C,) the latest
 
-    def highest(self, scores: Floats, context: Floats) -> int:
-        """Of the cells that hold this context, the one with the highest score."""
-        tree, actions = self.tree, len(self.point)
-        best = self.stack[0] = ROOT
-        waiting = 1
-        while waiting:
-            waiting -= 1
-            cell = self.stack[waiting]
-            best = cell if scores[cell] > scores[best] else best
-            left, cut = tree.children[cell], tree.depths[cell] % len(self.joint)
-            if left and cut < actions:
-                self.stack[waiting], self.stack[waiting + 1] = left + 1, left
-                waiting += 2
-            elif left:
-                self.stack[waiting] = left + int(
-                    context[cut - actions] >= tree.corners[left + 1, cut]
-                )
-                waiting += 1
-        return best
-
     def select(self, rng: Generator, context: Floats) -> tuple[Floats, Floats]:
         for axis in range(len(context)):
             self.context[axis] = context[axis]
-        self.tree.sample(rng, self.highest(self.indices, context), self.point)
+        self.tree.sample(rng, self.highest(self.indices, context, self.peaks), self.point)
         return self.point, self.context
-
-    def annotate(self, point: Floats, context: Floats) -> Floats:
-        return context
 
     def update(self, point: Floats, reward: float, context: Floats) -> None:
         for axis in range(len(self.joint)):
@@ -75,10 +53,18 @@ class ContextualZoomingState(NamedTuple):
             self.indices[cell], left = -math.inf, tree.split(cell)
             for child in range(left, left + 2):
                 self.inherited[child], self.lower_bounds[child] = ceiling, -math.inf
-                self.indices[child] = self.lipschitz * tree.diameter(child) + ceiling
+                index = self.lipschitz * tree.diameter(child) + ceiling
+                self.indices[child] = self.peaks[child] = index
+        while True:
+            left = tree.children[cell]
+            peak = max(self.peaks[left], self.peaks[left + 1]) if left else self.indices[cell]
+            unchanged, self.peaks[cell] = peak == self.peaks[cell], peak
+            if unchanged or cell == ROOT:
+                break
+            cell = tree.parents[cell]
 
-    def recommend_for(self, context: Floats) -> Floats:
-        return self.tree.new_centre(self.highest(self.lower_bounds, context))[: len(self.point)]
+    def annotate(self, point: Floats, context: Floats) -> Floats:
+        return context
 
     def recommend(self) -> Floats:
         return self.recommend_for(self.context)
@@ -87,9 +73,38 @@ class ContextualZoomingState(NamedTuple):
         return self.tree.lacks_room(1)
 
     def service(self) -> "ContextualZoomingState":
-        columns = "counts", "sums", "inherited", "indices", "lower_bounds"
+        columns = "counts", "sums", "inherited", "indices", "peaks", "lower_bounds"
         grown = {name: doubled(getattr(self, name)) for name in columns}
         return self._replace(tree=self.tree.grown(), **grown)
+
+    def highest(self, scores: Floats, context: Floats, peaks: Floats | None) -> int:
+        """Of the cells that hold this context, the first with the highest score.
+
+        Subtrees are passed over by their `peaks`, if there are any.
+        """
+        tree, actions = self.tree, len(self.point)
+        best = self.stack[0] = ROOT
+        waiting, highest = 1, -math.inf
+        while waiting:
+            waiting -= 1
+            cell = self.stack[waiting]
+            if peaks is not None and peaks[cell] <= highest:
+                continue
+            if scores[cell] > highest:
+                best, highest = cell, scores[cell]
+            left, cut = tree.children[cell], tree.cut_axis(cell)
+            if left and cut < actions:
+                self.stack[waiting], self.stack[waiting + 1] = left + 1, left
+                waiting += 2
+            elif left:
+                self.stack[waiting] = tree.child_holding(cell, context[cut - actions])
+                waiting += 1
+        return best
+
+    def recommend_for(self, context: Floats) -> Floats:
+        return self.tree.new_centre(self.highest(self.lower_bounds, context, None))[
+            : len(self.point)
+        ]
 
 
 @settings
@@ -105,7 +120,7 @@ class ContextualZooming(Policy):
     Paper: Slivkins (2014), "Contextual Bandits with Similarity Information".
     Assumes: f changes by no more than that distance, in the context and the action together.
     Guarantee: regret O(n^((z+1)/(z+2)) ln n), z being the contextual zooming dimension.
-    Cost: O(D + balls that hold the context) a round.
+    Cost: O(D + balls that hold the context) a round at worst.
     Departures: the balls are nested cells, halved one axis at a time, whose radius is their longest
     side; the paper's are centred on past plays, and every one of them can cap an index. The paper's
     rewards lie in [0, 1], which is `noise_sd = 1/2`.
@@ -131,6 +146,7 @@ class ContextualZooming(Policy):
             sums=tree.zeros(),
             inherited=tree.zeros() + math.inf,
             indices=tree.zeros() + math.inf,
+            peaks=tree.zeros() + math.inf,
             lower_bounds=tree.zeros(),
             stack=np.zeros(len(tree.widths) + 1, np.int64),
             joint=np.zeros(actions + contexts),

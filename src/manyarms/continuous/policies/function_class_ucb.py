@@ -37,17 +37,6 @@ class FunctionClassUCBState(NamedTuple):
                 best, highest = arm, bound
         return best, None
 
-    def boldest(self, values: Floats) -> int:
-        """The plausible function with the highest of these values. The fit wins a tie."""
-        best: int = self.fit[0]
-        for function in range(len(values)):
-            if values[function] > values[best] and self.distances[function] <= self.beta:
-                best = function
-        return best
-
-    def annotate(self, arm: int, context: None) -> None:
-        return None
-
     def update(self, arm: int, reward: float, note: None) -> None:
         self.counts[arm] += 1.0
         values, fit = self.values[arm], self.fit[0]
@@ -65,14 +54,25 @@ class FunctionClassUCBState(NamedTuple):
             if self.counts[played]:
                 self.add_distances(played, self.counts[played])
 
+    def annotate(self, arm: int, context: None) -> None:
+        return None
+
+    def recommend(self) -> int:
+        return int(self.best_arms[self.fit[0]])
+
+    def boldest(self, values: Floats) -> int:
+        """The plausible function with the highest of these values. The fit wins a tie."""
+        best: int = self.fit[0]
+        for function in range(len(values)):
+            if values[function] > values[best] and self.distances[function] <= self.beta:
+                best = function
+        return best
+
     def add_distances(self, arm: int, plays: float) -> None:
         values, fitted = self.values[arm], self.values[arm, self.fit[0]]
         for function in range(len(values)):
             difference = values[function] - fitted
             self.distances[function] += plays * difference * difference
-
-    def recommend(self) -> int:
-        return int(self.best_arms[self.fit[0]])
 
 
 @settings
@@ -89,7 +89,7 @@ class FunctionClassUCB(Policy):
     Guarantee: with chance 1 - 2 delta, regret O(noise_sd sqrt(E n ln(|F| / delta))) plus a
     constant, E being the class's eluder dimension. The plotted bound takes for E the number of
     actions that are best under some function.
-    Cost: O(|F|) a round, and O(|F| K) when the fit changes.
+    Cost: O(|F|) a round, and O(|F| K) when the fit changes or its choice is not available.
     Departures: the class is finite.
     """
 

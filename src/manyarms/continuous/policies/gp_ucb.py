@@ -1,17 +1,17 @@
 """Gaussian-process upper confidence bounds, with a kernel that is known."""
 
+import functools
 import math
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.continuous.evidence import GridPoints
-from manyarms.continuous.gaussian.belief import Belief, new_belief
-from manyarms.continuous.grids import MAX_GRID_POINTS, FiniteView
+from manyarms.continuous.gaussian.posterior import Posterior, prior_belief
+from manyarms.continuous.grids import MAX_GRID_POINTS, FiniteView, GridPoints, grid
 from manyarms.continuous.metric import MetricSpace
 from manyarms.continuous.spaces import Box
-from manyarms.core.arrays import Flags, Floats, Integers
+from manyarms.core.arrays import Flags, Floats, Integers, read_only
 from manyarms.core.compilation import compiled
 from manyarms.core.errors import InputError
 from manyarms.core.protocol import Policy, Task, known
@@ -22,21 +22,44 @@ _ROUND, _ARM, _PLAYS_LEFT = range(3)
 Note = tuple[bool, float]  # whether the belief counted on this play, and the value it expected
 
 
+def _covariance(kernel: str, distances: Floats) -> Floats:
+    """`distances` are in length scales."""
+    if kernel == "rbf":
+        return np.exp(-distances * distances / 2)
+    r = 5**0.5 * distances
+    covariance: Floats = (1 + r * (1 + r / 3)) * np.exp(-r)
+    return covariance
+
+
+@functools.lru_cache(maxsize=1)
+def _grid_covariance(kernel: str, length_scale: float, sides: tuple[int, ...]) -> Floats:
+    return read_only(_covariance(kernel, grid(sides, "euclidean")[1] / length_scale))
+
+
+def _nearest_covariance(matrix: Floats) -> Floats:
+    """Only Euclidean distances are sure to give a covariance. The test costs far less."""
+    try:
+        np.linalg.cholesky(matrix + 1e-10 * np.eye(len(matrix)))
+    except np.linalg.LinAlgError:
+        sizes, directions = np.linalg.eigh(matrix)
+        root = directions * np.sqrt(np.maximum(sizes, 0.0))
+        matrix = root @ root.T
+    return read_only(matrix)
+
+
 @compiled
 class GPUCBState(NamedTuple):
     """The belief is in standard units: a reward is `mean + amplitude * value`."""
 
     mean: float
     amplitude: float
-    noise: float  # a variance
     beta_scale: float
     union: float  # K pi^2 / (6 delta)
     repeats: float
-    belief: Belief
+    belief: Posterior
     available: Flags  # (K,)
     everything: Flags  # (K,)
     clock: Integers  # (3,)
-    expected: Floats  # (1,)
 
     def select(self, rng: Generator, context: None) -> tuple[int, Note]:
         clock, belief = self.clock, self.belief
@@ -44,26 +67,31 @@ class GPUCBState(NamedTuple):
         if clock[_PLAYS_LEFT] == 0 or not self.available[clock[_ARM]]:
             beta = 2.0 * self.beta_scale * math.log(self.union * clock[_ROUND] * clock[_ROUND])
             arm = belief.highest(math.sqrt(beta), self.available)
-            wanted = self.repeats * self.noise / (belief.variance(arm) + 1e-300)
+            wanted = self.repeats * belief.noise / (belief.variance(arm) + 1e-300)
             clock[_ARM], clock[_PLAYS_LEFT] = arm, max(int(min(wanted, clock[_ROUND])), 1)
-            self.expected[0] = belief.means[arm]
-            belief.expect(arm, self.noise / clock[_PLAYS_LEFT])
         clock[_PLAYS_LEFT] -= 1
-        return clock[_ARM], (True, self.expected[0])
+        belief.turn_to(clock[_ARM])
+        return clock[_ARM], (True, belief.expect())
+
+    def update(self, arm: int, reward: float, note: Note) -> None:
+        counted, expected = note
+        self.belief.turn_to(arm)
+        if not counted:
+            self.clock[_ROUND] += 1
+            expected = self.belief.expect()
+        self.belief.correct((reward - self.mean) / self.amplitude - expected)
 
     def annotate(self, arm: int, context: None) -> Note:
         return False, 0.0
 
-    def update(self, arm: int, reward: float, note: Note) -> None:
-        counted, expected = note
-        if not counted:
-            self.clock[_ROUND] += 1
-            expected = self.belief.means[arm]
-            self.belief.expect(arm, self.noise)
-        self.belief.correct(arm, (reward - self.mean) / self.amplitude - expected, self.noise)
-
     def recommend(self) -> int:
         return self.belief.highest(-1.0, self.everything)
+
+    def needs_service(self) -> bool:
+        return self.belief.lacks_room()
+
+    def service(self) -> "GPUCBState":
+        return self._replace(belief=self.belief.folded())
 
 
 @settings
@@ -81,7 +109,8 @@ class GPUCB(Policy):
     Assumes: f is drawn from that prior, and the noise is Gaussian.
     Guarantee: with `beta_scale = 1`, `repeats = 0` and chance 1 - delta, regret against the best of
     the K points O(sqrt(n beta gamma)), gamma being the kernel's greatest information gain.
-    Cost: O(K) a round, and O(K^2) for each new choice.
+    Cost: O(D) a round, and O(K^2) for each new choice, amortised; on a MetricSpace, O(K^3) to
+    start.
     Departures: `beta_scale` is 1/5, as in the paper's experiments. A choice is played
     `repeats noise_sd^2 / s^2` times, so that choices grow rare. An open ask narrows s at once.
     """
@@ -107,33 +136,25 @@ class GPUCB(Policy):
     def start(self, task: Task) -> Any:
         on_box = isinstance(task.space, Box)
         points = self.grid_points or (100 if on_box and task.space.dimension == 1 else 1_024)
-        view, amplitude = (
-            FiniteView(task.space, points, "euclidean"),
-            known(self.amplitude, "amplitude"),
-        )
-        if (arms := len(view.distances)) > MAX_GRID_POINTS:
+        view = FiniteView(task.space, points, "euclidean")
+        if (arms := len(view)) > MAX_GRID_POINTS:
             raise InputError(f"there are {arms:,} arms; GPUCB's limit is {MAX_GRID_POINTS:,}")
-        r = view.distances / self.length_scale / (1.0 if on_box else view.distances.max() or 1.0)
-        if self.kernel == "rbf":
-            covariance = np.exp(-r * r / 2)
+        amplitude = known(self.amplitude, "amplitude")
+        noise = max((known(self.noise_sd, "noise_sd") / amplitude) ** 2, 1e-8)
+        if on_box:
+            covariance = _grid_covariance(self.kernel, self.length_scale, view.sides)
         else:
-            covariance = (1 + 5**0.5 * r + 5 / 3 * r * r) * np.exp(-(5**0.5) * r)
-        if not on_box:
-            # Only Euclidean distances are sure to give a covariance, so take the nearest one.
-            sizes, directions = np.linalg.eigh(covariance)
-            root = directions * np.sqrt(np.maximum(sizes, 0.0))
-            covariance = root @ root.T
+            length = self.length_scale * (view.distances.max() or 1.0)
+            covariance = _nearest_covariance(_covariance(self.kernel, view.distances / length))
         state = GPUCBState(
             mean=known(self.mean, "mean") * (1.0 if task.goal == "maximize" else -1.0),
             amplitude=amplitude,
-            noise=max((known(self.noise_sd, "noise_sd") / amplitude) ** 2, 1e-8),
             beta_scale=self.beta_scale,
             union=arms * math.pi**2 / (6 * self.delta),
             repeats=self.repeats,
-            belief=new_belief(covariance),
+            belief=prior_belief(covariance, noise),
             available=np.ones(arms, bool),
             everything=np.ones(arms, bool),
             clock=np.zeros(3, np.int64),
-            expected=np.zeros(1),
         )
         return view.playing(state)

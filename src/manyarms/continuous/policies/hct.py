@@ -42,6 +42,39 @@ class HCTState(NamedTuple):
         self.tree.centre(cell, self.point)
         return self.point, cell
 
+    def update(self, point: Floats, reward: float, cell: int) -> None:
+        tree = self.tree
+        self.counts[cell] += 1.0
+        surprise = reward - self.means[cell]
+        self.means[cell] += surprise / self.counts[cell]
+        self.scatters[cell] += surprise * (reward - self.means[cell])
+        self.assess(cell)
+        if self.resolved[cell] and not tree.children[cell] and tree.can_split(cell):
+            left = tree.split(cell)
+            self.uppers[left] = self.uppers[left + 1] = math.inf
+            self.bounds[left] = self.bounds[left + 1] = math.inf
+        while cell != ROOT:
+            self.rebound(cell)
+            cell = tree.parents[cell]
+        results = self.results[0] = self.results[0] + 1
+        if results & (results - 1) == 0:
+            self.refresh(2 * results)
+
+    def recommend(self) -> Floats:
+        surest, highest = ROOT, -math.inf
+        for cell in range(self.tree.size[0]):
+            if self.counts[cell] and self.means[cell] - self.width(cell) > highest:
+                surest, highest = cell, self.means[cell] - self.width(cell)
+        return self.tree.new_centre(surest)
+
+    def needs_service(self) -> bool:
+        return self.tree.lacks_room(1)
+
+    def service(self) -> "HCTState":
+        columns = "counts", "means", "scatters", "uppers", "bounds", "resolved"
+        grown = {name: doubled(getattr(self, name)) for name in columns}
+        return self._replace(tree=self.tree.grown(), **grown)
+
     def width(self, cell: int) -> float:
         share = self.level[0] / self.counts[cell]
         if not self.variance_aware:
@@ -61,24 +94,6 @@ class HCTState(NamedTuple):
             min(bound, max(self.bounds[left], self.bounds[left + 1])) if left else bound
         )
 
-    def update(self, point: Floats, reward: float, cell: int) -> None:
-        tree = self.tree
-        self.counts[cell] += 1.0
-        surprise = reward - self.means[cell]
-        self.means[cell] += surprise / self.counts[cell]
-        self.scatters[cell] += surprise * (reward - self.means[cell])
-        self.assess(cell)
-        if self.resolved[cell] and not tree.children[cell] and tree.can_split(cell):
-            left = tree.split(cell)
-            self.uppers[left] = self.uppers[left + 1] = math.inf
-            self.bounds[left] = self.bounds[left + 1] = math.inf
-        while cell != ROOT:
-            self.rebound(cell)
-            cell = tree.parents[cell]
-        results = self.results[0] = self.results[0] + 1
-        if results & (results - 1) == 0:
-            self.refresh(2 * results)
-
     def refresh(self, next_power: int) -> None:
         self.level[0] = self.c * self.c * max(math.log(next_power / self.risk), 0.0)
         # Children have higher numbers than their parents.
@@ -86,21 +101,6 @@ class HCTState(NamedTuple):
             if self.counts[cell]:
                 self.assess(cell)
             self.rebound(cell)
-
-    def recommend(self) -> Floats:
-        surest, highest = ROOT, -math.inf
-        for cell in range(self.tree.size[0]):
-            if self.counts[cell] and self.means[cell] - self.width(cell) > highest:
-                surest, highest = cell, self.means[cell] - self.width(cell)
-        return self.tree.new_centre(surest)
-
-    def needs_service(self) -> bool:
-        return self.tree.lacks_room(1)
-
-    def service(self) -> "HCTState":
-        columns = "counts", "means", "scatters", "uppers", "bounds", "resolved"
-        grown = {name: doubled(getattr(self, name)) for name in columns}
-        return self._replace(tree=self.tree.grown(), **grown)
 
 
 @settings
@@ -123,7 +123,7 @@ class HCT(Policy):
     Assumes: near its optimum, f varies by at most `nu rho^h` within a cell of depth h.
     Guarantee: with chance 1 - delta, regret O(n^((z+1)/(z+2)) (ln(n / delta))^(1/(z+2))), z being
     the near-optimality dimension.
-    Cost: O(D + log n) a round, amortised.
+    Cost: O(D + depth) a round, amortised, which is O(D log n) for the default `rho`.
     Departures: the paper's rewards lie in [0, 1], which is `noise_sd = 1/2`, and c1 takes `nu` in
     those units. Every U is brought up to date as soon as t+ changes.
     """

@@ -85,11 +85,11 @@ class HOOState(NamedTuple):
         self.tree.cells.sample(rng, self.tree.most_promising(rng, ROOT), self.point)
         return self.point, None
 
-    def annotate(self, point: Floats, context: Any) -> None:
-        return None
-
     def update(self, point: Floats, reward: float, note: None) -> None:
         self.tree.credit(ROOT, self.variations, point, reward)
+
+    def annotate(self, point: Floats, context: Any) -> None:
+        return None
 
     def recommend(self) -> Floats:
         return self.tree.cells.new_centre(self.tree.most_played(ROOT))

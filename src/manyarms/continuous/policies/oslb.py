@@ -3,57 +3,43 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
-from manyarms.continuous.evidence import Allocation, DivergencePolicy, Evidence, first_allocation
-from manyarms.core.arrays import Flags
+from manyarms.continuous.divergence import exploration_rates
+from manyarms.continuous.evidence import DivergencePolicy, Evidence
+from manyarms.continuous.indices import Indices, first_indices
+from manyarms.core.arrays import Flags, Floats
 from manyarms.core.compilation import compiled
 from manyarms.core.protocol import Task
 from manyarms.core.settings import Fraction, NonNegative, settings
 
 
 @compiled
-class OSLBState(NamedTuple):
+class OSLBRule(NamedTuple):
     epsilon: float
-    loglog: float
-    evidence: Evidence
-    allocation: Allocation
-    available: Flags  # (K,)
+    indices: Indices
+    rates: Floats  # (K,) the plays that each arm needs for each unit of ln t
 
-    def select(self, rng: Generator, context: None) -> tuple[int, None]:
-        evidence, counts = self.evidence, self.evidence.tally.counts
-        leader, rarest = evidence.extremes(self.available)
+    def choose(self, evidence: Evidence, available: Flags) -> int:
+        counts = evidence.tally.counts
+        leader, rarest = evidence.extremes(available)
         if counts[rarest] == 0.0:
-            return rarest, None
-        level, threshold = evidence.tally.means[leader], evidence.threshold(self.loglog)
-        challenger = evidence.challenger(leader, level, threshold, self.available)
+            return rarest
+        level, threshold = evidence.tally.means[leader], self.indices.threshold(evidence)
+        challenger = self.indices.challenger(evidence, leader, level, threshold, available)
         if challenger < 0:
-            return leader, None
-        self.allocation.explorations[0] += 1
+            return leader
+        evidence.explorations[0] += 1
         short, log_round = -1, evidence.log_round()
         for arm in range(len(counts)):
-            wanted = self.available[arm] and counts[arm] < self.allocation.rates[arm] * log_round
+            wanted = available[arm] and counts[arm] < self.rates[arm] * log_round
             if wanted and (short < 0 or counts[arm] < counts[short]):
                 short = arm
         short = challenger if short < 0 else short
-        neglected = counts[rarest] < self.epsilon / len(counts) * counts[short]
-        return rarest if neglected else short, None
+        return rarest if counts[rarest] < self.epsilon / len(counts) * counts[short] else short
 
-    def annotate(self, arm: int, context: None) -> None:
-        return None
-
-    def update(self, arm: int, reward: float, note: None) -> None:
-        self.evidence.add(arm, reward)
-
-    def recommend(self) -> int:
-        return self.evidence.surest()
-
-    def needs_service(self) -> bool:
-        return self.allocation.is_stale(self.evidence.results[0])
-
-    def service(self) -> "OSLBState":
-        self.allocation.solve(self.evidence, self.available, self.evidence.reach)
-        return self
+    def plan(self, evidence: Evidence, available: Flags) -> None:
+        means = evidence.tally.means
+        self.rates[:] = exploration_rates(means, available, self.indices.reach, evidence.law)
 
 
 @settings
@@ -69,7 +55,7 @@ class OSLB(DivergencePolicy):
     Assumes: a Lipschitz function, and Bernoulli or Gaussian noise.
     Guarantee: on K arms, with `loglog = 3K + 1` and `growth = 0`, regret over ln n comes within a
     factor 1 + O(epsilon) of the lower bound as n grows.
-    Cost: O(K^2) a round at worst, and O(log n) linear programmes.
+    Cost: as CKLUCB, and O(log n) linear programmes in K unknowns.
     Departures: `loglog` is 0 by default. The programme is solved again only when the exploring
     rounds have grown by the share `growth`, or all rounds by three times that. If it asks for no
     more plays, v is the least played arm that could beat the leader.
@@ -80,8 +66,7 @@ class OSLB(DivergencePolicy):
     growth: NonNegative = 0.1
 
     def start(self, task: Task) -> Any:
-        view = self.view(task)
-        evidence, arms = self.evidence(task, self.lipschitz_reach(view)), len(view.distances)
-        allocation = first_allocation(arms, self.growth)
-        state = OSLBState(self.epsilon, self.loglog, evidence, allocation, np.ones(arms, bool))
-        return view.playing(state)
+        view = self._view(task)
+        indices = first_indices(self.loglog, self._reach(view))
+        rule = OSLBRule(self.epsilon, indices, np.zeros(len(view)))
+        return self._state(task, view, rule, self.growth)

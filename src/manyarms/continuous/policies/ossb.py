@@ -4,64 +4,68 @@ import math
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
-from manyarms.continuous.evidence import Allocation, DivergencePolicy, Evidence, first_allocation
-from manyarms.core.arrays import Flags, Floats, read_only
+from manyarms.continuous.divergence import exploration_rates
+from manyarms.continuous.evidence import DivergencePolicy, Evidence
+from manyarms.core.arrays import Flags, Floats
 from manyarms.core.compilation import compiled
 from manyarms.core.protocol import Task
 from manyarms.core.settings import Fraction, NonNegative, settings
 
+_STRUCTURES = "lipschitz", "unimodal", "unstructured"
+_LIPSCHITZ, _UNIMODAL = 0, 1
+
+
+def _neighbours(distances: Floats, leader: int, available: Flags) -> Flags:
+    """The arms for which no available third lies nearer both to them and to the leader."""
+    away = distances[leader]
+    nearer, unblocked = away * (1 - 1e-9), np.ones(len(away), bool)
+    thirds = np.flatnonzero(available)
+    for third in thirds[np.argsort(away[thirds])]:
+        if away[third] >= nearer[unblocked].max():
+            break
+        unblocked &= np.maximum(away[third], distances[third]) >= nearer
+    return unblocked
+
 
 @compiled
-class OSSBState(NamedTuple):
+class OSSBRule(NamedTuple):
     epsilon: float
     gamma: float
-    unimodal: bool
-    distances: Floats  # (K, K)
-    evidence: Evidence
-    allocation: Allocation
-    available: Flags  # (K,)
+    structure: int
+    distances: Floats  # (K, K) times `lipschitz`, for that structure
+    rates: Floats  # (K,) the plays that each arm needs for each unit of ln t
 
-    def select(self, rng: Generator, context: None) -> tuple[int, None]:
-        counts, rates = self.evidence.tally.counts, self.allocation.rates
-        leader, rarest = self.evidence.extremes(self.available)
+    def choose(self, evidence: Evidence, available: Flags) -> int:
+        counts, rates = evidence.tally.counts, self.rates
+        leader, rarest = evidence.extremes(available)
         if counts[rarest] == 0.0:
-            return rarest, None
+            return rarest
         neediest, least = leader, math.inf
         for arm in range(len(counts)):
-            wanted = self.available[arm] and arm != leader and rates[arm] > 0.0
+            wanted = available[arm] and arm != leader and rates[arm] > 0.0
             if wanted and counts[arm] / rates[arm] < least:
                 neediest, least = arm, counts[arm] / rates[arm]
-        if least >= (1.0 + self.gamma) * self.evidence.log_round():
-            return leader, None
-        self.allocation.explorations[0] += 1
-        neglected = counts[rarest] <= self.epsilon / len(counts) * self.allocation.explorations[0]
-        return rarest if neglected else neediest, None
+        if least >= (1.0 + self.gamma) * evidence.log_round():
+            return leader
+        evidence.explorations[0] += 1
+        neglected = counts[rarest] <= self.epsilon / len(counts) * evidence.explorations[0]
+        return rarest if neglected else neediest
 
-    def annotate(self, arm: int, context: None) -> None:
-        return None
-
-    def update(self, arm: int, reward: float, note: None) -> None:
-        self.evidence.add(arm, reward)
-
-    def recommend(self) -> int:
-        return self.evidence.surest()
-
-    def needs_service(self) -> bool:
-        return self.allocation.is_stale(self.evidence.results[0])
-
-    def service(self) -> "OSSBState":
-        leader = self.allocation.solve(self.evidence, self.available, self.evidence.reach)
-        rates, means = self.allocation.rates, self.evidence.tally.means
+    def plan(self, evidence: Evidence, available: Flags) -> None:
+        rates, means, law = self.rates, evidence.tally.means, evidence.law
+        leader = int(np.where(available, means, -math.inf).argmax())
+        if self.structure == _LIPSCHITZ:
+            rates[:] = exploration_rates(means, available, self.distances, law)
+        else:
+            best = float(means[leader])
+            rates[:] = [law.plays_to_tell(mean, best) for mean in means.tolist()]
+            rates[~available] = 0.0
         rates[means == means[leader]] = math.inf
-        np.minimum(rates, self.evidence.results[0], out=rates)
+        np.minimum(rates, evidence.results[0], out=rates)
         rates[leader] = 0.0
-        if self.unimodal:
-            away, between = self.distances[leader], self.distances[self.available]
-            farther = np.maximum(away[self.available, None], between)
-            rates[farther.min(axis=0) < away * (1 - 1e-9)] = 0.0
-        return self
+        if self.structure == _UNIMODAL:
+            rates[~_neighbours(self.distances, leader, available)] = 0.0
 
 
 @settings
@@ -81,7 +85,7 @@ class OSSB(DivergencePolicy):
     Assumes: that structure, one best arm, and Bernoulli or Gaussian noise.
     Guarantee: on K arms, with `growth = 0`, regret over ln n nears the lower bound as n grows and
     `epsilon` and `gamma` shrink.
-    Cost: O(K) a round, and O(log n) linear programmes.
+    Cost: O(K) a round, and for "lipschitz" O(log n) linear programmes in K unknowns.
     Departures: the rates are worked out again only when the exploring rounds have grown by the
     share `growth`, or all rounds by three times that. No rate exceeds t, which settles ties.
     """
@@ -92,18 +96,7 @@ class OSSB(DivergencePolicy):
     growth: NonNegative = 0.1
 
     def start(self, task: Task) -> Any:
-        view = self.view(task)
-        if self.structure == "lipschitz":
-            reach = self.lipschitz_reach(view)
-        else:
-            reach = np.where(np.eye(len(view.distances)), 0.0, math.inf)
-        state = OSSBState(
-            epsilon=self.epsilon,
-            gamma=self.gamma,
-            unimodal=self.structure == "unimodal",
-            distances=read_only(view.distances),
-            evidence=self.evidence(task, reach),
-            allocation=first_allocation(len(reach), self.growth),
-            available=np.ones(len(reach), bool),
-        )
-        return view.playing(state)
+        view, structure = self._view(task), _STRUCTURES.index(self.structure)
+        distances = self._reach(view) if structure == _LIPSCHITZ else view.distances
+        rule = OSSBRule(self.epsilon, self.gamma, structure, distances, np.zeros(len(view)))
+        return self._state(task, view, rule, self.growth)

@@ -44,16 +44,6 @@ class POOState(NamedTuple):
         self.forest.cells.sample(rng, self.forest.most_promising(rng, self.roots[copy]), self.point)
         return self.point, copy
 
-    def schedule(self) -> None:
-        """Double the copies and let the new ones catch up, or else step them all once."""
-        rounds, copies = self.clock[_ROUNDS], self.clock[_COPIES]
-        self.clock[_FIRST], self.clock[_SWEEPS] = 0, 1
-        if rounds < 3 or copies == len(self.roots):
-            return
-        if copies <= 0.5 * self.greatest_dimension * math.log(rounds / math.log(rounds)):
-            self.clock[_FIRST], self.clock[_SWEEPS] = copies, rounds // copies
-            self.clock[_COPIES] *= 2
-
     def update(self, point: Floats, reward: float, copy: int) -> None:
         self.forest.credit(self.roots[copy], self.variations[copy], point, reward)
 
@@ -71,6 +61,16 @@ class POOState(NamedTuple):
 
     def service(self) -> "POOState":
         return self._replace(forest=self.forest.grown())
+
+    def schedule(self) -> None:
+        """Double the copies and let the new ones catch up, or else step them all once."""
+        rounds, copies = self.clock[_ROUNDS], self.clock[_COPIES]
+        self.clock[_FIRST], self.clock[_SWEEPS] = 0, 1
+        if rounds < 3 or copies == len(self.roots):
+            return
+        if copies <= 0.5 * self.greatest_dimension * math.log(rounds / math.log(rounds)):
+            self.clock[_FIRST], self.clock[_SWEEPS] = copies, rounds // copies
+            self.clock[_COPIES] *= 2
 
 
 @settings

@@ -45,23 +45,6 @@ class StoSOOState(NamedTuple):
             self.bar[0] = self.scores[leaf]
             self.expand(leaf, depth)
 
-    def best_leaf(self, depth: int) -> int:
-        best, highest, cell = _NONE, -math.inf, self.latest[depth]
-        while cell != _NONE:
-            if self.scores[cell] > highest:
-                best, highest = cell, self.scores[cell]
-            cell = self.previous[cell]
-        return best
-
-    def expand(self, leaf: int, depth: int) -> None:
-        left = self.tree.split(leaf)
-        for child in range(left, left + 3):
-            self.previous[child], self.latest[depth + 1] = self.latest[depth + 1], child
-            self.scores[child] = math.inf
-        # The middle child has its parent's centre, and so its plays.
-        self.counts[left + 1], self.sums[left + 1] = self.counts[leaf], self.sums[leaf]
-        self.scores[left + 1], self.scores[leaf] = self.scores[leaf], -math.inf
-
     def update(self, point: Floats, reward: float, cell: int) -> None:
         while self.tree.children[cell]:
             cell = self.tree.children[cell] + 1
@@ -85,6 +68,23 @@ class StoSOOState(NamedTuple):
         columns = "counts", "sums", "scores", "previous"
         grown = {name: doubled(getattr(self, name)) for name in columns}
         return self._replace(tree=self.tree.grown(), **grown)
+
+    def best_leaf(self, depth: int) -> int:
+        best, highest, cell = _NONE, -math.inf, self.latest[depth]
+        while cell != _NONE:
+            if self.scores[cell] > highest:
+                best, highest = cell, self.scores[cell]
+            cell = self.previous[cell]
+        return best
+
+    def expand(self, leaf: int, depth: int) -> None:
+        left = self.tree.split(leaf)
+        for child in range(left, left + 3):
+            self.previous[child], self.latest[depth + 1] = self.latest[depth + 1], child
+            self.scores[child] = math.inf
+        # The middle child has its parent's centre, and so its plays.
+        self.counts[left + 1], self.sums[left + 1] = self.counts[leaf], self.sums[leaf]
+        self.scores[left + 1], self.scores[leaf] = self.scores[leaf], -math.inf
 
 
 @settings

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.continuous.grids import MAX_BINS, balanced_side, place_in_bin
-from manyarms.continuous.policies.cab1 import reward_unit
+from manyarms.continuous.grids import MAX_BINS, balanced_side, place_in_bin, reward_unit
 from manyarms.continuous.spaces import Box
 from manyarms.continuous.tally import Tally, empty_tally
 from manyarms.core.arrays import Floats
@@ -32,15 +31,15 @@ class UCBCState(NamedTuple):
             self.point[axis] = min(self.point[axis] + rng.random() / self.side, 1.0)
         return self.point, number
 
+    def update(self, point: Floats, reward: float, number: int) -> None:
+        self.learner.update(0, number, reward / self.unit, 1.0)
+        self.tally.add(number, reward / self.unit)
+
     def annotate(self, point: Floats, context: Any) -> int:
         number = 0
         for axis in range(len(point) - 1, -1, -1):
             number = number * self.side + min(int(point[axis] * self.side), self.side - 1)
         return number
-
-    def update(self, point: Floats, reward: float, number: int) -> None:
-        self.learner.update(0, number, reward / self.unit, 1.0)
-        self.tally.add(number, reward / self.unit)
 
     def recommend(self) -> Floats:
         point = np.empty(len(self.point))

@@ -39,6 +39,30 @@ class ZoomingState(NamedTuple):
         arm = self.indices.top()
         return self.cover.action(arm), (self.clock[_PHASE], arm)
 
+    def update(self, action: Any, reward: float, note: Note) -> None:
+        phase, arm = note
+        if phase != self.clock[_PHASE]:
+            return
+        self.counts[arm] += 1
+        self.sums[arm] += reward
+        mean, radius = self.sums[arm] / self.counts[arm], self.confidence_radius(self.counts[arm])
+        self.activate(mean + self.cover.shrink(arm, radius))
+        self.indices.prioritize(arm, mean + 2.0 * max(radius, self.cover.reach(arm)))
+
+    def recommend(self) -> Any:
+        return self.cover.recall(self.surest()[0])
+
+    def needs_service(self) -> bool:
+        return bool(self.cover.lacks_room())
+
+    def service(self) -> "ZoomingState":
+        return self._replace(
+            cover=self.cover.grown(),
+            indices=self.indices.grown(),
+            counts=doubled(self.counts),
+            sums=doubled(self.sums),
+        )
+
     def next_phase(self) -> None:
         arm, bound = self.surest()
         if arm >= 0:
@@ -58,16 +82,6 @@ class ZoomingState(NamedTuple):
     def confidence_radius(self, plays: int) -> float:
         return self.noise_scale * math.sqrt(8.0 * self.clock[_PHASE] / (2.0 + plays))
 
-    def update(self, action: Any, reward: float, note: Note) -> None:
-        phase, arm = note
-        if phase != self.clock[_PHASE]:
-            return
-        self.counts[arm] += 1
-        self.sums[arm] += reward
-        mean, radius = self.sums[arm] / self.counts[arm], self.confidence_radius(self.counts[arm])
-        self.activate(mean + self.cover.shrink(arm, radius))
-        self.indices.prioritize(arm, mean + 2.0 * max(radius, self.cover.reach(arm)))
-
     def surest(self) -> tuple[int, float]:
         """The active arm with the highest lower bound, or -1 if none beats the champion."""
         surest, highest = -1, self.champion[0]
@@ -77,20 +91,6 @@ class ZoomingState(NamedTuple):
                 if bound > highest:
                     surest, highest = arm, bound
         return surest, highest
-
-    def recommend(self) -> Any:
-        return self.cover.recall(self.surest()[0])
-
-    def needs_service(self) -> bool:
-        return bool(self.cover.lacks_room())
-
-    def service(self) -> "ZoomingState":
-        return self._replace(
-            cover=self.cover.grown(),
-            indices=self.indices.grown(),
-            counts=doubled(self.counts),
-            sums=doubled(self.sums),
-        )
 
 
 @settings
@@ -109,7 +109,8 @@ class Zooming(Policy):
     Paper: Kleinberg, Slivkins and Upfal (2008), "Multi-Armed Bandits in Metric Spaces".
     Assumes: f changes by no more than that distance.
     Guarantee: regret O(n^((z+1)/(z+2)) (ln n)^(1/(z+2))), z being the zooming dimension.
-    Cost: O(D + log(active arms)) a round on a Box. On K arms, O(K) when a ball loses an arm.
+    Cost: O(D + log(active arms)) a round on a Box. On K arms, O(log K), and O(K) whenever an arm
+    becomes active or leaves a ball.
     Departures: the paper's rewards lie in [0, 1], which is `noise_sd = 1/2`. A result that comes
     after its phase has ended is not used. On a MetricSpace a new arm is played at once. On a Box
     each ball answers for its own cell, so a new arm may lie in a neighbour's ball; the balls always
