@@ -113,7 +113,7 @@ def opened_archive(folder: Path, create: bool) -> Iterator[Archive]:
     connection = None
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        connection = sqlite3.connect(path, _LOCK_WAIT_SECONDS)
+        connection = sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS)
         if create and not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
             connection.executescript(_SCHEMA)
         if connection.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
