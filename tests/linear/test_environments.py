@@ -20,6 +20,7 @@ from manyarms.linear import (
     Measured,
     ParameterNoise,
     PhasedElimination,
+    RandomStochastic,
     Reduction,
     SelfTuning,
     Stochastic,
@@ -138,6 +139,11 @@ def test_measured_means_are_no_feature():
     assert by_hand(problem, 2, 3)[2] == 18
 
 
+def test_an_intercept_does_not_count_towards_the_limit_on_features():
+    problem = Stochastic(Arms(np.eye(2, 2_000)), np.ones(2_000), offset=1)
+    assert final_regret(problem, PhasedElimination(), 10, 1)[0] == 0
+
+
 def test_later_changes_to_the_users_array_have_no_effect():
     features = np.eye(2)
     arms = Arms(features)
@@ -167,6 +173,7 @@ def test_later_changes_to_the_users_array_have_no_effect():
         (lambda: Stochastic(Ball(2), [1, 2, 3]), "theta has 3 entries, but arms have 2"),
         (lambda: Stochastic(Ball(2), [1, 0], ma.Bernoulli()), "lowest action is -1"),
         (lambda: Stochastic(ChangingArms(2), [1, 2]), "Contextual is the environment"),
+        (lambda: RandomStochastic(10**6, 10**3), "the limits are"),
         (lambda: Cube(0), "greater than 0"),
         (lambda: ChangingArms(2).context([[1, 2, 3]]), "each row of context has 3 entries"),
         (lambda: ChangingArms(2).context([[1, np.nan]]), r"context\[0\]\[1\] is nan"),

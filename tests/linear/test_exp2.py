@@ -20,17 +20,17 @@ def test_reference_trace():
     state = driver.state
     for arm, loss, chances in TRACE:
         if arm is not None:
-            state.update(arm, loss, state.note(arm))
-        state.weigh()
+            state.update(arm, loss, state._note(arm))
+        state._weigh()
         np.testing.assert_allclose(state.chances, chances, atol=1e-7, rtol=0)
 
 
-@pytest.mark.parametrize("delay", [0, 7])
-def test_matches_a_plain_transcription(delay):
+@pytest.mark.parametrize(("delay", "count", "dimension"), [(0, 9, 5), (7, 9, 5), (0, 30, 11)])
+def test_matches_a_plain_transcription(delay, count, dimension):
     rng = np.random.default_rng(0)
-    arms = Arms(unit_rows(rng, 9, 5))
+    arms = Arms(unit_rows(rng, count, dimension))
     driver = Driver(Exp2(learning_rate=0.03, exploration=0.2), arms, 200)
-    features, estimates, waiting = arms.features, np.zeros(9), []
+    features, estimates, waiting = arms.features, np.zeros(count), []
     for _ in range(200):
         weights = np.exp(-0.03 * estimates)
         chances = 0.2 * arms.design.weights + 0.8 * weights / weights.sum()

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from support import Driver, unit_rows
+from support import Driver, final_regret, unit_rows
 
-from manyarms.linear import Arms, Ball, ChangingArms, Cube, LinTS
+from manyarms.linear import Arms, Ball, ChangingArms, Cube, LinTS, Stochastic
 from manyarms.linear.menus import ScreenedMenu, menu_of, screened
 
 
@@ -19,6 +19,15 @@ def test_draws_from_the_exact_posterior():
     found = np.bincount([driver.select()[0] for _ in range(5_000)], minlength=4) / 5_000
     assert np.sort(expected)[-2] > 0.1
     np.testing.assert_allclose(found, expected, atol=0.025)
+
+
+def test_bayesian_regret_is_under_the_information_ratios_bound():
+    rng, (arms, d, n) = np.random.default_rng(0), (12, 3, 10_000)
+    space = Arms(unit_rows(rng, arms, d))
+    problems = [Stochastic(space, theta) for theta in rng.normal(size=(30, d))]
+    regret = [final_regret(each, LinTS(prior_sd=1), n, 1) for each in problems]
+    # Russo and Van Roy (2016). Uniform play loses thirty times as much.
+    assert np.mean(regret) < np.sqrt(2 * d * n * np.log(arms))
 
 
 @pytest.mark.parametrize(("space", "best"), [(Ball(2), [0.6, -0.8]), (Cube(2), [1, -1])])

@@ -77,6 +77,26 @@ def test_no_action_has_a_higher_index(space, intercept):
         index.add(chosen, reward)
 
 
+@pytest.mark.parametrize(("noise", "regularization"), [(1, 1), (0, 1), (0.1, 1e-30)])
+def test_finds_the_highest_index_on_a_ball_with_many_axes_unexplored(noise, regularization):
+    rng, d = np.random.default_rng(0), 10
+    driver = Driver(LinUCB(regularization, noise_sd=noise), Ball(d), 100)
+    state, theta = driver.state, unit_rows(rng, 1, d)[0]
+    for _ in range(3 * d):
+        point, fit = driver.select()[0], state.search.ridge
+        root = fit.root * (state.bias_radius + noise * np.sqrt(state.confidence[0]))
+        # Each step turns the rivals towards the index's gradient, and so raises their indices.
+        rivals = unit_rows(rng, 30, d)
+        for _ in range(100):
+            spread = rivals @ root
+            rivals = fit.theta + spread @ root.T / np.linalg.norm(spread, axis=1, keepdims=True)
+            rivals /= np.linalg.norm(rivals, axis=1, keepdims=True)
+        points = np.vstack([point, rivals])
+        indices = points @ fit.theta + np.linalg.norm(points @ root, axis=1)
+        assert indices[0] >= indices.max() * (1 - 1e-8)
+        driver.update(point, point @ theta + noise * rng.normal())
+
+
 @pytest.mark.parametrize(
     ("problem", "message"),
     [
@@ -102,12 +122,13 @@ def test_records_what_it_took_from_the_environment():
     assert used == LinUCB(theta_bound=5, noise_sd=0.2, delta=0.02, intercept=False)
 
 
+@pytest.mark.parametrize("in_a_row", [1, 50])
 @pytest.mark.parametrize("scale", [1, 1e6, 1e9])
-def test_estimates_stay_accurate_at_any_scale(scale):
+def test_estimates_stay_accurate_at_any_scale(scale, in_a_row):
     rng = np.random.default_rng(1)
     features = rng.normal(size=(8, 4)) * scale
     driver = Driver(LinUCB(noise_sd=1), Arms(features), 1000)
-    arms, rewards = rng.integers(8, size=1000), rng.normal(size=1000)
+    arms, rewards = rng.integers(8, size=1000 // in_a_row).repeat(in_a_row), rng.normal(size=1000)
     for arm, reward in zip(arms, rewards, strict=True):
         driver.update(arm, reward)
     inverse = np.linalg.inv(np.eye(4) + features[arms].T @ features[arms])

@@ -89,6 +89,53 @@ def test_updates_between_refits_keep_the_exact_posterior():
     np.testing.assert_allclose(natural_parameters(), prior, atol=1e-9)
 
 
+def plain_choice(state):
+    """The docstring's rule, from the arms' whole posterior covariance in units of the noise."""
+    trust, fit, t = state.trust, state.estimates, state.results[0]
+    loadings = trust[:, None] * fit.features @ fit.ridge.root
+    shared, own = (loadings**2).sum(axis=1), trust * state.misfit
+    means = trust * (fit.features @ fit.ridge.theta) + (1 - trust) * state.averages
+    means = means / (state.noise_sd or 1) + state.tilts
+    squared = shared * np.log(1 + (t + 10_000) / 16 * shared / (1 + shared))
+    squared += own * np.log(1 + t / (np.count_nonzero(state.counts) + 16) * own / (1 + own))
+    bonuses = np.sqrt(2 * squared)
+    leader, challenger = means.argmax(), (means + bonuses).argmax()
+    if leader == challenger:
+        return leader
+    covariance = loadings @ loadings.T + np.diag(own)
+    told = (covariance[challenger] - covariance[leader]) ** 2 / (1 + shared + own)
+    ratios = told / (means[leader] - means + bonuses[challenger]) ** 2
+    ratios[leader] = -1
+    return ratios.argmax()
+
+
+@pytest.mark.parametrize("bend", [0, 3])
+def test_matches_a_plain_transcription(bend):
+    driver, rng = Driver(recommended(), SPHERE, 10**9), np.random.default_rng(0)
+    means = SPHERE.features @ THETA + bend * rng.normal(size=15)
+    for results in range(300):
+        arm = driver.select()[0]
+        if results in (10, 30, 90, 270):
+            assert driver.state.counts[arm] == driver.state.counts.min()
+        else:
+            assert arm == plain_choice(driver.state)
+        driver.update(arm, gaussian(means[arm], rng))
+    assert (driver.state.misfit > 0.1) == bool(bend)
+
+
+def test_fits_the_same_model_when_fewer_arms_than_features_are_tried():
+    rng = np.random.default_rng(0)
+    features, means = rng.normal(size=(4, 3)), rng.normal(size=4)
+    turn = np.linalg.qr(rng.normal(size=(9, 3))).Q.T
+    fits = [fit_arms(rows, np.full(4, 2.0), means, 1.0) for rows in (features, features @ turn)]
+    moments = []
+    for rows, fit in zip((features, features @ turn), fits, strict=True):
+        rows = np.column_stack([rows, np.ones(4)])
+        loadings = rows @ fit.ridge.root
+        moments.append([*rows @ fit.ridge.theta, *(loadings @ loadings.T).flat, *fit[1:]])
+    np.testing.assert_allclose(*moments)
+
+
 def test_finds_the_best_arm_when_the_means_are_not_linear():
     dose = np.linspace(0, 1, 21)
     driver = Driver(recommended(), Arms(dose[:, None]), 10**9)

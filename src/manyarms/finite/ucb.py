@@ -44,7 +44,7 @@ class UCBState(NamedTuple):
             self.winners[learner, arms + arm] = arm
             self.expiry[learner, arms + arm] = math.inf
         for node in range(arms - 1, 0, -1):
-            self.replay(learner, node, 0.0)
+            self._replay(learner, node, 0.0)
 
     def select(self, rng: Generator, learner: int) -> tuple[int, float]:
         while self.offered[learner] < self.arms[learner]:
@@ -63,12 +63,12 @@ class UCBState(NamedTuple):
         node = self.arms[learner] + arm
         while node > 1:
             node >>= 1
-            self.replay(learner, node, width)
+            self._replay(learner, node, width)
             while node == 1 and self.expiry[learner, 1] < width:
                 while node < self.arms[learner]:
                     node = 2 * node + (self.expiry[learner, 2 * node] >= width)
 
-    def replay(self, learner: int, node: int, width: float) -> None:
+    def _replay(self, learner: int, node: int, width: float) -> None:
         left, right = self.winners[learner, 2 * node], self.winners[learner, 2 * node + 1]
         winner, loser = min(left, right), max(left, right)
         lead = self.means[learner, winner] - self.means[learner, loser]

@@ -11,9 +11,10 @@ from manyarms.linear.policies.exp2 import Exp2
 from manyarms.linear.policies.lints import LinTS
 from manyarms.linear.policies.linucb import LinUCB
 from manyarms.linear.policies.phased_elimination import PhasedElimination
+from manyarms.linear.policies.reduction import Reduction
 from manyarms.linear.policies.scrible import SCRiBLe
-from manyarms.linear.policies.self_tuning import SelfTuning, recommended
-from manyarms.linear.reduction import Reduction
+from manyarms.linear.policies.self_tuning import SelfTuning
+from manyarms.linear.recommended import recommended
 from manyarms.linear.spaces import Arms, Ball, ChangingArms, Cube
 
 __all__ = [

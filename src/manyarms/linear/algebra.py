@@ -5,14 +5,29 @@ fixed order, so compiled and interpreted runs agree to the last bit.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import Floats
+from manyarms.core.arrays import CACHE_LINE, Floats, aligned_empty, read_only
 from manyarms.core.compilation import kernel
+from manyarms.linear.lanes import (
+    LANES,
+    find,
+    keep_rolled,
+    larger,
+    largest,
+    load,
+    plus,
+    store,
+    summed,
+    times,
+    zeros,
+)
 
-_LEAST_INTEGER = -(2**63)
+# The lanes from place n of this end in n ones.
+_KEPT = np.repeat([0.0, 1.0], LANES)
 
 
 @kernel
@@ -34,87 +49,106 @@ def draw_direction(rng: Generator, out: Floats) -> None:
 
 
 @kernel
-def first_largest(values: Floats) -> int:
-    """`argmax`, without NaN. Vector units can reduce integers, but not floats, in any order."""
-    bits = values.view(np.int64)
-    largest = _LEAST_INTEGER
-    for index in range(len(bits)):
-        largest = max(largest, _in_float_order(bits[index]))
-    wanted, first = _in_float_order(largest), len(bits)
-    for index in range(len(bits)):
-        first = min(first, index if bits[index] == wanted else len(bits))
-    return first
+def least(values: Floats) -> float:
+    lowest = math.inf
+    for index in range(len(values)):
+        lowest = values[index] if values[index] < lowest else lowest
+    return lowest
 
 
 @kernel
-def _in_float_order(bits: int) -> int:
-    """Flips the bits of negative floats so that they sort as integers. It is its own inverse."""
-    return bits ^ ((bits >> 63) & ~_LEAST_INTEGER)
+def first_largest(values: Floats) -> int:
+    """`argmax`, without NaN, and without a branch that the processor would have to guess."""
+    last, first = len(values) - LANES, 0
+    if last < 0:
+        for index in range(len(values)):
+            first = index if values[index] > values[first] else first
+        return first
+    tops = load(values, last)
+    for at in range(0, last, LANES):
+        tops = larger(load(values, at), tops)
+    top = largest(tops)
+    first = last + find(load(values, last), top) % LANES
+    for at in range((last - 1) // LANES * LANES, -1, -LANES):
+        lane = find(load(values, at), top)
+        first = at + lane if lane < LANES else first
+    return first
+
+
+def as_columns(rows: Floats, dtype: Any = np.float64) -> Floats:
+    """The frozen transpose that `combine_rows` reads fastest, filled out with zeros.
+
+    Its rows take an odd number of whole cache lines, so that they do not compete for the same few.
+    """
+    lines = -(-len(rows) * np.dtype(dtype).itemsize // CACHE_LINE) | 1
+    block = aligned_empty(rows.shape[1] * lines * CACHE_LINE)
+    columns: Floats = block.reshape(rows.shape[1], lines * CACHE_LINE).view(dtype)
+    columns[:, : len(rows)], columns[:, len(rows) :] = rows.T, 0.0
+    return read_only(columns)
 
 
 @kernel
 def combine_rows(matrix: Floats, weights: Floats, out: Floats) -> None:
-    """`out = weights @ matrix`, four rows to a pass, so that `out` is seldom reloaded."""
-    rows, columns = matrix.shape
-    for column in range(columns):
-        out[column] = 0.0
-    for block in range(rows // 4):
-        row = 4 * block
-        a, b, c, d = weights[row], weights[row + 1], weights[row + 2], weights[row + 3]
+    """`out = weights @ matrix`, for as many columns as `out` has. The last lanes overlap others."""
+    (rows, stride), columns = matrix.shape, len(out)
+    last = columns - LANES
+    if last < 0:
         for column in range(columns):
-            near = a * matrix[row, column] + b * matrix[row + 1, column]
-            out[column] += near + (c * matrix[row + 2, column] + d * matrix[row + 3, column])
-    for row in range(rows - rows % 4, rows):
-        weight = weights[row]
-        for column in range(columns):
-            out[column] += weight * matrix[row, column]
+            total = weights[0] * matrix[0, column] if rows else 0.0
+            for row in range(1, rows):
+                keep_rolled()
+                total += weights[row] * matrix[row, column]
+            out[column] = total
+        return
+    for first in range(0, columns, 4 * LANES):
+        i, j = min(first, last), min(first + LANES, last)
+        k, m = min(first + 2 * LANES, last), min(first + 3 * LANES, last)
+        a = b = c = d = zeros(out)
+        for row in range(rows):
+            weight, at = weights[row], row * stride
+            a, b = plus(a, weight, load(matrix, at + i)), plus(b, weight, load(matrix, at + j))
+            c, d = plus(c, weight, load(matrix, at + k)), plus(d, weight, load(matrix, at + m))
+        store(out, i, a)
+        store(out, j, b)
+        store(out, k, c)
+        store(out, m, d)
 
 
 @kernel
 def dot_rows(matrix: Floats, vector: Floats, out: Floats) -> None:
-    """`out = matrix @ vector`, four rows to a pass, so that no sum waits for itself."""
+    """`out = matrix @ vector`."""
     rows, columns = matrix.shape
-    for block in range(rows // 4):
-        row = 4 * block
-        a = b = c = d = 0.0
-        for column in range(columns):
-            a += matrix[row, column] * vector[column]
-            b += matrix[row + 1, column] * vector[column]
-            c += matrix[row + 2, column] * vector[column]
-            d += matrix[row + 3, column] * vector[column]
-        out[row], out[row + 1], out[row + 2], out[row + 3] = a, b, c, d
-    for row in range(rows - rows % 4, rows):
-        out[row] = dot(matrix[row], vector)
+    last = columns - LANES
+    if last < 0:
+        for row in range(rows):
+            keep_rolled()
+            out[row] = dot(matrix[row], vector)
+        return
+    # Where the last lanes overlap those before, they count for nothing.
+    tail = times(load(_KEPT, columns % LANES or LANES), load(vector, last))
+    for row in range(rows):
+        sums = times(tail, load(matrix, row * columns + last))
+        for at in range(0, last, LANES):
+            sums = plus(sums, load(vector, at), load(matrix, row * columns + at))
+        out[row] = summed(sums)
 
 
 @kernel
 def subtract_outer(matrix: Floats, scale: float, left: Floats, right: Floats) -> None:
     """`matrix -= scale * outer(left, right)`."""
-    for row in range(len(left)):
-        weight = scale * left[row]
-        for column in range(len(right)):
-            matrix[row, column] -= weight * right[column]
-
-
-@kernel
-def solve_positive(matrix: Floats, vector: Floats) -> None:
-    """`vector = inv(matrix) @ vector` by Cholesky's method, which overwrites the lower triangle."""
-    size = len(vector)
-    for row in range(size):
-        for column in range(row + 1):
-            rest = matrix[row, column]
-            for inner in range(column):
-                rest -= matrix[row, inner] * matrix[column, inner]
-            # The diagonal holds reciprocals, which saves a division at every use.
-            diagonal = column == row
-            matrix[row, column] = (
-                1.0 / math.sqrt(rest) if diagonal else rest * matrix[column, column]
-            )
-        rest = vector[row]
-        for inner in range(row):
-            rest -= matrix[row, inner] * vector[inner]
-        vector[row] = rest * matrix[row, row]
-    for row in range(size - 1, -1, -1):
-        vector[row] *= matrix[row, row]
-        for inner in range(row):
-            vector[inner] -= matrix[row, inner] * vector[row]
+    rows, columns = matrix.shape
+    last = columns - LANES
+    if last < 0:
+        for row in range(rows):
+            keep_rolled()
+            weight = scale * left[row]
+            for column in range(columns):
+                matrix[row, column] -= weight * right[column]
+        return
+    for row in range(rows):
+        weight, first = -scale * left[row], row * columns
+        # The last lanes overlap those before, and must be read before those change.
+        tail = plus(load(matrix, first + last), weight, load(right, last))
+        for at in range(0, last, LANES):
+            store(matrix, first + at, plus(load(matrix, first + at), weight, load(right, at)))
+        store(matrix, first + last, tail)

@@ -6,17 +6,30 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import Floats, Integers, read_only, transposed
-from manyarms.core.compilation import compiled
-from manyarms.linear.algebra import combine_rows, first_largest
-from manyarms.linear.evidence import fit_arms, in_fewest_columns, next_refit
-from manyarms.linear.menus import Mask
+from manyarms.core.arrays import Flags, Floats, Integers, read_only
+from manyarms.core.compilation import compiled, kernel
+from manyarms.linear.algebra import as_columns, combine_rows, first_largest
+from manyarms.linear.evidence import fit_arms, next_refit
 from manyarms.linear.ridge import ArmEstimates, arm_estimates
 from manyarms.linear.spaces import Arms
 
 _FIRST_LOOK, _LOOK_GROWTH = 10, 3
 _LOOK_AHEAD, _DAMPING = 10_000, 16.0
 _TILT = 1e-6
+
+
+@kernel
+def _worth(variance: float, reach: float) -> float:
+    """The square of the bonus that a part of an arm's variance earns."""
+    return 2.0 * variance * math.log(1.0 + reach * variance / (1.0 + variance))
+
+
+@kernel
+def _worth_at_most(variance: float, reach: float) -> float:
+    """This rules out nearly all arms in a vectorised loop, which cannot call `math.log`."""
+    # A float's bits, read as an integer, are its logarithm to base 2, at most 0.087 too low.
+    bits = np.float64(1.0 + reach * variance / (1.0 + variance)).view(np.int64)
+    return float(2.0 * math.log(2.0) * variance * (bits * 2.0**-52 - (1023 - 0.087)))
 
 
 @compiled
@@ -37,13 +50,12 @@ class ChallengeState(NamedTuple):
     averages: Floats  # (K,)
     trust: Floats  # (K,) the linear part's share in an arm's mean; its own average has the rest
     tilts: Floats  # (K,) break ties, which rounding would break differently in other units
-    awaited: Mask  # (K,) asked for since its last result
-    available: Mask  # (K,)
+    awaited: Flags  # (K,) asked for since its last result
+    available: Flags  # (K,)
     means: Floats  # (K,) scratch
-    variances: Floats  # (K,) scratch
     scores: Floats  # (K,) scratch
     contrast: Floats  # (d + 1,) scratch
-    stale: Mask  # (1,) whether the first unequal reward has come since the last fit
+    stale: Flags  # (1,) whether the first unequal reward has come since the last fit
 
     def select(self, rng: Generator, context: None) -> tuple[int, None]:
         if self.tilts[0] == 0.0:
@@ -52,90 +64,16 @@ class ChallengeState(NamedTuple):
         scale = self.noise_sd if self.noise_sd > 0.0 else 1.0
         if self.results[0] >= self.look_at[0]:
             self.look_at[0] *= _LOOK_GROWTH
-            arm = self.least_tried()
+            arm = self._least_tried()
         else:
-            arm = self.most_useful(scale)
+            arm = self._leader(scale)
+            challenger, bonus = self._challenger(arm)
+            if challenger != arm:
+                arm = self._referee(arm, challenger, bonus)
         if self.awaited[arm]:
-            arm = self.drawn(rng, scale)
+            arm = self._drawn(rng, scale)
         self.awaited[arm] = True
         return arm, None
-
-    def least_tried(self) -> int:
-        """The last of equals, where an arm that was added late stands."""
-        chosen, least = 0, math.inf
-        for arm in range(len(self.counts)):
-            tries = self.counts[arm] + self.awaited[arm]
-            if self.available[arm] and tries <= least:
-                chosen, least = arm, tries
-        return chosen
-
-    def most_useful(self, scale: float) -> int:
-        fit, means, variances = self.estimates, self.means, self.variances
-        for arm in range(len(means)):
-            trust = self.trust[arm]
-            mean = (trust * fit.means[arm] + (1.0 - trust) * self.averages[arm]) / scale
-            means[arm] = mean + self.tilts[arm] if self.available[arm] else -math.inf
-            variances[arm] = trust * (trust * fit.squared_widths[arm] + self.misfit)
-        leader = first_largest(means)
-        challenger, highest = leader, -math.inf
-        # The widest radius rules out most arms without a logarithm of their own.
-        widest = self.optimism * math.sqrt(2.0 * math.log(1.0 + self.reach()))
-        for arm in range(len(means)):
-            self.scores[arm] = means[arm] + widest * math.sqrt(variances[arm])
-        for arm in range(len(means)):
-            if self.scores[arm] > max(highest, means[leader]):
-                index = means[arm] + self.bonus(arm)
-                if index > highest:
-                    challenger, highest = arm, index
-        if challenger == leader:
-            return leader
-        return self.best_referee(leader, challenger, highest - means[challenger])
-
-    def reach(self) -> float:
-        return float((self.results[0] + _LOOK_AHEAD) / _DAMPING)
-
-    def bonus(self, arm: int) -> float:
-        trust = self.trust[arm]
-        shared = trust * trust * self.estimates.squared_widths[arm]
-        squared = shared * math.log(1.0 + self.reach() * shared / (1.0 + shared))
-        if self.misfit > 0.0:
-            # What is learned of one arm's misfit helps no other, so it is worth less.
-            own, an_arm = trust * self.misfit, self.results[0] / (self.tried[0] + _DAMPING)
-            squared += own * math.log(1.0 + an_arm * own / (1.0 + own))
-        return self.optimism * math.sqrt(2.0 * squared)
-
-    def best_referee(self, leader: int, challenger: int, price: float) -> int:
-        """The arm that tells most about the difference between these two, for its cost.
-
-        That is its regret and the `price` of a round.
-        """
-        fit, trust = self.estimates, self.trust
-        for axis in range(len(self.contrast)):
-            ahead = trust[challenger] * fit.features[challenger, axis]
-            self.contrast[axis] = ahead - trust[leader] * fit.features[leader, axis]
-        fit.ridge.solve(self.contrast)
-        combine_rows(fit.columns, fit.ridge.gain, fit.overlap)
-        fit.overlap[challenger] += self.misfit
-        ceiling = self.means[leader] + price
-        for arm in range(len(trust)):
-            worth = trust[arm] * fit.overlap[arm] / (ceiling - self.means[arm])
-            score = worth * worth / (1.0 + self.variances[arm])
-            self.scores[arm] = score if self.available[arm] else -1.0
-        self.scores[leader] = -1.0
-        return first_largest(self.scores)
-
-    def drawn(self, rng: Generator, scale: float) -> int:
-        """Thompson's choice, which spreads the asks that are open together."""
-        combine_rows(self.estimates.columns, self.estimates.ridge.draw(rng, scale), self.scores)
-        for arm in range(len(self.scores)):
-            trust = self.trust[arm]
-            own = scale * (math.sqrt(trust * self.misfit) + _TILT) * rng.standard_normal()
-            score = trust * self.scores[arm] + (1.0 - trust) * self.averages[arm] + own
-            self.scores[arm] = score if self.available[arm] else -math.inf
-        return first_largest(self.scores)
-
-    def annotate(self, arm: int, context: None) -> None:
-        return None
 
     def update(self, arm: int, reward: float, note: None) -> None:
         if self.results[0] == 0:
@@ -154,6 +92,9 @@ class ChallengeState(NamedTuple):
         change = reward + self.misfit * count * surprise
         self.estimates.add(self.estimates.features[arm], change, trusted * self.trust[arm])
 
+    def annotate(self, arm: int, context: None) -> None:
+        return None
+
     def needs_service(self) -> bool:
         return bool(self.results[0] >= self.refit_at or self.stale[0])
 
@@ -169,6 +110,77 @@ class ChallengeState(NamedTuple):
             stale=np.zeros(1, np.bool_),
         )
 
+    def _least_tried(self) -> int:
+        """The last of equals, where an arm that was added late stands."""
+        chosen, least = 0, math.inf
+        for arm in range(len(self.counts)):
+            tries = self.counts[arm] + self.awaited[arm]
+            if self.available[arm] and tries <= least:
+                chosen, least = arm, tries
+        return chosen
+
+    def _leader(self, scale: float) -> int:
+        unit = 1.0 / scale
+        for arm in range(len(self.means)):
+            trust = self.trust[arm]
+            mean = trust * self.estimates.means[arm] + (1.0 - trust) * self.averages[arm]
+            tilted = mean * unit + self.tilts[arm]
+            self.means[arm] = tilted if self.available[arm] else -math.inf
+        return first_largest(self.means)
+
+    def _challenger(self, leader: int) -> tuple[int, float]:
+        """The arm with the highest mean plus bonus, and that bonus."""
+        widths, misfit, optimism = self.estimates.squared_widths, self.misfit, self.optimism
+        reach = (self.results[0] + _LOOK_AHEAD) / _DAMPING
+        # What is learned of one arm's misfit helps no other, so it is worth less.
+        own_reach = self.results[0] / (self.tried[0] + _DAMPING)
+        for arm in range(len(widths)):
+            trust = self.trust[arm]
+            most = _worth_at_most(trust * trust * widths[arm], reach)
+            most += _worth_at_most(trust * misfit, own_reach)
+            self.scores[arm] = self.means[arm] + optimism * math.sqrt(most)
+        challenger, highest, its_bonus = leader, self.means[leader], 0.0
+        for arm in range(len(widths)):
+            if self.scores[arm] > highest:
+                trust = self.trust[arm]
+                worth = _worth(trust * trust * widths[arm], reach)
+                worth += _worth(trust * misfit, own_reach)
+                bonus = optimism * math.sqrt(worth)
+                if self.means[arm] + bonus > highest:
+                    challenger, highest, its_bonus = arm, self.means[arm] + bonus, bonus
+        return challenger, its_bonus
+
+    def _referee(self, leader: int, challenger: int, price: float) -> int:
+        """The arm, other than the leader, that tells most about their difference for its cost.
+
+        That is its regret and the `price` of a round.
+        """
+        fit, trust = self.estimates, self.trust
+        for axis in range(len(self.contrast)):
+            ahead = trust[challenger] * fit.features[challenger, axis]
+            self.contrast[axis] = ahead - trust[leader] * fit.features[leader, axis]
+        fit.ridge.solve(self.contrast)
+        combine_rows(fit.columns, fit.ridge.gain, self.scores)
+        self.scores[challenger] += self.misfit
+        ceiling = self.means[leader] + price
+        for arm in range(len(trust)):
+            variance = trust[arm] * (trust[arm] * fit.squared_widths[arm] + self.misfit)
+            told, cost = trust[arm] * self.scores[arm], ceiling - self.means[arm]
+            score = told * told / (cost * cost * (1.0 + variance))
+            self.scores[arm] = score if self.available[arm] else -1.0
+        self.scores[leader] = -1.0
+        return first_largest(self.scores)
+
+    def _drawn(self, rng: Generator, scale: float) -> int:
+        """Thompson's choice, which spreads the asks that are open together."""
+        combine_rows(self.estimates.columns, self.estimates.ridge.draw(rng, scale), self.scores)
+        for arm in range(len(self.scores)):
+            trust = self.trust[arm]
+            own = scale * (math.sqrt(trust * self.misfit) + _TILT) * rng.standard_normal()
+            score = trust * self.scores[arm] + (1.0 - trust) * self.averages[arm] + own
+            self.scores[arm] = score if self.available[arm] else -math.inf
+        return first_largest(self.scores)
+
 
 def _standardized(features: Floats) -> Floats:
     """Centred, with a mean squared norm of 1, and in no more columns than there are arms."""
@@ -177,7 +189,8 @@ def _standardized(features: Floats) -> Floats:
     two_valued = ((features == low) | (features == high)).all(axis=0)
     units = np.where(two_valued, high - low, 2 * features.std(axis=0))
     scaled: Floats = (features - features.mean(axis=0)) / np.where(units > 0, units, np.inf)
-    scaled = in_fewest_columns(scaled)
+    if len(scaled) < scaled.shape[1]:
+        scaled = np.linalg.qr(scaled.T).R.T
     return scaled / (math.sqrt((scaled**2).sum() / len(scaled)) or 1.0)
 
 
@@ -190,7 +203,7 @@ def challenge(space: Arms, optimism: float) -> ChallengeState:
         noise_sd=prior.noise_sd,
         misfit=prior.misfit,
         refit_at=1,
-        estimates=arm_estimates(prior.ridge, features, transposed(features)),
+        estimates=arm_estimates(prior.ridge, features, as_columns(features)),
         results=np.zeros(1, np.int64),
         tried=np.zeros(1, np.int64),
         look_at=np.array([_FIRST_LOOK]),
@@ -203,7 +216,6 @@ def challenge(space: Arms, optimism: float) -> ChallengeState:
         awaited=np.zeros(arms, np.bool_),
         available=np.ones(arms, np.bool_),
         means=np.zeros(arms),
-        variances=np.zeros(arms),
         scores=np.zeros(arms),
         contrast=np.zeros(features.shape[1]),
         stale=np.zeros(1, np.bool_),

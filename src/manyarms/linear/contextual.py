@@ -14,9 +14,9 @@ from manyarms.core.protocol import Environment
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import Count, Goal, Real, checked
 from manyarms.linear.algebra import dot, draw_direction
-from manyarms.linear.encoding import require_size
 from manyarms.linear.environments import UNIT_NOISE, loss_sign, require_possible_means
 from manyarms.linear.facts import facts_from, stochastic_truth
+from manyarms.linear.limits import require_size
 from manyarms.linear.spaces import Arms, Body, ChangingArms, FixedSet, require_length
 
 _DEFAULT_ARMS = 10

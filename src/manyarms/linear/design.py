@@ -52,20 +52,24 @@ def _spanning_start(coordinates: Floats) -> Floats:
 
 
 def _frank_wolfe(
-    columns: Floats, weights: Floats, tilts: Floats, target: float, steps: int
+    columns: Floats,
+    weights: Floats,
+    variances: Floats,
+    tilts: Floats,
+    target: float,
+    scratch: tuple[Floats, Floats, Floats],
 ) -> None:
-    """Wolfe-Atwood steps on arms whose coordinates make the starting V the identity."""
-    rank, arms = columns.shape
-    inverse, direction, overlap = np.zeros((rank, rank)), np.empty(rank), np.empty(arms)
-    features, variances = np.empty(rank), np.zeros(arms)
-    to_raise, to_lower = np.empty(arms), np.empty(arms)
-    for axis in range(rank):
-        inverse[axis, axis] = 1.0
-        for arm in range(arms):
-            variances[arm] += columns[axis, arm] * columns[axis, arm]
+    """Wolfe-Atwood steps on arms whose coordinates make the starting V the identity.
+
+    It compiles sooner for making no arrays. `scratch` has that identity, and room for two vectors
+    over the axes and three over the arms.
+    """
+    (rank, arms), (inverse, by_axis, by_arm) = columns.shape, scratch
+    features, direction = by_axis[0], by_axis[1]
+    overlap, to_raise, to_lower = by_arm[0], by_arm[1], by_arm[2]
     # Weights are left unnormalised, so that a step changes one of them and V by rank one.
     total = 1.0
-    for _ in range(steps):
+    for _ in range(_STEPS_PER_PASS):
         for arm in range(arms):
             tilted = variances[arm] * tilts[arm]
             to_raise[arm] = tilted
@@ -118,7 +122,9 @@ def find_design(features: Floats, tolerance: float, acceptable: float) -> Design
         (working,) = np.nonzero(likely)
         moved = weights[working]
         target = rank * (1 + max(excess / 10, tolerance / 2))
-        _improve(whitened[working].T.copy(), moved, tilts[working], float(target), _STEPS_PER_PASS)
+        scratch = np.eye(rank), np.empty((2, rank)), np.empty((3, len(working)))
+        columns = whitened[working].T.copy()
+        _improve(columns, moved, variances[working], tilts[working], float(target), scratch)
         weights[working] = moved / moved.sum()
     raise InputError(
         f"the design came no closer than a tolerance of {excess:.1e}; ask for a larger tolerance"

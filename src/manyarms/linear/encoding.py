@@ -8,12 +8,10 @@ from unicodedata import normalize
 import numpy as np
 from pydantic import BeforeValidator
 
-from manyarms.core.arrays import MAX_ENTRIES, Floats
+from manyarms.core.arrays import Floats
 from manyarms.core.errors import InputError
+from manyarms.linear.limits import require_size
 from manyarms.linear.table import Column, find_column
-
-MAX_ARMS = 1_000_000
-MAX_DIMENSION = 2_000
 
 Headings = Annotated[
     Sequence[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
@@ -25,14 +23,6 @@ class Encoded(NamedTuple):
     features: Floats
     names: list[str] | None
     feature_names: tuple[str, ...]
-
-
-def require_size(arms: int, dimension: int) -> None:
-    if arms > MAX_ARMS or dimension > MAX_DIMENSION or arms * dimension > MAX_ENTRIES:
-        raise InputError(
-            f"there are {arms:,} arms of {dimension:,} features; the limits are {MAX_ARMS:,} arms, "
-            f"{MAX_DIMENSION:,} features and {MAX_ENTRIES:,} numbers"
-        )
 
 
 def _labels(column: Column) -> list[str]:

@@ -20,15 +20,31 @@ _USUAL_LOG_SIGNAL, _LOG_SIGNAL_SD = -1.0, 2.5
 _MISFITS = np.array([0, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 100, 1e4, 1e6])
 _MISFIT_ODDS, _USUAL_LOG_SHARE, _LOG_SHARE_SD = 0.25, -1.5, 2.0
 _REFIT_GROWTH = 1.25
+_BLOCK_ENTRIES = 2**15
 
 
-class Summary(NamedTuple):
-    """Results under one value of `misfit`. The reward is the last of the d + 1 variables."""
+def _log_normal(value: Floats, mean: float, sd: float) -> Floats:
+    density: Floats = -0.5 * ((value - mean) / sd) ** 2 - math.log(sd * math.sqrt(2 * math.pi))
+    return density
 
-    weight: float  # of all the results together
-    centre: Floats  # (d + 1,) weighted means
-    scatter: Floats  # (d + 1, d + 1) weighted sums of products about the centre
-    log_penalty: float = 0.0  # the evidence that the misfit costs
+
+def _log_prior() -> Floats:
+    """Of each misfit and signal."""
+    shares = _log_normal(np.log(_MISFITS[1:, None]) - _LOG_SIGNALS, _USUAL_LOG_SHARE, _LOG_SHARE_SD)
+    given_signal: Floats = np.vstack([np.zeros_like(_LOG_SIGNALS), shares + math.log(_MISFIT_ODDS)])
+    return given_signal + _log_normal(_LOG_SIGNALS, _USUAL_LOG_SIGNAL, _LOG_SIGNAL_SD)
+
+
+_SIGNALS, _LOG_PRIOR = np.exp(_LOG_SIGNALS), _log_prior()
+
+
+class Summaries(NamedTuple):
+    """The results under each of the first m misfits. The reward is the last of n + 1 variables."""
+
+    weights: Floats  # (m,) of all the results together
+    centres: Floats  # (m, n + 1) weighted means
+    scatters: Floats  # (m, n + 1, n + 1) weighted sums of products about the centre
+    log_penalties: Floats  # (m,) the evidence that the misfit costs
 
 
 class Posterior(NamedTuple):
@@ -41,89 +57,82 @@ def next_refit(results: int) -> int:
     return max(results + 1, math.ceil(_REFIT_GROWTH * results))
 
 
-def _log_normal(value: Floats, mean: float, sd: float) -> Floats:
-    density: Floats = -0.5 * ((value - mean) / sd) ** 2 - math.log(sd * math.sqrt(2 * math.pi))
-    return density
-
-
 class _Evidence:
-    """The marginal likelihood of one summary, for any signal."""
+    """The marginal likelihood, for any signal. NumPy takes all the misfits in each call."""
 
-    def __init__(self, summary: Summary, results: int) -> None:
-        self.summary, self.freedom = summary, max(results - 1, 0)
-        values, self.vectors = np.linalg.eigh(summary.scatter[:-1, :-1])
-        self.values = np.where(values > 1e-13 * values[-1], values, 0.0)
-        self.pulls = summary.scatter[-1, :-1] @ self.vectors * (self.values > 0)
-        self.total = float(summary.scatter[-1, -1])
+    def __init__(self, summaries: Summaries, results: int) -> None:
+        self.summaries, self.freedom = summaries, max(results - 1, 0)
+        values, self.vectors = np.linalg.eigh(summaries.scatters[:, :-1, :-1])
+        seen = values > 1e-13 * values[:, -1:]
+        self.values = values * seen
+        self.pulls = (summaries.scatters[:, -1:, :-1] @ self.vectors)[:, 0] * seen
+        self.totals = summaries.scatters[:, -1, -1:]
 
-    def unexplained(self, signals: Floats) -> Floats:
-        explained: Floats = (self.pulls**2 / (1 / signals[:, None] + self.values)).sum(axis=1)
-        return np.maximum(self.total - explained, 1e-12 * self.total)
+    def unexplained(self, variances: Floats) -> Floats:
+        """(m, signals), from theta's posterior variances along the vectors, (m, n, signals)."""
+        explained: Floats = (self.pulls[:, None] ** 2 @ variances)[:, 0]
+        return np.maximum(self.totals - explained, 1e-12 * self.totals)
 
-    def log_posterior(self, misfit: float) -> Floats:
-        """For each of `_LOG_SIGNALS`, up to a constant that all summaries share."""
-        log_prior = _log_normal(_LOG_SIGNALS, _USUAL_LOG_SIGNAL, _LOG_SIGNAL_SD)
-        if misfit > 0:
-            share = _log_normal(math.log(misfit) - _LOG_SIGNALS, _USUAL_LOG_SHARE, _LOG_SHARE_SD)
-            log_prior += share + math.log(_MISFIT_ODDS)
-        if self.total == 0:
+    def log_posterior(self) -> Floats:
+        """(m, signals), up to a constant."""
+        log_prior = _LOG_PRIOR[: len(self.totals)]
+        if not self.totals.all():
             return log_prior
-        signals = np.exp(_LOG_SIGNALS)
-        volume = np.log1p(signals[:, None] * self.values).sum(axis=1) + np.log(self.summary.weight)
-        errors = self.freedom * np.log(self.unexplained(signals))
-        log_posterior: Floats = log_prior - self.summary.log_penalty - (volume + errors) / 2
-        return log_posterior
+        growths = 1 + self.values[..., None] * _SIGNALS
+        errors = self.freedom * np.log(self.unexplained(_SIGNALS / growths))
+        costs = self.summaries.log_penalties + np.log(self.summaries.weights) / 2
+        logs: Floats = log_prior - costs[:, None] - (np.log(growths).sum(axis=1) + errors) / 2
+        return logs
 
-    def posterior(self, signal: float, misfit: float) -> Posterior:
-        weight, centre = self.summary.weight, self.summary.centre
-        variances = 1 / (1 / signal + self.values)
-        theta = self.vectors @ (variances * self.pulls)
-        root = np.zeros((len(centre), len(centre)))
-        # The symmetric root, since rounding decides the eigenvectors of equal eigenvalues.
-        root[:-1, :-1] = self.vectors * np.sqrt(variances) @ self.vectors.T
-        root[-1] = -centre[:-1] @ root[:-1]
-        root[-1, -1] = 1 / math.sqrt(weight or 1.0)
-        ridge = ridge_at(root, np.append(theta, centre[-1] - centre[:-1] @ theta))
-        freedom = max(self.freedom, 1)
-        # Student's tails, at about 2.5 standard deviations, in a Gaussian's terms.
-        variance = self.unexplained(np.array([signal]))[0] * math.expm1(6 / freedom) / 6
-        return Posterior(ridge, math.sqrt(variance), misfit)
+    def ratios(self) -> tuple[float, int]:
+        """A likely signal, and the place of the likeliest misfit."""
+        logs = self.log_posterior()
+        chances = np.exp(logs - logs.max())
+        masses = chances.sum(axis=1)
+        best = int(masses.argmax())
+        shares = chances[best] / masses[best]
+        mean = shares @ _LOG_SIGNALS
+        # One sd high: too narrow a prior stops the exploration that would correct it.
+        return math.exp(mean + math.sqrt(shares @ (_LOG_SIGNALS - mean) ** 2)), best
 
 
-def _ratios(summaries: dict[float, Summary], results: int) -> tuple[float, float]:
-    """A likely signal, and the likeliest misfit among the keys."""
-    logs = np.array([_Evidence(s, results).log_posterior(key) for key, s in summaries.items()])
-    chances = np.exp(logs - logs.max())
-    best = int(chances.sum(axis=1).argmax())
-    # One standard deviation high: too narrow a prior stops the exploration that would correct it.
-    mean = np.average(_LOG_SIGNALS, weights=chances[best])
-    signal = math.exp(mean + np.average((_LOG_SIGNALS - mean) ** 2, weights=chances[best]) ** 0.5)
-    return signal, list(summaries)[best]
-
-
-def fit_linear(summary: Summary, results: int) -> Posterior:
-    """With no misfit."""
-    return _Evidence(summary, results).posterior(*_ratios({0.0: summary}, results))
-
-
-def in_fewest_columns(rows: Floats) -> Floats:
-    """The rows rotated, so that there are no more columns than rows."""
-    return np.linalg.qr(rows.T).R.T if len(rows) < rows.shape[1] else rows
+def fit_summaries(summaries: Summaries, results: int, basis: Floats | None = None) -> Posterior:
+    """If the results are in n of the d dimensions, `basis` has those as orthonormal columns."""
+    evidence = _Evidence(summaries, results)
+    signal, best = evidence.ratios()
+    variances = 1 / (1 / signal + evidence.values)
+    vectors, centre = evidence.vectors[best], summaries.centres[best, :-1]
+    if basis is not None:
+        vectors, centre = basis @ vectors, basis @ centre
+    theta = vectors @ (variances[best] * evidence.pulls[best])
+    # The symmetric root, since rounding decides the eigenvectors of equal eigenvalues.
+    root = math.sqrt(signal) * np.eye(len(centre) + 1)
+    root[:-1, :-1] += vectors * (np.sqrt(variances[best]) - math.sqrt(signal)) @ vectors.T
+    root[-1] = -centre @ root[:-1]
+    root[-1, -1] = 1 / math.sqrt(summaries.weights[best] or 1.0)
+    ridge = ridge_at(root, np.append(theta, summaries.centres[best, -1] - centre @ theta))
+    # Student's tails, at about 2.5 standard deviations, in a Gaussian's terms.
+    widening = math.expm1(6 / max(evidence.freedom, 1)) / 6
+    variance = evidence.unexplained(variances[..., None])[best, 0] * widening
+    return Posterior(ridge, math.sqrt(variance), float(_MISFITS[best]))
 
 
 def fit_arms(features: Floats, counts: Floats, means: Floats, within: float) -> Posterior:
     """From each arm's count and mean reward, and the sum of squares about those means."""
-    tried, results = counts > 0, int(counts.sum())
-    features, counts, means = features[tried], counts[tried], means[tried]
-
-    def summary(features: Floats, misfit: float) -> Summary:
-        rows, weights = np.column_stack([features, means]), counts / (1 + misfit * counts)
-        centre = weights @ rows / (weights.sum() or 1.0)
-        scatter = (rows - centre).T * weights @ (rows - centre)
-        scatter[-1, -1] += within
-        return Summary(weights.sum(), centre, scatter, np.log1p(misfit * counts).sum() / 2)
-
-    # The evidence is the same in any basis, and few arms may have been tried.
-    narrow = in_fewest_columns(features) if results else features[:, :1]
-    signal, misfit = _ratios({each: summary(narrow, each) for each in _MISFITS.tolist()}, results)
-    return _Evidence(summary(features, misfit), results).posterior(signal, misfit)
+    (tried,) = np.nonzero(counts)
+    features, counts, basis = features[tried], counts[tried], None
+    if len(tried) < features.shape[1]:
+        basis = np.linalg.qr(features.T).Q
+        features = features @ basis
+    rows, dilutions = np.column_stack([features, means[tried]]), 1 + _MISFITS[:, None] * counts
+    weights = counts / dilutions
+    totals = weights.sum(axis=1)
+    centres = weights @ rows / (totals[:, None] if len(tried) else 1.0)
+    scatters = np.empty((*centres.shape, rows.shape[1]))
+    step = _BLOCK_ENTRIES // (rows.size + 1) or 1
+    for block in (slice(first, first + step) for first in range(0, len(_MISFITS), step)):
+        spread = rows - centres[block, None]
+        scatters[block] = spread.transpose(0, 2, 1) * weights[block, None] @ spread
+    scatters[:, -1, -1] += within
+    summaries = Summaries(totals, centres, scatters, np.log(dilutions).sum(axis=1) / 2)
+    return fit_summaries(summaries, int(counts.sum()), basis)

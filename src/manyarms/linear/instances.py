@@ -1,18 +1,13 @@
 """Random linear problems."""
 
-from typing import Annotated
-
 import numpy as np
 from numpy.random import Generator
-from pydantic import Field
 
-from manyarms.core.arrays import MAX_ENTRIES
-from manyarms.core.errors import InputError
 from manyarms.core.noise import AnyNoise
 from manyarms.core.protocol import Instances
 from manyarms.core.settings import NonNegative, settings
-from manyarms.linear.encoding import MAX_ARMS, MAX_DIMENSION
 from manyarms.linear.environments import UNIT_NOISE, Stochastic
+from manyarms.linear.limits import ArmCount, Dimension, require_size
 from manyarms.linear.spaces import Arms
 
 
@@ -20,14 +15,13 @@ from manyarms.linear.spaces import Arms
 class RandomStochastic(Instances):
     """For each run, arms and a theta drawn uniformly from the unit sphere."""
 
-    arms: Annotated[int, Field(ge=1, le=MAX_ARMS)] = 10
-    dimension: Annotated[int, Field(ge=1, le=MAX_DIMENSION)] = 5
+    arms: ArmCount = 10
+    dimension: Dimension = 5
     noise: AnyNoise = UNIT_NOISE
     theta_norm: NonNegative = 1.0
 
     def __post_init__(self) -> None:
-        if self.arms * self.dimension > MAX_ENTRIES:
-            raise InputError(f"arms x dimension is more than the limit of {MAX_ENTRIES:,}")
+        require_size(self.arms, self.dimension)
 
     def __call__(self, rng: Generator) -> Stochastic:
         rows = rng.standard_normal((1 + self.arms, self.dimension))

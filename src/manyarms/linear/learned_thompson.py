@@ -9,7 +9,7 @@ from numpy.random import Generator
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.compilation import compiled
 from manyarms.linear.algebra import subtract_outer
-from manyarms.linear.evidence import Summary, fit_linear, next_refit
+from manyarms.linear.evidence import Summaries, fit_summaries, next_refit
 from manyarms.linear.menus import menu_of
 from manyarms.linear.ridge import Ridge, empty_ridge, ridge_at
 from manyarms.linear.spaces import Body, ChangingArms
@@ -27,7 +27,7 @@ class LearnedThompsonState(NamedTuple):
     menu: Any
     results: Integers  # (1,)
     origin: Floats  # (1,)
-    centre: Floats  # (d + 1,) as in a Summary
+    centre: Floats  # (d + 1,) as in Summaries
     scatter: Floats  # (d + 1, d + 1)
     deviation: Floats  # (d + 1,) scratch
 
@@ -36,9 +36,6 @@ class LearnedThompsonState(NamedTuple):
         spread = inflation * (self.noise_sd if self.noise_sd > 0.0 else 1.0)
         action = self.menu.best(self.ridge.draw(rng, spread), context, None)
         return action, self.annotate(action, context)
-
-    def annotate(self, action: Any, context: Any) -> Any:
-        return self.menu.note(action, context)
 
     def update(self, action: Any, reward: float, note: Any) -> None:
         if self.results[0] == 0:
@@ -53,6 +50,9 @@ class LearnedThompsonState(NamedTuple):
             self.centre[axis] += self.deviation[axis] / count
         subtract_outer(self.scatter, 1.0 / count - 1.0, self.deviation, self.deviation)
 
+    def annotate(self, action: Any, context: Any) -> Any:
+        return self.menu.note(action, context)
+
     def needs_service(self) -> bool:
         first_spread = self.noise_sd == 0.0 and self.scatter[-1, -1] > 0.0
         return bool(self.results[0] >= self.refit_at or first_spread)
@@ -64,8 +64,9 @@ class LearnedThompsonState(NamedTuple):
             sds = np.sqrt(self.scatter.diagonal() / count)
             units = math.sqrt(dimension) * np.where(sds > 0, sds, np.abs(self.centre).clip(1))
         units[-1] = 1.0
-        summary = Summary(count, self.centre / units, self.scatter / np.outer(units, units))
-        ridge, noise_sd, _ = fit_linear(summary, count)
+        centre, scatter = self.centre / units, self.scatter / units / units[:, None]
+        summary = Summaries(np.array([float(count)]), centre[None], scatter[None], np.zeros(1))
+        ridge, noise_sd, _ = fit_summaries(summary, count)
         ridge = ridge_at(ridge.root / units[:, None], ridge.theta / units)
         return self._replace(noise_sd=noise_sd, refit_at=next_refit(count), ridge=ridge)
 

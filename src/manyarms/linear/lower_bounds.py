@@ -16,7 +16,8 @@ from manyarms.core.compilation import compiled
 from manyarms.core.protocol import Environment
 from manyarms.core.settings import checked
 from manyarms.linear.environments import Stochastic
-from manyarms.linear.spaces import Ball, Cube, Dimension
+from manyarms.linear.limits import Dimension
+from manyarms.linear.spaces import Ball, Cube
 
 
 @compiled

@@ -8,14 +8,12 @@ import sys
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from manyarms.core.arrays import Floats, aligned_empty, read_only
+from manyarms.core.arrays import Flags, Floats, read_only
 from manyarms.core.compilation import compiled
-from manyarms.linear.algebra import combine_rows, dot, first_largest
+from manyarms.linear.algebra import as_columns, combine_rows, dot, first_largest, least
 from manyarms.linear.spaces import Arms, Body, ChangingArms
 
-Mask = NDArray[np.bool_]
 _FASTEST_CACHE_BYTES = 2**16
 _TINY = sys.float_info.min
 
@@ -23,10 +21,10 @@ _TINY = sys.float_info.min
 @compiled
 class ArmMenu(NamedTuple):
     rows: Floats  # (K, D)
-    columns: Floats  # (D, K)
+    columns: Floats  # the same `as_columns`
     scores: Floats  # (K,) scratch
 
-    def best(self, theta: Floats, context: None, available: Mask) -> int:
+    def best(self, theta: Floats, context: None, available: Flags) -> int:
         combine_rows(self.columns, theta, self.scores)
         for arm in range(len(self.scores)):
             score = self.scores[arm]
@@ -35,7 +33,7 @@ class ArmMenu(NamedTuple):
 
     def lowest(self, theta: Floats) -> float:
         combine_rows(self.columns, theta, self.scores)
-        return float(self.scores.min())
+        return least(self.scores)
 
     def note(self, arm: int, context: None) -> None:
         return None
@@ -102,11 +100,11 @@ class ScreenedMenu(NamedTuple):
 
     exact: ArmMenu
     sizes: Floats  # (D,) of the features
-    rough_columns: Any  # (D, K) float32, from -1 to 1
+    rough_columns: Any  # in float32, from -1 to 1
     rough_theta: Any  # (D,) float32, whose sizes sum to 1
     rough_scores: Any  # (K,) float32
 
-    def best(self, theta: Floats, context: None, available: Mask) -> int:
+    def best(self, theta: Floats, context: None, available: Flags) -> int:
         total, scores = _TINY, self.exact.scores
         for axis in range(len(theta)):
             total += abs(theta[axis]) * self.sizes[axis]
@@ -135,10 +133,9 @@ def screened(menu: Any) -> Any:
     if not isinstance(menu, ArmMenu) or menu.columns.nbytes < _FASTEST_CACHE_BYTES:
         return menu
     sizes = np.abs(menu.rows).max(axis=0).clip(_TINY)
-    rough = aligned_empty(menu.columns.nbytes // 2).view(np.float32).reshape(menu.columns.shape)
-    rough[...] = menu.columns / sizes[:, None]
+    rough = as_columns(menu.rows / sizes, np.float32)
     buffers = np.zeros(len(sizes), np.float32), np.zeros(len(menu.rows), np.float32)
-    return ScreenedMenu(menu, read_only(sizes), read_only(rough), *buffers)
+    return ScreenedMenu(menu, read_only(sizes), rough, *buffers)
 
 
 def menu_of(space: Arms | Body | ChangingArms, intercept: bool = False) -> Any:
@@ -151,6 +148,6 @@ def menu_of(space: Arms | Body | ChangingArms, intercept: bool = False) -> Any:
     return RowMenu(space.dimension, padded)
 
 
-def all_available(space: object) -> Mask | None:
+def all_available(space: object) -> Flags | None:
     """A state's `available` at the start. Only a fixed, finite set can be restricted."""
     return np.ones(len(space), np.bool_) if isinstance(space, Arms) else None

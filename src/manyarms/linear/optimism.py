@@ -9,17 +9,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from manyarms.core.arrays import Floats
+from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.compilation import compiled
 from manyarms.core.errors import InputError
 from manyarms.linear.algebra import combine_rows, dot, dot_rows, first_largest
-from manyarms.linear.menus import Mask, PointMenu, RowMenu, menu_of
+from manyarms.linear.menus import PointMenu, RowMenu, menu_of
+from manyarms.linear.positive import PositiveMatrix, blank_matrix
 from manyarms.linear.ridge import ArmEstimates, Ridge, arm_estimates
 from manyarms.linear.spaces import Arms, Ball, Body, ChangingArms
 
 MAX_CUBE_DIMENSION = 16
-_MAX_STEPS = 50
-_PRECISION = 1e-10
+_MAX_STEPS = 100
+_MODULUS = 2**31 - 1
+# The index falls short by about the nudge, and by the square of the tolerance.
+_NUDGE, _TOLERANCE = 1e-10, 1e-5
 
 
 @compiled
@@ -27,7 +30,7 @@ class ArmSearch(NamedTuple):
     estimates: ArmEstimates
     indices: Floats  # (K,) scratch
 
-    def best(self, radius: float, context: None, available: Mask) -> int:
+    def best(self, radius: float, context: None, available: Flags) -> int:
         fit = self.estimates
         for arm in range(len(self.indices)):
             index = fit.means[arm] + radius * math.sqrt(fit.squared_widths[arm])
@@ -43,7 +46,7 @@ class CornerSearch(NamedTuple):
     """The index is convex, so on the cube it is highest at a corner."""
 
     corners: ArmSearch
-    every_corner: Mask
+    every_corner: Flags
     point: Floats  # (d,)
 
     def best(self, radius: float, context: None, available: None) -> Floats:
@@ -79,75 +82,80 @@ class RowSearch(NamedTuple):
 class BallSearch(NamedTuple):
     """The best point lies along the longest theta of the ellipsoid `estimate + S u`, |u| <= radius.
 
-    With orthogonal columns s_i in S, that has `u_i = <s_i, estimate> / (mu - |s_i|^2)`, for the
-    one mu above every `|s_i|^2` at which |u| = radius.
+    That has `u = (mu I - S'S)^-1 S' estimate`, for the one mu above every eigenvalue of S'S at
+    which |u| = radius. It is found as in a trust-region step (More and Sorensen, 1983).
     """
 
     ridge: Ridge
     menu: PointMenu
-    lengths: Floats  # (d,) |s_i|^2
-    pulls: Floats  # (d,) <s_i, estimate>
+    gram: Floats  # (d, d) S'S
+    system: PositiveMatrix  # mu I - S'S
+    ceiling: Floats  # (1,) the last mu; no eigenvalue is above it, since they only shrink
+    pulls: Floats  # (d,) S' estimate
+    arbitrary: Integers  # (1,) the last of Park and Miller's pseudo-random numbers
 
     def best(self, radius: float, context: None, available: None) -> Floats:
         fit = self.ridge
         if radius == 0.0:
             return self.menu.best(fit.theta, None, None)
-        for _ in range(_MAX_STEPS):
-            if not self.rotate_columns():
-                break
+        dimension, floor, trace = len(fit.theta), 0.0, 0.0
+        for axis in range(dimension):
+            for row in range(dimension):
+                fit.gain[row] = fit.root[row, axis]
+            combine_rows(fit.root, fit.gain, self.gram[axis])
+            floor, trace = max(floor, self.gram[axis, axis]), trace + self.gram[axis, axis]
+        self.ceiling[0] = min(self.ceiling[0], 2.0 * trace)
         combine_rows(fit.root, fit.theta, self.pulls)
-        self.find_step(radius, fit.whitened)
+        # An estimate at right angles to the longest axis leaves no such mu; a nudge gives one.
+        # Each is new, because later axes are at right angles to a nudge that was played.
+        for axis in range(dimension):
+            self.arbitrary[0] = self.arbitrary[0] * 48_271 % _MODULUS
+            self.pulls[axis] += _NUDGE * radius * floor * (self.arbitrary[0] / _MODULUS - 0.5)
+        self._find_step(radius, floor, fit.whitened, fit.gain)
         dot_rows(fit.root, fit.whitened, fit.gain)
-        for axis in range(len(fit.theta)):
+        for axis in range(dimension):
             fit.gain[axis] += fit.theta[axis]
         return self.menu.best(fit.gain, None, None)
 
-    def rotate_columns(self) -> bool:
-        """One sweep of Jacobi's method, which keeps S S'. Returns whether anything turned."""
-        root, turned = self.ridge.root, False
-        for one in range(len(root)):
-            for other in range(one):
-                first = second = cross = 0.0
-                for row in range(len(root)):
-                    first += root[row, one] * root[row, one]
-                    second += root[row, other] * root[row, other]
-                    cross += root[row, one] * root[row, other]
-                if cross * cross > _PRECISION * _PRECISION * first * second:
-                    turned, ratio = True, (second - first) / (2.0 * cross)
-                    tangent = 1.0 / (ratio + math.copysign(math.sqrt(1.0 + ratio * ratio), ratio))
-                    cosine = 1.0 / math.sqrt(1.0 + tangent * tangent)
-                    for row in range(len(root)):
-                        left, right = root[row, one], root[row, other]
-                        root[row, one] = cosine * (left - tangent * right)
-                        root[row, other] = cosine * (right + tangent * left)
-        return turned
-
-    def find_step(self, radius: float, step: Floats) -> None:
-        """Newton's method on 1 / |u|, which rises steadily to the root from below."""
-        root, lengths, pulls = self.ridge.root, self.lengths, self.pulls
-        for axis in range(len(step)):
-            lengths[axis] = dot(root[:, axis], root[:, axis])
-        top = first_largest(lengths)
-        # An estimate at right angles to the longest axis leaves no root; a nudge gives one.
-        least = _PRECISION * radius * lengths[top]
-        pulls[top] = pulls[top] if abs(pulls[top]) > least else least
-        excess = 0.0  # mu - |s_top|^2
-        for axis in range(len(step)):
-            excess = max(excess, abs(pulls[axis]) / radius - (lengths[top] - lengths[axis]))
-        for _ in range(_MAX_STEPS):
-            squared = slope = 0.0
-            for axis in range(len(step)):
-                distance = excess + (lengths[top] - lengths[axis])
-                step[axis] = pulls[axis] / distance
-                squared += step[axis] * step[axis]
-                slope += step[axis] * step[axis] / distance
-            overshoot = math.sqrt(squared) / radius - 1.0
-            if overshoot < _PRECISION:
-                break
-            excess += overshoot * squared / slope
-
     def add(self, features: Floats, reward: float) -> float:
         return self.ridge.add(features, reward, 1.0)[1]
+
+    def _find_step(self, radius: float, low: float, step: Floats, slope: Floats) -> None:
+        """Newton's method on 1 / |u|, kept between bounds on mu."""
+        mu = self.ceiling[0]
+        high = mu + 2.0 * math.sqrt(dot(self.pulls, self.pulls)) / radius
+        for _ in range(_MAX_STEPS):
+            self.system.set_difference(mu, self.gram)
+            if not self.system.factorise():
+                low, mu = mu, (mu + high) / 2.0
+                continue
+            self.ceiling[0] = mu
+            self.system.solve(self.pulls, step)
+            squared = dot(step, step)
+            overshoot = math.sqrt(squared) / radius - 1.0
+            if abs(overshoot) < _TOLERANCE or high - low < 1e-15 * high:
+                break
+            self.system.solve(step, slope)
+            steepness = dot(step, slope)
+            # Rayleigh's quotient at `slope` is no more than the largest eigenvalue.
+            low = mu if overshoot > 0.0 else max(low, mu - steepness / dot(slope, slope))
+            high = high if overshoot > 0.0 else mu
+            mu += overshoot * squared / steepness
+            if not low < mu < high:
+                mu = low + (high - low) / 8.0
+
+
+def _ball_search(ball: Ball, ridge: Ridge) -> BallSearch:
+    dimension = ball.dimension
+    return BallSearch(
+        ridge=ridge,
+        menu=menu_of(ball),
+        gram=np.zeros((dimension, dimension)),
+        system=blank_matrix(dimension),
+        ceiling=np.array([math.inf]),
+        pulls=np.zeros(dimension),
+        arbitrary=np.array([123_456_789]),
+    )
 
 
 def _arm_search(arms: Arms, ridge: Ridge) -> ArmSearch:
@@ -166,7 +174,7 @@ def search_of(space: Arms | Body | ChangingArms, intercept: bool, ridge: Ridge) 
                 "LinUCB has no exact way to maximise its index on the ball with an intercept; "
                 "use LinTS or recommended()"
             )
-        return BallSearch(ridge, menu_of(space), np.zeros(dimension), np.zeros(dimension))
+        return _ball_search(space, ridge)
     if dimension > MAX_CUBE_DIMENSION:
         raise InputError(
             f"LinUCB must try every corner of a cube, and the limit is {MAX_CUBE_DIMENSION} "

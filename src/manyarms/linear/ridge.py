@@ -55,35 +55,50 @@ class Ridge(NamedTuple):
 
 @compiled
 class ArmEstimates(NamedTuple):
-    """A ridge fit with the mean and squared width of every fixed arm, at O(Kd) an update."""
+    """A ridge fit with the mean and squared width of every fixed arm, at O(Kd) an update.
+
+    An update for the same arm as the last costs only O(K), and most are once the best stands out.
+    """
 
     ridge: Ridge
     features: Floats  # (K, d)
-    columns: Floats  # (d, K)
+    columns: Floats  # the same `as_columns`
     means: Floats  # (K,)
     squared_widths: Floats  # (K,) a' V^-1 a
     floors: Floats  # (K,) below this a squared width is not trusted
-    overlap: Floats  # (K,) scratch
+    latest: Floats  # (d,) the features last added
+    overlap: Floats  # (K,) a' V^-1 latest
 
     def add(self, features: Floats, reward: float, weight: float) -> float:
         """Returns the `shrink` of `Ridge.add`."""
-        step, shrink = self.ridge.add(features, reward, weight)
-        combine_rows(self.columns, self.ridge.gain, self.overlap)
-        worn = False
+        is_new = False
+        for axis in range(len(features)):
+            is_new |= features[axis] != self.latest[axis]
+            self.latest[axis] = features[axis]
+        step, shrink = self.ridge.add(self.latest, reward, weight)
+        if is_new:
+            combine_rows(self.columns, self.ridge.gain, self.overlap)
+        worn, fading = False, shrink / weight
         for other in range(len(self.means)):
             overlap = self.overlap[other]
             self.means[other] += step * overlap
             self.squared_widths[other] -= shrink * overlap * overlap
+            self.overlap[other] = fading * overlap
             worn |= self.squared_widths[other] < self.floors[other]
         if worn:
-            self.renew()
+            self._renew()
         return shrink
 
-    def renew(self) -> None:
+    def _renew(self) -> None:
+        self.latest[0] = math.inf  # so that `overlap` is worked out anew too
+        # A copy has the type of `latest`, so no code is compiled a second time.
+        features = self.ridge.gain
         for arm in range(len(self.means)):
             if self.squared_widths[arm] < self.floors[arm]:
-                self.means[arm] = dot(self.features[arm], self.ridge.theta)
-                self.squared_widths[arm] = self.ridge.squared_width(self.features[arm])
+                for axis in range(len(features)):
+                    features[axis] = self.columns[axis, arm]
+                self.means[arm] = dot(features, self.ridge.theta)
+                self.squared_widths[arm] = self.ridge.squared_width(features)
                 self.floors[arm] = self.squared_widths[arm] / _TRUSTED_SHRINKAGE
 
 
@@ -96,7 +111,8 @@ def empty_ridge(dimension: int, regularization: float) -> Ridge:
 
 
 def arm_estimates(ridge: Ridge, features: Floats, columns: Floats) -> ArmEstimates:
-    squared_widths = ((features @ ridge.root) ** 2).sum(axis=1)
+    whitened = features @ ridge.root
+    squared_widths = np.einsum("ij,ij->i", whitened, whitened)
     return ArmEstimates(
         ridge=ridge,
         features=features,
@@ -104,5 +120,6 @@ def arm_estimates(ridge: Ridge, features: Floats, columns: Floats) -> ArmEstimat
         means=features @ ridge.theta,
         squared_widths=squared_widths,
         floors=squared_widths / _TRUSTED_SHRINKAGE,
+        latest=np.zeros(len(columns)),
         overlap=np.zeros(len(features)),
     )

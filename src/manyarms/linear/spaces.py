@@ -5,42 +5,33 @@ import math
 import os
 from abc import abstractmethod
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import Field, PlainValidator
+from pydantic import PlainValidator
 
 from manyarms.core.arrays import (
     Floats,
-    Integers,
     Names,
     NumbersOrFile,
     as_finite,
     as_names,
+    read_only,
     rows_and_columns,
-    transposed,
 )
-from manyarms.core.compilation import compiled
 from manyarms.core.errors import InputError, located
 from manyarms.core.files import DEFAULT_ENCODING
 from manyarms.core.protocol import Space
-from manyarms.core.settings import Count, checked
+from manyarms.core.settings import checked
 from manyarms.finite.guard import ArmGuard
-from manyarms.linear.algebra import dot
+from manyarms.linear.algebra import as_columns
 from manyarms.linear.design import Design, find_design
-from manyarms.linear.encoding import (
-    MAX_ARMS,
-    MAX_DIMENSION,
-    Encoded,
-    Headings,
-    encode,
-    require_size,
-)
+from manyarms.linear.encoding import Encoded, Headings, encode
+from manyarms.linear.guards import PointGuard, RowGuard
+from manyarms.linear.limits import MAX_ARMS, ArmCount, Dimension, require_size
 from manyarms.linear.table import file_columns, frame_columns
 
-Dimension = Annotated[Count, Field(le=MAX_DIMENSION)]
 _BLOCK_ENTRIES = 2**20
-_ROUNDING = 1e-9
 
 
 def require_length(length: int, dimension: int, what: str) -> None:
@@ -154,38 +145,28 @@ class Arms(FixedSet):
 
     def extremes(self, vectors: Floats) -> tuple[float, float]:
         rows = max(1, _BLOCK_ENTRIES // len(self))
-        blocks = (vectors[at : at + rows] @ self.columns for at in range(0, len(vectors), rows))
+        blocks = (vectors[at : at + rows] @ self.features.T for at in range(0, len(vectors), rows))
         ranges = [(block.min(), block.max()) for block in blocks]
         return float(np.min(ranges)), float(np.max(ranges))
 
     @functools.cached_property
     def columns(self) -> Floats:
-        """The features transposed, the layout in which a pass over all arms is fastest."""
-        return transposed(self.features)
+        """The features in the layout in which a pass over all arms is fastest."""
+        return as_columns(self.features)
 
     @functools.cached_property
     def augmented(self) -> "Arms":
         """The set {(a, 1)}, in the same order."""
-        return Arms(np.column_stack([self.features, np.ones(len(self))]), self.names)
+        # The limits are on the user's features, so the constructor's checks do not apply.
+        arms = Arms.__new__(Arms)
+        arms.features = read_only(np.column_stack([self.features, np.ones(len(self))]))
+        arms.dimension, arms.names = self.dimension + 1, self.names
+        return arms
 
     @functools.cached_property
     def design(self) -> Design:
         """The G-optimal design with which policies explore."""
         return find_design(self.features, tolerance=1e-9, acceptable=1e-3)
-
-
-@compiled
-class PointGuard(NamedTuple):
-    dimension: int
-    is_round: bool
-
-    def allows(self, point: Floats) -> bool:
-        if len(point) != self.dimension:
-            return False
-        inside = not self.is_round or dot(point, point) <= 1.0 + _ROUNDING
-        for axis in range(len(point)):
-            inside &= abs(point[axis]) <= 1.0 + _ROUNDING
-        return inside
 
 
 class Body(FixedSet):
@@ -232,22 +213,6 @@ class Cube(Body):
     is_round = False
 
 
-@compiled
-class RowGuard(NamedTuple):
-    dimension: int
-    most: int
-    rows: Integers  # (1,) of this round's context
-
-    def admits(self, context: Floats | None) -> bool:
-        if context is None:
-            return False
-        self.rows[0] = len(context)
-        return 0 < len(context) <= self.most and context.shape[1] == self.dimension
-
-    def allows(self, arm: int) -> bool:
-        return bool(0 <= arm < self.rows[0])
-
-
 class ChangingArms(Space):
     """Arms that are new in each round. The context is their features, one row each.
 
@@ -257,9 +222,7 @@ class ChangingArms(Space):
     family = "linear"
 
     @checked
-    def __init__(
-        self, dimension: Dimension, arms: Annotated[Count, Field(le=MAX_ARMS)] = MAX_ARMS
-    ) -> None:
+    def __init__(self, dimension: Dimension, arms: ArmCount = MAX_ARMS) -> None:
         self.dimension, self.arms = dimension, arms
 
     def __str__(self) -> str:

@@ -17,6 +17,11 @@ from manyarms.linear.facts import truth_of
 from manyarms.linear.spaces import Ball
 
 
+def _cost_of_rate(dimension: int, noisy: bool) -> int:
+    """A round's regret over eta: 2d for shrinking the ball, and the estimates' variance."""
+    return 2 * dimension + (dimension * dimension if noisy else dimension)
+
+
 @compiled
 class BallFTRLState(NamedTuple):
     rate: float  # eta / loss_bound
@@ -98,8 +103,3 @@ class BallFTRL(Policy):
             estimate=np.zeros(dimension),
             point=np.zeros(dimension),
         )
-
-
-def _cost_of_rate(dimension: int, noisy: bool) -> int:
-    """A round's regret over eta: 2d for shrinking the ball, and the estimates' variance."""
-    return 2 * dimension + (dimension * dimension if noisy else dimension)

@@ -7,13 +7,15 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from manyarms.core.arrays import Floats, Integers, transposed
+from manyarms.core.arrays import Floats, Integers
 from manyarms.core.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.sampling import weighted_index
 from manyarms.core.settings import Horizon, Positive, settings
-from manyarms.linear.algebra import combine_rows, solve_positive
+from manyarms.linear.algebra import as_columns, combine_rows
 from manyarms.linear.facts import truth_of
+from manyarms.linear.positive import PositiveMatrix, blank_matrix, in_panels
+from manyarms.linear.softmin import softmin
 from manyarms.linear.spaces import Arms
 
 
@@ -24,45 +26,38 @@ class Exp2State(NamedTuple):
     rate: float  # eta / loss_bound
     exploration: float  # gamma
     design: Floats  # (K,)
-    features: Floats  # (K, D)
-    columns: Floats  # (D, K)
+    columns: Floats  # the features `as_columns`
+    panels: Floats  # the same `in_panels`
     estimate: Floats  # (D,) the sum of the estimated loss vectors
+    losses: Floats  # (K,) scratch
     chances: Floats  # (K,) P_t
-    moments: Floats  # (D, D) Q_t
-    weighted: Floats  # (K,) scratch
+    moments: PositiveMatrix  # Q_t
     direction: Floats  # (D,) Q_t^-1 A_t
 
     def select(self, rng: Generator, context: None) -> tuple[int, Floats]:
-        self.weigh()
+        self._weigh()
         arm = weighted_index(rng, self.chances)
-        return arm, self.note(arm)
-
-    def weigh(self) -> None:
-        losses, chances = self.weighted, self.chances
-        combine_rows(self.columns, self.estimate, losses)
-        least, total = math.inf, 0.0
-        for arm in range(len(chances)):
-            least = min(least, losses[arm])
-        for arm in range(len(chances)):
-            chances[arm] = math.exp(self.rate * (least - losses[arm]))
-            total += chances[arm]
-        share = (1.0 - self.exploration) / total
-        for arm in range(len(chances)):
-            chances[arm] = share * chances[arm] + self.exploration * self.design[arm]
-
-    def note(self, arm: int) -> Floats:
-        """`Q_t^-1 A_t` at the time of the draw. A later Q would bias late feedback."""
-        for axis in range(len(self.direction)):
-            for other in range(len(self.chances)):
-                self.weighted[other] = self.chances[other] * self.columns[axis, other]
-            combine_rows(self.features, self.weighted, self.moments[axis])
-            self.direction[axis] = self.features[arm, axis]
-        solve_positive(self.moments, self.direction)
-        return self.direction
+        return arm, self._note(arm)
 
     def update(self, arm: int, loss: float, direction: Floats) -> None:
         for axis in range(len(direction)):
             self.estimate[axis] += loss * direction[axis]
+
+    def _weigh(self) -> None:
+        chances, exploration = self.chances, self.exploration
+        combine_rows(self.columns, self.estimate, self.losses)
+        softmin(self.losses, self.rate, chances)
+        for arm in range(len(chances)):
+            chances[arm] = (1.0 - exploration) * chances[arm] + exploration * self.design[arm]
+
+    def _note(self, arm: int) -> Floats:
+        """`Q_t^-1 A_t` at the time of the draw. A later Q would bias late feedback."""
+        for axis in range(len(self.direction)):
+            self.direction[axis] = self.columns[axis, arm]
+        self.moments.set_moments(self.panels, self.chances)
+        self.moments.factorise()
+        self.moments.solve(self.direction, self.direction)
+        return self.direction
 
 
 @settings
@@ -80,7 +75,7 @@ class Exp2(Policy):
     Assumes: every arm's loss lies within `loss_bound` of zero in every round. With Gaussian
     noise it is enough that the mean does, with one standard deviation to spare.
     Guarantee: expected regret at most `2 * loss_bound * sqrt(3 D n ln K)`.
-    Cost: O(K D^2) a round.
+    Cost: O(K D^2) a round, and one design at the start.
     Departures: it works within the span of the arms, so they need not span the space.
     `exploration` is capped at 1, which matters only below `D ln(K) / 3` rounds.
     """
@@ -122,11 +117,11 @@ class Exp2(Policy):
             rate=known(self.learning_rate, "learning_rate") / known(self.loss_bound, "loss_bound"),
             exploration=known(self.exploration, "exploration"),
             design=design.weights,
-            features=design.coordinates,
-            columns=transposed(design.coordinates),
+            columns=as_columns(design.coordinates),
+            panels=in_panels(design.coordinates),
             estimate=np.zeros(rank),
+            losses=np.zeros(arms),
             chances=np.zeros(arms),
-            moments=np.zeros((rank, rank)),
-            weighted=np.zeros(arms),
+            moments=blank_matrix(rank),
             direction=np.zeros(rank),
         )

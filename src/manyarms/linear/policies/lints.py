@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 from numpy.random import Generator
 
+from manyarms.core.arrays import Flags
 from manyarms.core.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import NonNegative, Positive, settings
-from manyarms.linear.menus import Mask, all_available, menu_of, screened
+from manyarms.linear.menus import all_available, menu_of, screened
 from manyarms.linear.ridge import Ridge, empty_ridge
 from manyarms.linear.spaces import Arms, Ball, ChangingArms, Cube
 
@@ -20,17 +21,17 @@ class LinTSState(NamedTuple):
     spread: float  # inflation * noise_sd
     ridge: Ridge
     menu: Any
-    available: Mask | None
+    available: Flags | None
 
     def select(self, rng: Generator, context: Any) -> tuple[Any, Any]:
         action = self.menu.best(self.ridge.draw(rng, self.spread), context, self.available)
         return action, self.annotate(action, context)
 
-    def annotate(self, action: Any, context: Any) -> Any:
-        return self.menu.note(action, context)
-
     def update(self, action: Any, reward: float, note: Any) -> None:
         self.ridge.add(self.menu.features(action, note), reward, 1.0)
+
+    def annotate(self, action: Any, context: Any) -> Any:
+        return self.menu.note(action, context)
 
 
 @settings

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import NonNegative, Positive, settings
 from manyarms.linear.facts import truth_of
-from manyarms.linear.menus import Mask, all_available, menu_of
+from manyarms.linear.menus import all_available, menu_of
 from manyarms.linear.optimism import search_of
 from manyarms.linear.ridge import empty_ridge
 from manyarms.linear.spaces import Arms, Ball, ChangingArms, Cube
@@ -25,18 +25,18 @@ class LinUCBState(NamedTuple):
     confidence: Floats  # (1,) 2 ln(1 / delta) + ln(det V / det V_0)
     search: Any
     menu: Any
-    available: Mask | None
+    available: Flags | None
 
     def select(self, rng: Generator, context: Any) -> tuple[Any, Any]:
         radius = self.bias_radius + self.noise_sd * math.sqrt(self.confidence[0])
         action = self.search.best(radius, context, self.available)
         return action, self.annotate(action, context)
 
-    def annotate(self, action: Any, context: Any) -> Any:
-        return self.menu.note(action, context)
-
     def update(self, action: Any, reward: float, note: Any) -> None:
         self.confidence[0] -= math.log(self.search.add(self.menu.features(action, note), reward))
+
+    def annotate(self, action: Any, context: Any) -> Any:
+        return self.menu.note(action, context)
 
 
 @settings
@@ -55,7 +55,8 @@ class LinUCB(Policy):
     Guarantee: with probability 1 - delta and means in [-1, 1], regret at most
     `max(radius, 1) sqrt(8 n ln(det V / det V_0))`, which is O(d sqrt(n) log n).
     Cost: O(Kd + d^2) a round on `Arms`, O(K d^2) on `ChangingArms`, O(d^3) on the ball (with no
-    intercept), and O(2^d d) on the cube (up to d = 16). The maximum is exact on all of them.
+    intercept), and O(2^d d) on the cube (up to d = 16). The maximum is exact, on the ball to
+    about nine digits.
     Departures: none.
     """
 

@@ -37,6 +37,32 @@ class Schedule(NamedTuple):
         return 2 * g * confidence * (self.noise_sd / self.accuracy(phase)) ** 2
 
 
+def _phase(
+    schedule: Schedule, features: Floats, phase: int, survivors: Integers
+) -> "PhasedEliminationState":
+    if phase > _LAST_PHASE or (features[survivors] == features[survivors[0]]).all():
+        support, wanted = survivors[:1].copy(), np.array([_FOREVER])
+    else:
+        design = find_design(features[survivors], _DESIGN_TOLERANCE, _DESIGN_TOLERANCE)
+        support, weights = survivors[design.weights > 0], design.weights[design.weights > 0]
+        length = min(schedule.length(phase, design.g), _FOREVER)
+        wanted = np.ceil(length * weights).clip(1).astype(np.int64)
+    return PhasedEliminationState(
+        schedule=schedule,
+        features=features,
+        phase=phase,
+        survivors=survivors,
+        support=support,
+        wanted=wanted,
+        asked=np.zeros_like(wanted),
+        counts=np.zeros_like(wanted),
+        sums=np.zeros(len(support)),
+        turn=np.array([-1]),
+        unasked=wanted.sum(keepdims=True),
+        missing=wanted.sum(keepdims=True),
+    )
+
+
 @compiled
 class PhasedEliminationState(NamedTuple):
     schedule: Schedule
@@ -84,32 +110,6 @@ class PhasedEliminationState(NamedTuple):
         return _phase(self.schedule, self.features, self.phase + 1, self.survivors[kept])
 
 
-def _phase(
-    schedule: Schedule, features: Floats, phase: int, survivors: Integers
-) -> PhasedEliminationState:
-    if phase > _LAST_PHASE or (features[survivors] == features[survivors[0]]).all():
-        support, wanted = survivors[:1].copy(), np.array([_FOREVER])
-    else:
-        design = find_design(features[survivors], _DESIGN_TOLERANCE, _DESIGN_TOLERANCE)
-        support, weights = survivors[design.weights > 0], design.weights[design.weights > 0]
-        length = min(schedule.length(phase, design.g), _FOREVER)
-        wanted = np.ceil(length * weights).clip(1).astype(np.int64)
-    return PhasedEliminationState(
-        schedule=schedule,
-        features=features,
-        phase=phase,
-        survivors=survivors,
-        support=support,
-        wanted=wanted,
-        asked=np.zeros_like(wanted),
-        counts=np.zeros_like(wanted),
-        sums=np.zeros(len(support)),
-        turn=np.array([-1]),
-        unasked=wanted.sum(keepdims=True),
-        missing=wanted.sum(keepdims=True),
-    )
-
-
 @settings
 class PhasedElimination(Policy):
     """Measure the surviving arms by an optimal design, drop the clearly worse, and repeat.
@@ -124,7 +124,7 @@ class PhasedElimination(Policy):
     Paper: Lattimore and Szepesvari, chapter 22.
     Assumes: linear means that differ by at most `gap_bound`, and `noise_sd`-subgaussian noise.
     Guarantee: with probability 1 - 2 delta, regret O(sqrt(d n ln(K ln(n) / delta))).
-    Cost: at most O(d^2) a round, and one design a phase.
+    Cost: at most O(d^2) a round, and a design and a fit of O(K d^2) in each phase.
     Departures: it works within the span of the survivors, and uses the design's own g, within 1%
     of their rank, for d. The design's arms take turns from a random start, and results of a
     past phase are dropped.
@@ -139,10 +139,6 @@ class PhasedElimination(Policy):
 
     def defaults(self, task: Task) -> dict[str, Any]:
         return {"delta": 1 / task.horizon, "gap_bound": 1.0, "intercept": False}
-
-    def _schedule(self, task: Task) -> Schedule:
-        given = (known(getattr(self, name), name) for name in ("noise_sd", "gap_bound", "delta"))
-        return Schedule(len(task.space), *given)
 
     def regret_bound(self, task: Task, rounds: Integers) -> Floats | None:
         truth, plan = truth_of(task), self._schedule(task)
@@ -162,3 +158,7 @@ class PhasedElimination(Policy):
     def start(self, task: Task) -> PhasedEliminationState:
         arms = task.space.augmented if self.intercept else task.space
         return _phase(self._schedule(task), arms.features, 1, np.arange(len(arms)))
+
+    def _schedule(self, task: Task) -> Schedule:
+        given = (known(getattr(self, name), name) for name in ("noise_sd", "gap_bound", "delta"))
+        return Schedule(len(task.space), *given)

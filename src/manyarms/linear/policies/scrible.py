@@ -18,6 +18,10 @@ from manyarms.linear.spaces import Ball, Body, Cube
 _LARGEST_ESTIMATE = 1e12
 
 
+def _barrier_parameter(space: Body) -> int:
+    return 1 if space.is_round else space.dimension
+
+
 @compiled
 class SCRiBLeState(NamedTuple):
     """With `q = 1 + sqrt(1 + |eta L|^2)`, the ball's leader is `-eta L / q`, where the barrier's
@@ -33,12 +37,17 @@ class SCRiBLeState(NamedTuple):
     def select(self, rng: Generator, context: None) -> tuple[Floats, Floats]:
         draw_direction(rng, self.direction)
         if self.is_round:
-            self.step_in_ball()
+            self._step_in_ball()
         else:
-            self.step_in_cube()
+            self._step_in_cube()
         return self.point, self.direction
 
-    def step_in_ball(self) -> None:
+    def update(self, point: Floats, loss: float, direction: Floats) -> None:
+        for axis in range(len(direction)):
+            moved = self.estimate[axis] + self.rate * len(direction) * loss * direction[axis]
+            self.estimate[axis] = max(-_LARGEST_ESTIMATE, min(moved, _LARGEST_ESTIMATE))
+
+    def _step_in_ball(self) -> None:
         squared = dot(self.estimate, self.estimate)
         q = 1.0 + math.sqrt(1.0 + squared)
         across, along = math.sqrt(q), math.sqrt(q * (q - 1.0))
@@ -49,21 +58,12 @@ class SCRiBLeState(NamedTuple):
             self.point[axis] = radial / along + sideways / across - self.estimate[axis] / q
             self.direction[axis] = radial * along + sideways * across
 
-    def step_in_cube(self) -> None:
+    def _step_in_cube(self) -> None:
         for axis in range(len(self.point)):
             q = 1.0 + math.sqrt(1.0 + self.estimate[axis] * self.estimate[axis])
             along = math.sqrt(q * (q - 1.0))
             self.point[axis] = self.direction[axis] / along - self.estimate[axis] / q
             self.direction[axis] *= along
-
-    def update(self, point: Floats, loss: float, direction: Floats) -> None:
-        for axis in range(len(direction)):
-            moved = self.estimate[axis] + self.rate * len(direction) * loss * direction[axis]
-            self.estimate[axis] = max(-_LARGEST_ESTIMATE, min(moved, _LARGEST_ESTIMATE))
-
-
-def _barrier_parameter(space: Body) -> int:
-    return 1 if space.is_round else space.dimension
 
 
 @settings

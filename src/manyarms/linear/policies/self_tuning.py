@@ -18,9 +18,9 @@ class SelfTuning(Policy):
     On `Arms` the leader has the highest posterior mean, and the challenger the highest mean plus
     about `optimism * sqrt(2 ln(1 + (t + 10,000) v / 16))` standard deviations, where v is its
     variance over the noise's; an arm's own misfit counts for less. If the two differ, it plays the
-    arm that tells most about their difference for its regret. After 10, 30, 90, ... results it
-    plays the least tried arm. If its choice still awaits a result, it takes a Thompson draw
-    instead. On other spaces it is Thompson sampling, with draws that are
+    arm, other than the leader, that tells most about their difference for its regret. After 10,
+    30, 90, ... results it plays the least tried arm. If its choice still awaits a result, it takes
+    a Thompson draw instead. On other spaces it is Thompson sampling, with draws that are
     `optimism * sqrt(ln(t + 10) / 12)` times as wide as the posterior (20 for changing arms).
 
     Paper: none. It joins a Bayesian index like that of MOSS (Audibert and Bubeck, 2009) to the
@@ -39,8 +39,3 @@ class SelfTuning(Policy):
         if isinstance(task.space, Arms):
             return challenge(task.space, self.optimism)
         return learned_thompson(task.space, self.optimism)
-
-
-def recommended() -> SelfTuning:
-    """The linear policy with the lowest regret that needs no tuning: `SelfTuning()`."""
-    return SelfTuning()

@@ -93,13 +93,13 @@ class Reduction(Policy):
             )
 
     @property
-    def sequential(self) -> bool:  # type: ignore[override]
-        return bool(attribute(self.policy, Policy, "sequential"))
-
-    @property
     def stream(self) -> str:
         # The reduced run and the augmented adversarial run then draw the same numbers.
         return str(attribute(self.policy, Policy, "stream"))
+
+    @property
+    def sequential(self) -> bool:  # type: ignore[override]
+        return bool(attribute(self.policy, Policy, "sequential"))
 
     def settle(self, task: Task) -> Self:
         if isinstance(task.space, ChangingArms):
@@ -112,6 +112,15 @@ class Reduction(Policy):
         if inner is None:
             inner = Exp2() if isinstance(task.space, Arms) else SCRiBLe()
         return dataclasses.replace(outer, policy=settled(inner, outer._augmented(task)))
+
+    def regret_bound(self, task: Task, rounds: Integers) -> Floats | None:
+        bound = attribute(self.policy, Policy, "regret_bound")(self._augmented(task), rounds)
+        return None if bound is None else self._scaling()[1] * np.asarray(bound, dtype=float)
+
+    def start(self, task: Task) -> ReductionState:
+        centre, half_width = self._scaling()
+        inner = started(self.policy, self._augmented(task))
+        return ReductionState(inner, centre if task.goal == "minimize" else -centre, half_width)
 
     def _scaling(self) -> tuple[float, float]:
         low, high = known(self.bounds, "bounds")
@@ -127,12 +136,3 @@ class Reduction(Policy):
             gap = truth.gap / half_width
             facts["truth"] = Truth(-1 - beyond, 1 + beyond, gap, truth.bounded, not finite, True)
         return Task(task.space.augmented if finite else task.space, task.horizon, "minimize", facts)
-
-    def regret_bound(self, task: Task, rounds: Integers) -> Floats | None:
-        bound = attribute(self.policy, Policy, "regret_bound")(self._augmented(task), rounds)
-        return None if bound is None else self._scaling()[1] * np.asarray(bound, dtype=float)
-
-    def start(self, task: Task) -> ReductionState:
-        centre, half_width = self._scaling()
-        inner = started(self.policy, self._augmented(task))
-        return ReductionState(inner, centre if task.goal == "minimize" else -centre, half_width)

@@ -1,0 +1,8 @@
+"""The policy for those who do not want to choose."""
+
+from manyarms.linear.policies.self_tuning import SelfTuning
+
+
+def recommended() -> SelfTuning:
+    """The linear policy with the lowest regret that needs no tuning: `SelfTuning()`."""
+    return SelfTuning()
