@@ -7,6 +7,7 @@ import tracemalloc
 import numpy as np
 
 import manyarms as ma
+from benchmarks import linear_peers
 from benchmarks.timing import (
     our_rate,
     print_comparison,
@@ -16,6 +17,7 @@ from benchmarks.timing import (
     seconds,
 )
 from manyarms import linear
+from manyarms.core.arrays import transposed
 
 HORIZON = 10_000
 SIZES = [(5, 10, 50), (20, 100, 15), (50, 1000, 3)]
@@ -46,7 +48,7 @@ def numpy_linucb(problem):
 def numpy_reduction(problem):
     """Exp2 on the augmented arms, with the design and all random numbers made beforehand."""
     arms = problem.space.augmented
-    features, columns, truth = arms.features, arms.columns, problem.means
+    features, columns, truth = arms.features, transposed(arms.features), problem.means
     rate = math.sqrt(math.log(len(arms)) / (3 * arms.dimension * HORIZON))
     exploration, totals = rate * arms.dimension, np.zeros(len(arms))
     floor, rng = exploration * arms.design.weights, np.random.default_rng(0)
@@ -114,6 +116,6 @@ def many_arms():
 
 
 def main():
-    for part in (policies, design, many_arms):
+    for part in (policies, linear_peers.main, design, many_arms):
         part()
         print()
