@@ -9,7 +9,8 @@ from scipy import special, stats
 from support import Driver, arxiv, final_regret
 
 import manyarms as ma
-from manyarms.dueling import CCB, RUCB, DoubleThompson, DoubleThompsonPlus, PreferenceMatrix
+from manyarms.core.native_policy import NativePolicy
+from manyarms.dueling import CCB, RUCB, DoubleThompson, DoubleThompsonPlus, Items, PreferenceMatrix
 
 
 def upper_bounds(wins, round_):
@@ -118,6 +119,25 @@ def test_the_next_duel_has_the_law_of_a_plain_transcription(policy, plain, matri
         if first != second:
             wins[first, second] += score
             wins[second, first] += 1 - score
+
+
+@pytest.mark.parametrize(
+    ("policy", "plain"),
+    [(DoubleThompson(), PlainDoubleThompson), (DoubleThompsonPlus(), PlainDoubleThompsonPlus)],
+)
+def test_the_law_holds_among_many_arms_that_have_mostly_not_met(policy, plain):
+    driver, wins = Driver(policy, Items(range(32)), 1), np.zeros((32, 32))
+    # Arm 0 has met too many rivals to toss them singly, and the others have not.
+    for duel in [(0, 1), (0, 2), (3, 0), (0, 4), (0, 5), (6, 7), (6, 8), (9, 6), (9, 10)] * 4:
+        driver.update(duel, 1.0)
+        wins[duel] += 1
+    state, rng, ours = NativePolicy(driver.state), np.random.default_rng(0), []
+    for _ in range(4000):
+        getattr(driver.state, "plain", driver.state).rounds[0] = 99
+        ours.append(state.select(rng, None)[0])
+    theirs = [plain().duel(rng, wins, 100) for _ in range(4000)]
+    for seat in range(2):
+        assert_same_law([duel[seat] for duel in ours], [duel[seat] for duel in theirs])
 
 
 def ccb_hypotheses(upper, shortlist, threats, losses):

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
-from manyarms.core.arrays import Floats
+from manyarms.core.arrays import Floats, Integers
 from manyarms.core.compilation import compiled, kernel
+from manyarms.dueling.coins import Coins
 
 # Below this chance of exceeding 1/2, redrawing a Beta until it does is slower than an envelope.
 _RARE = 0.35
@@ -44,6 +46,8 @@ class PairBeliefs(NamedTuple):
     shape: Floats  # (K, K) whole wins + 1
     beaten: Floats  # (K, K) the chance that the column is better than the row
     log_step: Floats  # (K, K) ln h in the upper triangle; h itself would underflow
+    met: NDArray[np.int16]  # (K, few) each arm's first rivals
+    met_counts: Integers  # (K,) at most few
 
     def add_win(self, winner: int, loser: int) -> None:
         a, b = self.shape[winner, loser], self.shape[loser, winner]
@@ -53,6 +57,21 @@ class PairBeliefs(NamedTuple):
         self.beaten[winner, loser] -= step
         self.log_step[low, high] += math.log((a + b) / (2.0 * a))
         self.shape[winner, loser] = a + 1.0
+        if a + b == 2.0:
+            for arm, rival in ((winner, loser), (loser, winner)):
+                if self.met_counts[arm] < self.met.shape[1]:
+                    self.met[arm, self.met_counts[arm]] = rival
+                    self.met_counts[arm] += 1
+
+    def draw_losses(self, rng: Generator, arm: int, coins: Coins) -> None:
+        """Toss for each rival whether it is the better. Those that it never met are fair coins."""
+        if self.met_counts[arm] < self.met.shape[1]:
+            coins.toss_fair(rng)
+            for place in range(self.met_counts[arm]):
+                rival = self.met[arm, place]
+                coins.heads[rival] = rng.random() < self.beaten[arm, rival]
+        else:
+            coins.toss(rng, self.beaten[arm])
 
     def draw_margin(self, rng: Generator, arm: int, rival: int) -> float:
         """The value of a draw of `P[rival, arm]` that is known to exceed 1/2."""
@@ -62,4 +81,12 @@ class PairBeliefs(NamedTuple):
 
 def uniform_beliefs(arms: int) -> PairBeliefs:
     size = arms, arms
-    return PairBeliefs(np.ones(size), np.full(size, 0.5), np.full(size, math.log(0.25)))
+    # With more rivals than this, tossing them singly is slower than tossing the whole row.
+    few = max(arms - 16, 0) // 4
+    return PairBeliefs(
+        shape=np.ones(size),
+        beaten=np.full(size, 0.5),
+        log_step=np.full(size, math.log(0.25)),
+        met=np.zeros((arms, few), np.int16),
+        met_counts=np.zeros(arms, np.int64),
+    )

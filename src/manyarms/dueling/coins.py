@@ -1,4 +1,4 @@
-"""Many biased coins at once, exactly, for a quarter of a random word each."""
+"""Many coins at once, exactly, for 16 random bits each, or one bit if they are fair."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,8 @@ from numba.np.random.generator_core import next_uint64
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from manyarms.core.arrays import Floats, Integers
-from manyarms.core.compilation import compiled
+from manyarms.core.arrays import Floats
+from manyarms.core.compilation import compiled, kernel
 
 
 def _random_word(rng: Generator) -> int:
@@ -19,15 +19,22 @@ def _random_word(rng: Generator) -> int:
 overload(_random_word)(lambda rng: lambda rng: next_uint64(rng.bit_generator))
 
 
+@kernel
+def _refill(rng: Generator, words: NDArray[np.uint64]) -> None:
+    for word in range(len(words)):
+        words[word] = _random_word(rng)
+
+
 @compiled
 class Coins(NamedTuple):
     words: NDArray[np.uint64]  # (ceil(count / 4),)
-    heads: Integers  # (count,) the last toss, as 0 or 1
+    heads: NDArray[np.int16]  # (count,) the last toss, as 0 or 1
+    spare_words: NDArray[np.uint64]  # (ceil(count / 4),) for sixteen fair tosses
+    spare_bit: NDArray[np.uint16]  # (1,) the mask of the next of those, or 0
 
     def toss(self, rng: Generator, chances: Floats) -> None:
         """Sixteen bits are the first digits of a uniform draw; the rest rarely matter."""
-        for word in range(len(self.words)):
-            self.words[word] = _random_word(rng)
+        _refill(rng, self.words)
         digits = self.words.view(np.uint16)
         undecided = False
         for coin in range(len(chances)):
@@ -40,6 +47,16 @@ class Coins(NamedTuple):
                 if 0.0 < rest < 1.0:
                     self.heads[coin] = rng.random() < rest
 
+    def toss_fair(self, rng: Generator) -> None:
+        if self.spare_bit[0] == 0:
+            _refill(rng, self.spare_words)
+            self.spare_bit[0] = 1 << 15
+        digits, bit = self.spare_words.view(np.uint16), self.spare_bit[0]
+        for coin in range(len(self.heads)):
+            self.heads[coin] = digits[coin] & bit != 0
+        self.spare_bit[0] = bit >> 1
+
 
 def coins(count: int) -> Coins:
-    return Coins(np.zeros(-(-count // 4), np.uint64), np.zeros(count, np.int64))
+    words = np.zeros(-(-count // 4), np.uint64)
+    return Coins(words, np.zeros(count, np.int16), words.copy(), np.zeros(1, np.uint16))

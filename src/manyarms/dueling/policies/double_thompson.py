@@ -5,10 +5,11 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 from pydantic import Field
 
 from manyarms.core.arrays import Integers
-from manyarms.core.compilation import compiled
+from manyarms.core.compilation import borrow, compiled
 from manyarms.core.protocol import Task
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import settings
@@ -27,14 +28,20 @@ class DoubleThompsonState(NamedTuple):
     beliefs: PairBeliefs
     coins: Coins
     ranking: Integers  # (K,) the arms, with those that lately won the draw first
-    undrawn: Integers  # (K,) 1 until the arm's row is drawn in this round
-    losses: Integers  # (K,) against the rows drawn in this round
+    undrawn: NDArray[np.int16]  # (K,) 1 until the arm's row is drawn in this round
+    losses: NDArray[np.int16]  # (K,) in the pairs drawn in this round
+    drawn: NDArray[np.int8]  # (K, K) 1 if the row lost, -1 if it won, 0 if the column drew the pair
     chosen: Integers  # (K,) scratch
     rounds: Integers  # (1,)
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
-        champion = self.record.contenders[0] if self.next_round() == 1 else self.champion(rng)
-        return (champion, self.challenger(rng, champion)), None
+        # A study calls this directly, and would count references for every row that is drawn.
+        state, draws = borrow(self), borrow(rng)
+        alone, champion = state.next_round() == 1, state.record.contenders[0]
+        if not alone:
+            ties = state.draw_leaders(draws, False)
+            champion = state.promote(state.chosen[uniform_index(draws, ties)])
+        return (champion, state.challenger(draws, champion)), None
 
     def update(self, duel: Duel, score: float, note: None) -> None:
         first, second = duel
@@ -52,41 +59,52 @@ class DoubleThompsonState(NamedTuple):
         self.rounds[0] += 1
         return self.record.raise_level(self.alpha * math.log(self.rounds[0]))
 
-    def champion(self, rng: Generator) -> int:
-        """The contender with the fewest losses in one draw of the whole matrix.
+    def draw_leaders(self, rng: Generator, whole_if_tied: bool) -> int:
+        """Count the contenders with the fewest losses in one draw of the matrix.
 
-        An arm's row is drawn only if it can still win. With strong arms first, few rows rule
-        all the others out; the order cannot change the law of the outcome.
+        Their places go in `chosen`. An arm's row is drawn only if it can still win. With strong
+        arms first, few rows rule all the others out; the order cannot change the outcome's law.
         """
         ranking, defeats, arms = self.ranking, self.record.defeats, len(self.ranking)
         contending = defeats[self.record.contenders[0]]
         fewest, ties = arms, 0
         for arm in range(arms):
             self.losses[arm], self.undrawn[arm] = 0, 1
-        for place in range(arms):
-            arm = ranking[place]
-            if defeats[arm] == contending and self.losses[arm] <= fewest:
-                losses = self.draw_row(rng, arm)
-                if losses < fewest:
-                    fewest, ties = losses, 0
-                if losses == fewest:
-                    self.chosen[ties] = place
-                    ties += 1
-        place = self.chosen[uniform_index(rng, ties)]
-        champion: int = ranking[place]
-        ranking[place], ranking[place >> 1] = ranking[place >> 1], champion
-        return champion
+        for completing in range(2):
+            for place in range(arms):
+                arm = ranking[place]
+                can_win = defeats[arm] == contending and self.losses[arm] <= fewest
+                if self.undrawn[arm] if completing else can_win:
+                    losses = self.draw_row(rng, arm)
+                    if can_win and losses <= fewest:
+                        fewest, ties = losses, ties if losses == fewest else 0
+                        self.chosen[ties] = place
+                        ties += 1
+                    if fewest == 0:
+                        break
+            if ties == 1 or not whole_if_tied:
+                break
+        return ties
 
     def draw_row(self, rng: Generator, arm: int) -> int:
         """Draw the arm's entries that no earlier row holds, and return all its losses."""
-        self.coins.toss(rng, self.beliefs.beaten[arm])
-        self.undrawn[arm] = 0
-        losses: int = self.losses[arm]
+        self.beliefs.draw_losses(rng, arm, self.coins)
+        self.undrawn[arm], losses = 0, self.losses[arm]
         for rival in range(len(self.losses)):
-            lost = self.coins.heads[rival]
-            losses += lost & self.undrawn[rival]
-            self.losses[rival] += 1 - lost
-        return losses
+            lost = self.coins.heads[rival] & self.undrawn[rival]
+            won = self.undrawn[rival] - lost
+            # The narrow sum lets a vector hold four times as many.
+            losses = np.int16(losses + lost)
+            self.losses[rival] += won
+            self.drawn[arm, rival] = lost - won
+        self.losses[arm] = losses
+        return int(losses)
+
+    def promote(self, place: int) -> int:
+        """Move the arm at this place halfway to the front, and return it."""
+        arm: int = self.ranking[place]
+        self.ranking[place], self.ranking[place >> 1] = self.ranking[place >> 1], arm
+        return arm
 
     def challenger(self, rng: Generator, champion: int) -> int:
         # The champion's own draw is 1/2, so only draws above that need a value.
@@ -132,8 +150,9 @@ class DoubleThompson(ItemPolicy):
             beliefs=uniform_beliefs(arms),
             coins=coins(arms),
             ranking=np.arange(arms, dtype=np.int64),
-            losses=np.zeros(arms, np.int64),
-            undrawn=np.zeros(arms, np.int64),
+            losses=np.zeros(arms, np.int16),
+            undrawn=np.zeros(arms, np.int16),
+            drawn=np.zeros((arms, arms), np.int8),
             chosen=np.zeros(arms, np.int64),
             rounds=np.zeros(1, np.int64),
         )
