@@ -6,10 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.core.compilation import compiled
+from manyarms.core.compilation import compiled, kernel
 
 _LEVEL, _NEXT_EXPIRY = range(2)
 _STALE = -1
+# The logarithm of a round beyond any horizon.
+_NEVER = 30.0
+
+
+@kernel
+def round_before(log_round: float) -> float:
+    """A little before the round that has this logarithm, whatever the rounding."""
+    return math.exp(min(log_round, _NEVER)) - 2.0
 
 
 @compiled

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Floats
 from manyarms.core.compilation import compiled
 from manyarms.core.sampling import uniform_index
 
@@ -19,7 +19,6 @@ class UpperBounds(NamedTuple):
     loss_rate: Floats  # (K, K) how often the column beat the row
     inverse_root: Floats  # (K, K) 1 / sqrt(duels), and 0 before the first
     values: Floats  # (K,) each rival's bound against the arm last computed; -inf rules one out
-    tied: Integers  # (K,) scratch
 
     def refresh(self, first: int, second: int, wins: Floats) -> None:
         won, lost = wins[first, second], wins[second, first]
@@ -35,18 +34,24 @@ class UpperBounds(NamedTuple):
 
     def highest(self, rng: Generator, least: float, otherwise: int) -> int:
         """A rival with the highest value, provided that this is at least `least`."""
-        ties = 0
-        for rival in range(len(self.values)):
-            if self.values[rival] >= least:
-                if self.values[rival] > least:
-                    least, ties = self.values[rival], 0
-                self.tied[ties] = rival
-                ties += 1
-        chosen: int = self.tied[uniform_index(rng, ties)] if ties else otherwise
+        # Floats above 0 have the order of their bits, and only a maximum of integers vectorises.
+        bits, top = self.values.view(np.int64), -1
+        for rival in range(len(bits)):
+            top = max(top, bits[rival])
+        ties, chosen = 0, 0
+        for rival in range(len(bits)):
+            ties += 1 if bits[rival] == top else 0
+            chosen = max(chosen, rival if bits[rival] == top else 0)
+        if self.values[chosen] < least:
+            return otherwise
+        for _ in range(ties - 1 - uniform_index(rng, ties)):
+            chosen -= 1
+            while bits[chosen] != top:
+                chosen -= 1
         return chosen
 
 
 def unseen_bounds(arms: int) -> UpperBounds:
     loss_rate = np.full((arms, arms), _UNSEEN)
     np.fill_diagonal(loss_rate, -np.inf)
-    return UpperBounds(loss_rate, np.zeros((arms, arms)), np.zeros(arms), np.zeros(arms, np.int64))
+    return UpperBounds(loss_rate, np.zeros((arms, arms)), np.zeros(arms))

@@ -17,6 +17,8 @@ from manyarms.dueling.spaces import Duel
 from manyarms.dueling.structure import Structure
 from manyarms.dueling.winners import ROUNDING
 
+_LOWEST, _HIGHEST = range(2)
+
 
 @compiled
 class BeatTheMeanState(NamedTuple):
@@ -29,17 +31,12 @@ class BeatTheMeanState(NamedTuple):
     total_wins: Floats  # (K,) against live arms
     total_duels: Floats  # (K,)
     rates: Floats  # (K,)
-    tied: Integers  # (K,) scratch
+    limits: Floats  # (2,) every live arm's rate lies between these
+    due: Integers  # (K,) starts with the live arms that have the fewest duels
+    due_count: Integers  # (1,)
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
-        fewest, ties = math.inf, 0
-        for place in range(self.live_count[0]):
-            arm = self.live[place]
-            if self.total_duels[arm] < fewest:
-                fewest, ties = self.total_duels[arm], 0
-            self.tied[ties] = arm
-            ties += self.total_duels[arm] == fewest
-        arm = self.tied[uniform_index(rng, ties)]
+        arm = self.due[uniform_index(rng, self.due_count[0])]
         return (arm, self.live[uniform_index(rng, self.live_count[0])]), None
 
     def update(self, duel: Duel, score: float, note: None) -> None:
@@ -49,20 +46,51 @@ class BeatTheMeanState(NamedTuple):
         self.wins[arm, rival] += score
         self.duels[arm, rival] += 1.0
         self.credit(arm, score, 1.0)
-        fewest, lowest, highest, worst = math.inf, math.inf, 0.0, 0
+        kept = 0
+        for place in range(self.due_count[0]):
+            other = self.due[kept] = self.due[place]
+            kept += 1 if other != arm else 0
+        self.due_count[0] = kept
+        if kept == 0:
+            self.list_due()
+        if self.is_spread_wide():
+            worst = self.tighten_limits()
+            if self.is_spread_wide():
+                self.remove(worst)
+                self.list_due()
+
+    def list_due(self) -> None:
+        fewest, count = math.inf, 0
+        for place in range(self.live_count[0]):
+            arm = self.live[place]
+            if self.total_duels[arm] < fewest:
+                fewest, count = self.total_duels[arm], 0
+            self.due[count] = arm
+            count += self.total_duels[arm] == fewest
+        self.due_count[0] = count
+
+    def is_spread_wide(self) -> bool:
+        spread = self.limits[_HIGHEST] - self.limits[_LOWEST]
+        return bool(spread * math.sqrt(self.total_duels[self.due[0]]) >= 2.0 * self.radius)
+
+    def tighten_limits(self) -> int:
+        """Returns the place of the lowest rate."""
+        lowest, highest, worst = math.inf, 0.0, 0
         for place in range(self.live_count[0]):
             rate = self.rates[self.live[place]]
-            fewest, highest = min(fewest, self.total_duels[self.live[place]]), max(highest, rate)
+            highest = max(highest, rate)
             if rate < lowest:
                 lowest, worst = rate, place
-        if (highest - lowest) * math.sqrt(fewest) >= 2.0 * self.radius:
-            self.remove(worst)
+        self.limits[_LOWEST], self.limits[_HIGHEST] = lowest, highest
+        return worst
 
     def credit(self, arm: int, wins: float, duels: float) -> None:
         self.total_wins[arm] += wins
         self.total_duels[arm] += duels
         played = self.total_duels[arm]
         self.rates[arm] = self.total_wins[arm] / played if played > 0.0 else 0.5
+        self.limits[_LOWEST] = min(self.limits[_LOWEST], self.rates[arm])
+        self.limits[_HIGHEST] = max(self.limits[_HIGHEST], self.rates[arm])
 
     def remove(self, place: int) -> None:
         gone = self.live[place]
@@ -105,7 +133,9 @@ class BeatTheMean(ItemPolicy):
             total_wins=np.zeros(arms),
             total_duels=np.zeros(arms),
             rates=np.full(arms, 0.5),
-            tied=np.zeros(arms, np.int64),
+            limits=np.full(2, 0.5),
+            due=np.arange(arms, dtype=np.int64),
+            due_count=np.array([arms], np.int64),
         )
 
     def unmet_assumption(self, structure: Structure) -> str | None:

@@ -12,6 +12,7 @@ from manyarms.core.compilation import compiled, kernel
 from manyarms.core.protocol import Task, known
 from manyarms.core.settings import Horizon, NonNegative, Positive, settings
 from manyarms.dueling.assumptions import ItemPolicy
+from manyarms.dueling.record import round_before
 from manyarms.dueling.spaces import Duel
 from manyarms.finite.divergence import divergence
 
@@ -20,11 +21,18 @@ _LEADER_FIRST, _CHEAPEST_NOW, _CHEAPEST_FIXED = range(3)
 _NOBODY = -1
 # The authors' program takes no duel's estimated regret to be less.
 _LEAST_REGRET = 0.01
+# Evidence is summed in whole steps, since sums of differences would drift and break ties.
+_STEP = math.log(2.0) / 2**32
 
 
 @kernel
 def _log_log(rounds: int) -> float:
     return math.log(math.log(max(rounds, 3)))
+
+
+@kernel
+def _steps(evidence: float) -> float:
+    return float(np.rint(evidence / _STEP))
 
 
 @compiled
@@ -35,15 +43,19 @@ class RMEDState(NamedTuple):
     horizon: int  # RMED2FH's
     wins: Floats  # (K, K) of the row over the column
     evidence: Floats  # (K, K) duels times kl(win rate, 1/2), where the row trails
-    against: Floats  # (K,) the sum of each row of evidence: the paper's I
+    against: Floats  # (K,) the sum of each row of evidence, in steps: the paper's I
     listed: Integers  # (K,) starts with the arms of the present list
     waiting: Integers  # (K,) 1 for those of them that are still to play
     joined: Integers  # (K,) 1 for the arms of the next list
     fixed_rivals: Integers  # (K,) RMED2FH's
     counters: Integers  # (7,)
+    unchallenged: Floats  # (1,) before this round the leader is listed alone and meets itself
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
         counters = self.counters
+        if counters[_ROUND] < self.unchallenged[0]:
+            counters[_ROUND] += 1
+            return (counters[_LEADER], counters[_LEADER]), None
         if counters[_PLACE] > 0:
             self.enrol()
         counters[_ROUND] += 1
@@ -54,7 +66,10 @@ class RMEDState(NamedTuple):
         arm = self.listed[counters[_PLACE]]
         counters[_PLACE] += 1
         self.waiting[arm] = 0
-        return (arm, self.opponent(arm)), None
+        rival = self.opponent(arm)
+        if rival == arm and counters[_LISTED] == 1:
+            self.unchallenged[0] = round_before(self.next_challenge(arm))
+        return (arm, rival), None
 
     def update(self, duel: Duel, score: float, note: None) -> None:
         first, second = duel
@@ -63,18 +78,18 @@ class RMEDState(NamedTuple):
         self.wins[first, second] += score
         self.wins[second, first] += 1.0 - score
         evidence = self.duels(first, second) * divergence(self.rate(first, second), 0.5)
+        leader, self.unchallenged[0] = self.counters[_LEADER], 0.0
+        before = self.against[leader]
         for arm, rival in ((first, second), (second, first)):
             own = evidence if self.trails(arm, rival) else 0.0
-            if own != self.evidence[arm, rival]:
-                # A sum kept up by differences would drift, and break ties between leaders.
-                self.evidence[arm, rival], total = own, 0.0
-                for other in range(len(self.against)):
-                    total += self.evidence[arm, other]
-                self.against[arm] = total
-        leader, least = 0, math.inf
-        for arm in range(len(self.against)):
-            if self.against[arm] < least:
-                leader, least = arm, self.against[arm]
+            self.against[arm] += _steps(own) - _steps(self.evidence[arm, rival])
+            self.evidence[arm, rival] = own
+        # Unless the leader has fallen back, only these two can have passed it.
+        fell_back = self.against[leader] > before
+        for place in range(len(self.against) if fell_back else 2):
+            arm = place if fell_back else duel[place]
+            if (self.against[arm], arm) < (self.against[leader], leader):
+                leader = arm
         self.counters[_LEADER] = leader
 
     def annotate(self, duel: Duel, context: None) -> None:
@@ -83,7 +98,7 @@ class RMEDState(NamedTuple):
     def enrol(self) -> None:
         """After each duel of a list, put the plausible arms on the next, which may then begin."""
         counters = self.counters
-        limit = self.against[counters[_LEADER]] + math.log(counters[_ROUND]) + self.slack
+        limit = self.against[counters[_LEADER]] + (math.log(counters[_ROUND]) + self.slack) / _STEP
         for arm in range(len(self.joined)):
             self.joined[arm] |= (self.against[arm] <= limit) & (self.waiting[arm] == 0)
         if counters[_PLACE] == counters[_LISTED]:
@@ -93,6 +108,16 @@ class RMEDState(NamedTuple):
                 listed += self.joined[arm]
                 self.waiting[arm], self.joined[arm] = self.joined[arm], 0
             counters[_PLACE], counters[_LISTED] = 0, listed
+
+    def next_challenge(self, leader: int) -> float:
+        """The logarithm of the round in which another arm is enrolled, or the quota rises."""
+        nearest = math.inf
+        for arm in range(len(self.against)):
+            nearest = min(nearest, math.inf if arm == leader else self.against[arm])
+        log_round: float = (nearest - self.against[leader]) * _STEP - self.slack
+        if self.rule == _CHEAPEST_NOW and self.counters[_QUOTA] < 4.0 * self.alpha:
+            return min(log_round, math.exp(self.counters[_QUOTA] / self.alpha))
+        return log_round
 
     def forced_pair(self) -> Duel:
         """The next pair that is short of its quota of duels, or a self-duel if there is none.
@@ -199,6 +224,7 @@ class RMED1(ItemPolicy):
             joined=np.zeros(arms, np.int64),
             fixed_rivals=np.full(arms, _NOBODY, np.int64),
             counters=np.array([0, 0, 0, arms, quota, 0, 1], np.int64),
+            unchallenged=np.zeros(1),
         )
 
 

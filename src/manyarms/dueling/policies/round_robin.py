@@ -71,7 +71,7 @@ class RoundRobin(Policy):
     Paper: none.
     Assumes: nothing.
     Guarantee: it names a Condorcet winner in the end. Its cumulative regret is linear.
-    Cost: O(1) a round, and O(K^2) to name an item.
+    Cost: O(1) a round, and as much for each unavailable pair passed; O(K^2) to name an item.
     Departures: none.
     """
 

@@ -13,13 +13,11 @@ from manyarms.core.protocol import Task
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import settings
 from manyarms.dueling.assumptions import ItemPolicy
-from manyarms.dueling.record import DuelRecord, empty_record
+from manyarms.dueling.record import DuelRecord, empty_record, round_before
 from manyarms.dueling.spaces import Duel
 from manyarms.dueling.upper_bounds import UpperBounds, unseen_bounds
 
 _NOBODY = -1
-# The logarithm of a round beyond any horizon.
-_NEVER = 30.0
 
 
 @compiled
@@ -38,8 +36,7 @@ class RUCBState(NamedTuple):
         level = self.alpha * math.log(self.rounds[0])
         champion = self.champion(rng, self.record.raise_level(level))
         if self.record.victories[champion] == len(self.record.victories) - 1:
-            exponent = min(self.record.next_expiry() / self.alpha, _NEVER)
-            self.unchallenged[0] = math.exp(exponent) - 1.0
+            self.unchallenged[0] = round_before(self.record.next_expiry() / self.alpha)
             return (champion, champion), None
         # The champion's own bound is 1/2, and it yields to any rival that equals it.
         self.bounds.compute(champion, math.sqrt(level))
