@@ -33,16 +33,18 @@ def forever(arm):
         yield {(arm, arm)}
 
 
-def follow(policy, plain, matrix, seed=0):
+def follow(policy, plain, matrix, rounds=ROUNDS):
     """Play the policy, checking each duel against the transcription."""
-    driver = Driver(policy, dueling.Items(range(len(matrix))), ROUNDS, seed)
-    rng, allowed = np.random.default_rng(seed), next(plain)
-    for round_ in range(ROUNDS):
+    driver = Driver(policy, dueling.Items(range(len(matrix))), rounds)
+    rng, allowed, duels = np.random.default_rng(1), next(plain), []
+    for round_ in range(rounds):
         duel, note = driver.select()
         assert duel in allowed, round_
         score = float(rng.random() < matrix[duel])
         driver.update(duel, score, note)
         allowed = plain.send((duel, score))
+        duels.append(duel)
+    return duels
 
 
 def interleaved_filter(arms):
@@ -251,21 +253,20 @@ def test_doubler_draws_its_first_arm_as_often_as_the_last_epoch_played_it():
     np.testing.assert_allclose(shares, np.bincount(previous[:, 1]) / 2**10, atol=0.03)
 
 
-def scalable_copeland(matrix, rng, budget):
-    """How many duels one epoch's search takes."""
-    arms, failure, verdicts, duels = len(matrix), math.log(budget) / budget, {}, 0
-    live, rewards = list(range(arms)), np.zeros(arms)
+def copeland_search(arms, failure, rng):
+    """One epoch of SCB. It draws the rivals from a copy of the policy's random stream."""
+    live, rewards, verdicts = list(range(arms)), np.zeros(arms), {}
     for pulls in itertools.count(1):
         for arm in live:
-            rival, lead, n = rng.choice(np.delete(range(arms), arm)), 0.0, 0
+            rival, lead, n = np.delete(range(arms), arm)[int(rng.random() * (arms - 1))], 0.0, 0
             while (arm, rival) not in verdicts:
-                lead, n = lead + (rng.random() < matrix[arm, rival]) - 0.5, n + 1
+                lead, n = lead + (yield {(arm, rival)})[1] - 0.5, n + 1
                 if abs(lead / n) > math.sqrt(math.log(arms**2 * n * (n + 1) / failure) / (2 * n)):
                     verdicts[arm, rival], verdicts[rival, arm] = lead > 0, lead < 0
-            duels += n
             rewards[arm] += verdicts[arm, rival]
-        if all(sum(a == arm for a, _ in verdicts) == arms - 1 for arm in live):
-            return duels
+        known = {arm: [won for (a, _), won in verdicts.items() if a == arm] for arm in live}
+        if all(len(each) == arms - 1 for each in known.values()):
+            yield from forever(max(live, key=lambda arm: sum(known[arm])))
         level = math.log(4 * pulls * arms / failure) + 2 * math.log(math.log(max(pulls, 3)))
         means = rewards / pulls
         terms = (means[live].max(), level / pulls)
@@ -273,20 +274,29 @@ def scalable_copeland(matrix, rng, budget):
             bottom = brentq(lambda q, top, r: kl(top, q) - r, 1e-300, terms[0], args=terms)
             live = [a for a in live if means[a] >= bottom or kl(means[a], bottom) <= terms[1]]
         if len(live) == 1:
-            return duels
+            yield from forever(*live)
 
 
-def test_scb_searches_as_long_as_a_plain_transcription():
-    # Certain duels all take equally long to settle, so the length counts the pairs that were met.
-    arms, rng = 40, np.random.default_rng(0)
-    matrix = 0.5 + np.sign(np.arange(arms) - np.arange(arms)[:, None]) / 2
-    ours = []
-    for seed in range(3):
-        driver, length = Driver(dueling.SCB(), dueling.Items(range(arms)), 1, seed), -276
-        while (duel := driver.select()[0])[0] != duel[1] or length < 0:
-            driver.update(duel, matrix[duel])
-            length += 1
-        assert duel == (0, 0)
-        ours.append(length)
-    plain = np.mean([scalable_copeland(matrix, rng, 65_536) for _ in range(3)])
-    assert np.mean(ours) == pytest.approx(plain, rel=0.06)
+def scalable_copeland(arms, rng):
+    for epoch in itertools.count(1):
+        budget, result = 2**2**epoch, None
+        search = copeland_search(arms, math.log(budget) / budget, rng)
+        for _ in range(budget):
+            result = yield search.send(result)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "rounds", "winners"),
+    [
+        (LADDER, ROUNDS, {3}),
+        (TANGLE[:3, :3], ROUNDS, {0, 1, 2}),
+        # Among this many arms the intervals eliminate some before all their pairs are known.
+        (dueling.from_utilities(np.arange(40) * -5.0).matrix, 66_000, {0}),
+    ],
+    ids=["ladder", "cycle", "forty"],
+)
+def test_every_duel_of_scb_is_the_papers(matrix, rounds, winners):
+    plain = scalable_copeland(len(matrix), np.random.default_rng(0))
+    duels = follow(dueling.SCB(), plain, matrix, rounds)
+    first, second = duels[:65_812][-1]
+    assert first == second and first in winners
