@@ -35,7 +35,9 @@ OTHERS = [
     (dueling.RMED2FH(), "Rmed2FH"),
     (dueling.DoubleThompsonPlus(), "DoubleThompsonSamplingPlus"),
     (dueling.WinnerStays(), "WinnerStaysWeakRegret"),
+    (dueling.WinnerStays("strong"), "WinnerStaysStrongRegret"),
     (dueling.MergeDTS(), "MergeRUCB"),
+    (dueling.SparseBorda(), "SuccessiveElimination"),
 ]
 
 
@@ -76,7 +78,8 @@ def main():
     problem = real_matrix("mslr16")
     for policy, peer in OTHERS:
         ours, theirs = rate(problem, policy, OTHER_ROUNDS), peer_rate(peer, problem, OTHER_ROUNDS)
-        print_comparison(type(policy).__name__, "mslr16", OTHER_ROUNDS, ours, theirs, 2)
+        name = type(policy).__name__ + (f", {policy.form}" if hasattr(policy, "form") else "")
+        print_comparison(name, "mslr16", OTHER_ROUNDS, ours, theirs, 2)
 
     print()
     print_comparison_header("our D-TS")

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 import manyarms as ma
 from benchmarks.timing import SHARED_DATA, print_header, print_row, seconds
+from manyarms.dueling.spaces import MAX_ITEMS
 from manyarms.dueling.votes.reading import read_votes
 
 LARGE = 10_000_000
@@ -49,6 +51,19 @@ def print_large_file(frame):
         subprocess.run(command, check=True)
 
 
+def print_most_items():
+    rng, names = np.random.default_rng(0), np.arange(MAX_ITEMS).astype(str)
+    strengths, pairs = rng.normal(size=MAX_ITEMS), rng.integers(MAX_ITEMS, size=(200_000, 2))
+    scores = 1.0 * (rng.logistic(size=len(pairs)) < strengths[pairs] @ [1, -1])
+    results = list(zip(map(tuple, names[pairs]), scores, strict=True))
+    study = ma.Study.create(None, ma.dueling.Items(names), ma.dueling.RoundRobin(), results=results)
+    jobs = partial(ma.rank, study.history()), study.status, study.recommend
+    print()
+    print_header("seconds", "`rank`", "`status()`", "`recommend()`")
+    timings = (f"{seconds(job, repeats=1):.0f}" for job in jobs)
+    print_row(f"{MAX_ITEMS:,} items, {len(pairs):,} votes", *timings)
+
+
 _MEASURE = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
@@ -74,3 +89,4 @@ def main():
 
     print_race(f"{len(arena):,} rows, against its bare fit", arena, fit, 2, 3)
     print_large_file(arena)
+    print_most_items()
