@@ -179,10 +179,9 @@ def _consistent(matrix: Floats, names: tuple[str, ...]) -> Floats:
         row, column = divmod(int(possible.argmin()), len(matrix))
         raise InputError(f"{entry(row, column)}, which is not a probability from 0 to 1")
 
-    # Two entries rounded to the same number of decimals can miss 1 by a unit in the last place.
-    decimals = next((k for k in range(2, 6) if np.abs(matrix - matrix.round(k)).max() < 1e-7), 6)
-    faulty = np.abs(matrix + matrix.T - 1) > 10.0**-decimals + _EXACT
-    if faulty.any():
+    mirror = matrix.T.copy()
+    misses = np.abs(matrix + mirror - 1)
+    if misses.max() > _EXACT and (faulty := misses > _last_place(matrix) + _EXACT).any():
         row, column = divmod(int(faulty.argmax()), len(matrix))
         if row == column:
             raise InputError(f"{entry(row, row)}, but an arm beats itself with probability 0.5")
@@ -190,9 +189,15 @@ def _consistent(matrix: Floats, names: tuple[str, ...]) -> Floats:
             f"{entry(row, column)} and {entry(column, row)} must add up to 1 (P + P^T = 1), "
             f"but add up to {matrix[row, column] + matrix[column, row]:.10g}"
         )
-    margins = (matrix - matrix.T) / 2
+    margins = np.subtract(matrix, mirror, out=mirror)
+    margins /= 2
+    np.add(0.5, margins, out=matrix, where=misses > 0)
     # A tie that arithmetic left a hair off 1/2 must not crown a winner.
-    margins[np.abs(margins) < winners.ROUNDING] = 0.0
-    consistent: Floats = np.where(matrix + matrix.T == 1, matrix, 0.5 + margins)
-    consistent[margins == 0] = 0.5
-    return consistent
+    matrix[np.abs(margins, out=margins) < winners.ROUNDING] = 0.5
+    return matrix
+
+
+def _last_place(matrix: Floats) -> float:
+    """Two entries rounded to the same number of decimals can miss 1 by this much."""
+    decimals = next((k for k in range(2, 6) if np.abs(matrix - matrix.round(k)).max() < 1e-7), 6)
+    return 10.0**-decimals
