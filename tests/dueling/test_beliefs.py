@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from manyarms.dueling.beliefs import beta_above_half, uniform_beliefs
-from manyarms.dueling.coins import coins
+from manyarms.dueling.matrix_draw import matrix_draw
 
 
 def test_the_chance_of_being_better_survives_a_long_lopsided_spell():
@@ -16,21 +16,28 @@ def test_the_chance_of_being_better_survives_a_long_lopsided_spell():
         assert beliefs.beaten[0, 1] == pytest.approx(1 - exact, abs=1e-9)
 
 
-@pytest.mark.parametrize(("a", "b"), [(1, 1), (4, 4), (1, 2), (9, 2), (3, 9), (20, 21), (400, 440)])
+@pytest.mark.parametrize(
+    ("a", "b"), [(1, 1), (4, 4), (1, 2), (9, 2), (3, 9), (20, 21), (400, 440), (30, 1), (500, 600)]
+)
 def test_draws_above_half_follow_the_truncated_law(a, b):
     rng, law = np.random.default_rng(0), stats.beta(a, b)
     draws = [beta_above_half(rng, a, b, law.sf(0.5)) for _ in range(4000)]
     assert stats.kstest(draws, lambda x: 1 - law.sf(x) / law.sf(0.5)).pvalue > 0.001
 
 
-@pytest.mark.parametrize("rivals", [3, 9])
-def test_a_row_is_drawn_with_its_chances_and_afresh_each_time(rivals):
-    beliefs, many, rng, rows = uniform_beliefs(40), coins(40), np.random.default_rng(0), []
+@pytest.mark.parametrize("rivals", [1, 5])
+def test_a_tied_draw_is_whole_and_has_the_chances_of_the_beliefs(rivals):
+    beliefs, draw, rng = uniform_beliefs(24), matrix_draw(24), np.random.default_rng(0)
     for rival in list(range(1, rivals + 1)) * 2:
         beliefs.add_win(*((0, rival) if rival % 2 else (rival, 0)))
-    for _ in range(3000):
-        beliefs.draw_losses(rng, 0, many)
-        rows.append(many.heads.copy())
-    np.testing.assert_allclose(np.mean(rows, axis=0), beliefs.beaten[0], atol=0.035)
-    with_the_next = np.corrcoef(np.hstack([rows[:-1], rows[1:]]).T)
-    np.testing.assert_allclose(with_the_next, np.eye(80), atol=0.085)
+    defeats, first_rows, tied = np.array([0, 0] + [1] * 22), [], 0
+    for _ in range(1500):
+        ties = draw.find_leaders(rng, beliefs, defeats, 0, True)
+        first_rows.append(draw.outcomes[0, 1:] > 0)
+        if ties > 1:
+            tied += 1
+            assert (abs(draw.outcomes - draw.outcomes.T) == 1 - np.eye(24)).all()
+            assert (draw.losses == (draw.outcomes > draw.outcomes.T).sum(axis=1)).all()
+            assert draw.losses[0] == draw.losses[1]
+    assert tied > 50
+    np.testing.assert_allclose(np.mean(first_rows, axis=0), beliefs.beaten[0, 1:], atol=0.05)

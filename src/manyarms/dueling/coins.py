@@ -25,6 +25,11 @@ def _refill(rng: Generator, words: NDArray[np.uint64]) -> None:
         words[word] = _random_word(rng)
 
 
+@kernel
+def first_digits(chance: float) -> int:
+    return min(max(int(chance * 65536.0), 0), 65535)
+
+
 @compiled
 class Coins(NamedTuple):
     words: NDArray[np.uint64]  # (ceil(count / 4),)
@@ -32,20 +37,21 @@ class Coins(NamedTuple):
     spare_words: NDArray[np.uint64]  # (ceil(count / 4),) for sixteen fair tosses
     spare_bit: NDArray[np.uint16]  # (1,) the mask of the next of those, or 0
 
-    def toss(self, rng: Generator, chances: Floats) -> None:
-        """Sixteen bits are the first digits of a uniform draw; the rest rarely matter."""
+    def toss(self, rng: Generator, chances: Floats, thresholds: NDArray[np.uint16]) -> None:
+        """Sixteen bits are the first digits of a uniform draw; the rest rarely matter.
+
+        `thresholds` are the `first_digits` of the chances.
+        """
         _refill(rng, self.words)
         digits = self.words.view(np.uint16)
         undecided = False
-        for coin in range(len(chances)):
-            rest = chances[coin] * 65536.0 - digits[coin]
-            self.heads[coin] = rest > 0.0
-            undecided |= abs(rest - 0.5) < 0.5
+        for coin in range(len(thresholds)):
+            self.heads[coin] = digits[coin] < thresholds[coin]
+            undecided |= digits[coin] == thresholds[coin]
         if undecided:
-            for coin in range(len(chances)):
-                rest = chances[coin] * 65536.0 - digits[coin]
-                if 0.0 < rest < 1.0:
-                    self.heads[coin] = rng.random() < rest
+            for coin in range(len(thresholds)):
+                if digits[coin] == thresholds[coin]:
+                    self.heads[coin] = rng.random() < chances[coin] * 65536.0 - digits[coin]
 
     def toss_fair(self, rng: Generator) -> None:
         if self.spare_bit[0] == 0:

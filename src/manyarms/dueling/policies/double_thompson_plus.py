@@ -5,13 +5,42 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from manyarms.core.compilation import borrow, compiled
+from manyarms.core.compilation import compiled, kernel
 from manyarms.core.protocol import Task
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import settings
-from manyarms.dueling.policies.double_thompson import DoubleThompson, DoubleThompsonState
+from manyarms.dueling.beliefs import PairBeliefs
+from manyarms.dueling.matrix_draw import MatrixDraw
+from manyarms.dueling.policies.double_thompson import (
+    DoubleThompson,
+    DoubleThompsonState,
+    challenger,
+)
 from manyarms.dueling.spaces import Duel
 from manyarms.finite.divergence import divergence
+
+
+@kernel
+def _cheapest(rng: Generator, beliefs: PairBeliefs, draw: MatrixDraw, ties: int) -> int:
+    """The leader whose pairs cost the least regret to settle.
+
+    A pair of leaders adds nothing, so no pair's value is drawn twice in a round.
+    """
+    losses, outcomes = draw.losses, draw.outcomes
+    cheapest, least, equals = 0, math.inf, 0
+    for leader in range(ties):
+        arm, cost = draw.ranking[draw.leaders[leader]], 0.0
+        for rival in range(len(losses)):
+            excess = int(losses[rival]) - int(losses[arm])
+            if excess != 0:
+                loser = arm if outcomes[arm, rival] > outcomes[rival, arm] else rival
+                evidence = divergence(beliefs.draw_margin(rng, loser, arm + rival - loser), 0.5)
+                cost += excess / evidence if evidence > 0.0 else 0.0
+        if cost <= least:
+            least, equals = cost, equals + 1 if cost == least else 1
+            if uniform_index(rng, equals) == 0:
+                cheapest = leader
+    return cheapest
 
 
 @compiled
@@ -19,49 +48,20 @@ class DoubleThompsonPlusState(NamedTuple):
     plain: DoubleThompsonState
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
-        state, draws = borrow(self), borrow(rng)
-        plain = state.plain
-        alone, champion = plain.next_round() == 1, plain.record.contenders[0]
-        if not alone:
-            champion = plain.promote(state.cheapest(draws, plain.draw_leaders(draws, True)))
-        return (champion, plain.challenger(draws, champion)), None
+        alpha, record, beliefs, draw, rounds = self.plain
+        rounds[0] += 1
+        contenders = record.raise_level(alpha * math.log(rounds[0]))
+        champion = record.contenders[0]
+        if contenders > 1:
+            ties = draw.find_leaders(rng, beliefs, record.defeats, record.defeats[champion], True)
+            champion = draw.promote(_cheapest(rng, beliefs, draw, ties) if ties > 1 else 0)
+        return (champion, challenger(rng, beliefs, record, draw.coins, champion)), None
 
     def update(self, duel: Duel, score: float, note: None) -> None:
         self.plain.update(duel, score, note)
 
     def annotate(self, duel: Duel, context: None) -> None:
         return None
-
-    def cheapest(self, rng: Generator, ties: int) -> int:
-        """The place of the tied leader with the least cost."""
-        places = self.plain.chosen
-        cheapest: int = places[0]
-        if ties > 1:
-            least, equals = math.inf, 0
-            for tie in range(ties):
-                cost = self.cost(rng, self.plain.ranking[places[tie]])
-                if cost < least:
-                    least, equals = cost, 0
-                if cost == least:
-                    equals += 1
-                    if uniform_index(rng, equals) == 0:
-                        cheapest = places[tie]
-        return cheapest
-
-    def cost(self, rng: Generator, arm: int) -> float:
-        """The regret of settling all of a tied winner's pairs, up to a constant factor.
-
-        A pair of tied winners adds nothing, so no pair's value is drawn twice in a round.
-        """
-        cost, losses, outcomes = 0.0, self.plain.losses, self.plain.drawn
-        for rival in range(len(losses)):
-            excess = int(losses[rival]) - int(losses[arm])
-            if excess != 0:
-                loser = arm if outcomes[arm, rival] > outcomes[rival, arm] else rival
-                drawn = self.plain.beliefs.draw_margin(rng, loser, arm + rival - loser)
-                evidence = divergence(drawn, 0.5)
-                cost += excess / evidence if evidence > 0.0 else 0.0
-        return cost
 
 
 @settings

@@ -75,7 +75,8 @@ class RUCB(ItemPolicy):
 
     Let `U[i, j] = wins / duels + sqrt(alpha ln t / duels)`. The champion is drawn from the arms
     with every `U[i, j] >= 1/2`; the last arm to have been the only such one is drawn half the
-    time. Its opponent maximises `U[j, champion]`, and may be the champion itself.
+    time. Its opponent maximises `U[j, champion]`, and may be the champion itself. A pair that has
+    not met has `U = 2`.
 
     Paper: Zoghi, Whiteson, Munos and de Rijke (2014), "Relative Upper Confidence Bound for the
     K-Armed Dueling Bandit Problem".
