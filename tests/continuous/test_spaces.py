@@ -55,7 +55,7 @@ def test_points_and_a_metric_give_distances():
     corners = [[0, 0], [3, 0], [0, 4]]
     assert MetricSpace(points=corners).distances.tolist() == TRIANGLE
     for metric in ("cityblock", lambda one, other: abs(one - other).sum()):
-        space = MetricSpace.from_points(corners, metric, names=["a", "b", "c"])
+        space = MetricSpace(points=corners, metric=metric, names=["a", "b", "c"])
         assert space.distances[1, 2] == 7 and space.name(space.action("c")) == "c"
         assert MetricSpace(**describe(settings_of(space))).distances[1, 2] == 7
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.continuous.covering import cheapest_cover
+from manyarms.continuous.evaluation import sign_of
 from manyarms.continuous.metric import MetricSpace
 from manyarms.core.arrays import Flags, Floats, Integers, Numbers, as_finite, read_only
 from manyarms.core.compilation import compiled
@@ -117,7 +118,7 @@ def lipschitz_lower_bound(
         require_possible_mean(noise, value, f"of arm {space.name(arm)!r}")
     if (slope := steepest_slope(values, space.distances)) > lipschitz * (1 + 1e-9):
         raise InputError(f"the means have a slope of {slope:g}, above lipschitz = {lipschitz:g}")
-    rewards = values * (1.0 if goal == "maximize" else -1.0)
+    rewards = sign_of(goal) * values
     law = divergence_of(isinstance(noise, Bernoulli), noise.scale, goal)
     reach = read_only(lipschitz * space.distances)
     rates = exploration_rates(rewards, np.ones(len(space), bool), reach, law)

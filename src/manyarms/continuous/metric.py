@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -121,12 +121,6 @@ class MetricSpace(Space):
         if not proven:
             _require_triangle_inequality(self.distances)
         self.names = None if names is None else as_names(names, len(given))
-
-    @classmethod
-    def from_points(
-        cls, points: Numbers, metric: Metric = "euclidean", names: Names | None = None
-    ) -> Self:
-        return cls(points=points, metric=metric, names=names)
 
     def __len__(self) -> int:
         return len(self.distances)

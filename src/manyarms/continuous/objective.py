@@ -78,6 +78,7 @@ class Objective(Environment):
     """
 
     regret_kinds = REGRET_KINDS
+    _probed = read_only(np.full(_PROBES, math.nan))  # what `facts` last saw of f
 
     @checked
     def __init__(

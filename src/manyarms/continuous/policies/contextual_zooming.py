@@ -67,7 +67,8 @@ class ContextualZoomingState(NamedTuple):
         return context
 
     def recommend(self) -> Floats:
-        return self.recommend_for(self.context)
+        surest = self.highest(self.lower_bounds, self.context, None)
+        return self.tree.new_centre(surest)[: len(self.point)]
 
     def needs_service(self) -> bool:
         return self.tree.lacks_room(1)
@@ -100,11 +101,6 @@ class ContextualZoomingState(NamedTuple):
                 self.stack[waiting] = tree.child_holding(cell, context[cut - actions])
                 waiting += 1
         return best
-
-    def recommend_for(self, context: Floats) -> Floats:
-        return self.tree.new_centre(self.highest(self.lower_bounds, context, None))[
-            : len(self.point)
-        ]
 
 
 @settings

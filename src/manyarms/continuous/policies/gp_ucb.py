@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from manyarms.continuous.evaluation import sign_of
 from manyarms.continuous.gaussian.posterior import Posterior, prior_belief
 from manyarms.continuous.grids import MAX_GRID_POINTS, FiniteView, GridPoints, grid
 from manyarms.continuous.metric import MetricSpace
@@ -147,7 +148,7 @@ class GPUCB(Policy):
             length = self.length_scale * (view.distances.max() or 1.0)
             covariance = _nearest_covariance(_covariance(self.kernel, view.distances / length))
         state = GPUCBState(
-            mean=known(self.mean, "mean") * (1.0 if task.goal == "maximize" else -1.0),
+            mean=known(self.mean, "mean") * sign_of(task.goal),
             amplitude=amplitude,
             beta_scale=self.beta_scale,
             union=arms * math.pi**2 / (6 * self.delta),
