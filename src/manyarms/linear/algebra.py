@@ -34,6 +34,7 @@ _KEPT = np.repeat([0.0, 1.0], LANES)
 def dot(one: Floats, other: Floats) -> float:
     total = 0.0
     for index in range(len(one)):
+        keep_rolled()
         total += one[index] * other[index]
     return total
 
@@ -62,6 +63,7 @@ def first_largest(values: Floats) -> int:
     last, first = len(values) - LANES, 0
     if last < 0:
         for index in range(len(values)):
+            keep_rolled()
             first = index if values[index] > values[first] else first
         return first
     tops = load(values, last)
@@ -143,6 +145,7 @@ def subtract_outer(matrix: Floats, scale: float, left: Floats, right: Floats) ->
             keep_rolled()
             weight = scale * left[row]
             for column in range(columns):
+                keep_rolled()
                 matrix[row, column] -= weight * right[column]
         return
     for row in range(rows):

@@ -10,6 +10,7 @@ from manyarms.core.arrays import Flags, Floats, Integers, read_only
 from manyarms.core.compilation import compiled, kernel
 from manyarms.linear.algebra import as_columns, combine_rows, first_largest
 from manyarms.linear.evidence import fit_arms, next_refit
+from manyarms.linear.lanes import keep_rolled
 from manyarms.linear.ridge import ArmEstimates, arm_estimates
 from manyarms.linear.spaces import Arms
 
@@ -114,6 +115,7 @@ class ChallengeState(NamedTuple):
         """The last of equals, where an arm that was added late stands."""
         chosen, least = 0, math.inf
         for arm in range(len(self.counts)):
+            keep_rolled()
             tries = self.counts[arm] + self.awaited[arm]
             if self.available[arm] and tries <= least:
                 chosen, least = arm, tries
@@ -157,6 +159,7 @@ class ChallengeState(NamedTuple):
         """
         fit, trust = self.estimates, self.trust
         for axis in range(len(self.contrast)):
+            keep_rolled()
             ahead = trust[challenger] * fit.features[challenger, axis]
             self.contrast[axis] = ahead - trust[leader] * fit.features[leader, axis]
         fit.ridge.solve(self.contrast)

@@ -57,7 +57,7 @@ def find(lanes: Lanes, value: float) -> int:
 
 
 def keep_rolled() -> None:
-    """Marks a loop that gains nothing from LLVM's eight copies, which are slow to compile."""
+    """Marks a short loop, of which LLVM would make many copies that are slow to compile."""
 
 
 class _LanesType(types.Type):  # type: ignore[misc]

@@ -13,6 +13,7 @@ from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.compilation import compiled
 from manyarms.core.errors import InputError
 from manyarms.linear.algebra import combine_rows, dot, dot_rows, first_largest
+from manyarms.linear.lanes import keep_rolled
 from manyarms.linear.menus import PointMenu, RowMenu, menu_of
 from manyarms.linear.positive import PositiveMatrix, blank_matrix
 from manyarms.linear.ridge import ArmEstimates, Ridge, arm_estimates
@@ -52,6 +53,7 @@ class CornerSearch(NamedTuple):
     def best(self, radius: float, context: None, available: None) -> Floats:
         corner = self.corners.best(radius, None, self.every_corner)
         for axis in range(len(self.point)):
+            keep_rolled()
             self.point[axis] = self.corners.estimates.features[corner, axis]
         return self.point
 
@@ -101,6 +103,7 @@ class BallSearch(NamedTuple):
         dimension, floor, trace = len(fit.theta), 0.0, 0.0
         for axis in range(dimension):
             for row in range(dimension):
+                keep_rolled()
                 fit.gain[row] = fit.root[row, axis]
             combine_rows(fit.root, fit.gain, self.gram[axis])
             floor, trace = max(floor, self.gram[axis, axis]), trace + self.gram[axis, axis]
@@ -109,11 +112,13 @@ class BallSearch(NamedTuple):
         # An estimate at right angles to the longest axis leaves no such mu; a nudge gives one.
         # Each is new, because later axes are at right angles to a nudge that was played.
         for axis in range(dimension):
+            keep_rolled()
             self.arbitrary[0] = self.arbitrary[0] * 48_271 % _MODULUS
             self.pulls[axis] += _NUDGE * radius * floor * (self.arbitrary[0] / _MODULUS - 0.5)
         self._find_step(radius, floor, fit.whitened, fit.gain)
         dot_rows(fit.root, fit.whitened, fit.gain)
         for axis in range(dimension):
+            keep_rolled()
             fit.gain[axis] += fit.theta[axis]
         return self.menu.best(fit.gain, None, None)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from manyarms.core.arrays import Floats, aligned_empty, read_only
 from manyarms.core.compilation import compiled
-from manyarms.linear.lanes import LANES, load, plus, store, times, zeros
+from manyarms.linear.lanes import LANES, keep_rolled, load, plus, store, times, zeros
 
 
 def _panels(columns: int) -> int:
@@ -78,11 +78,13 @@ class PositiveMatrix(NamedTuple):
         for row in range(size):
             rest = vector[row]
             for before in range(row):
+                keep_rolled()
                 rest -= self.entries[before, row] * out[before]
             out[row] = rest * self.reciprocals[row]
         for row in range(size - 1, -1, -1):
             rest = 0.0
             for after in range(size - 1, row, -1):
+                keep_rolled()
                 rest += self.entries[row, after] * out[after]
             out[row] -= rest * self.reciprocals[row]
 
