@@ -78,7 +78,7 @@ class CCBState(NamedTuple):
             # No two plausible bounds differ by this much, so the threats now come first.
             for place in range(open_threats):
                 values[self.threats[champion, place]] += 2.0 + math.sqrt(level)
-        return self.bounds.highest(rng, 0.5, champion)
+        return self.bounds.highest(rng, champion)
 
     def revise(self, rng: Generator, contenders: int) -> None:
         record, arms = self.record, len(self.shortlisted)

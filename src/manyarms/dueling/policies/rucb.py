@@ -40,7 +40,7 @@ class RUCBState(NamedTuple):
             return (champion, champion), None
         # The champion's own bound is 1/2, and it yields to any rival that equals it.
         self.bounds.compute(champion, math.sqrt(level))
-        return (champion, self.bounds.highest(rng, 0.5, champion)), None
+        return (champion, self.bounds.highest(rng, champion)), None
 
     def update(self, duel: Duel, score: float, note: None) -> None:
         first, second = duel
