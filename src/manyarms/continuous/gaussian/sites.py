@@ -108,17 +108,7 @@ class Sites(NamedTuple):
                 return merged
 
 
-def _thin(
-    sites: Sites, excess: int, weights: Floats, margins: Floats, partners: Integers, costs: Floats
-) -> None:
-    while True:
-        merged = sites.merge_cheapest(excess, weights, margins, partners, costs)
-        excess -= merged
-        if merged == 0:
-            break
-
-
-_native_thin = NativeCall(_thin)
+_merge_cheapest = NativeCall(Sites.merge_cheapest)
 
 
 def empty_sites(unordered: Flags, capacity: int) -> Sites:
@@ -136,8 +126,10 @@ def thinned(sites: Sites, limit: int, weights: Floats, noise_variance: float) ->
     """A copy with at most `limit` sites, all at different points."""
     sites = occupied(sites)
     margins = sites.gaps(noise_variance) ** 2 + noise_variance / sites.counts + 1e-300
+    margins, excess = margins / margins.max() + 1e-100, len(margins) - limit
     scratch = np.empty(len(margins), np.int64), np.empty(len(margins))
-    _native_thin(sites, len(margins) - limit, weights, margins / margins.max() + 1e-100, *scratch)
+    while merged := _merge_cheapest(sites, excess, weights, margins, *scratch):
+        excess -= merged
     return occupied(sites)
 
 

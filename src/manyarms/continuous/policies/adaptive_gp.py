@@ -21,7 +21,7 @@ from manyarms.continuous.gaussian.pool import arm_coordinates, box_pool
 from manyarms.continuous.metric import MetricSpace
 from manyarms.continuous.spaces import Box, ContextBox
 from manyarms.core.arrays import Flags, Floats, Integers, read_only
-from manyarms.core.compilation import compiled
+from manyarms.core.compilation import compiled, kernel
 from manyarms.core.errors import InputError
 from manyarms.core.protocol import Policy, Task
 from manyarms.core.sampling import uniform_index
@@ -33,13 +33,36 @@ _PRIMES = [n for n in range(2, 600) if all(n % factor for factor in range(2, n))
 _IDENTITY_STRETCH = 20.0
 
 
+@kernel
+def _nudge(rng: Generator, point: Floats, levels: Floats, uncertainty: float) -> None:
+    """Move off a point that is already out, by less than its results could tell apart."""
+    reach = 0.1 * math.sqrt(min(uncertainty, 1.0)) + 1e-9
+    for axis in range(len(point)):
+        if not levels[axis]:
+            moved = abs(point[axis] + reach * (2.0 * rng.random() - 1.0))
+            point[axis] = min(moved, 2.0 - moved)
+
+
+@compiled
+class Scouts(NamedTuple):
+    strides: Floats  # (D,) from one scout to the next
+    latest: Floats  # (D,)
+    seed: Integers  # (1,) for the pools, since a service has no generator
+
+    def send(self, rng: Generator, point: Floats) -> None:
+        if not self.seed[0]:
+            self.seed[0] = 1 + uniform_index(rng, 2**53)
+            for axis in range(len(point)):
+                self.latest[axis] = rng.random()
+        for axis in range(len(point)):
+            point[axis] = self.latest[axis] = (self.latest[axis] + self.strides[axis]) % 1.0
+
+
 @compiled
 class BoxState(NamedTuple):
     planner: Planner
+    scouts: Scouts
     levels: Floats  # (D,)
-    strides: Floats  # (D,) from one scout to the next
-    scout: Floats  # (D,)
-    seed: Integers  # (1,) for the pools, since a service has no generator
     points: Floats  # (S, D) the shortlist's
     point: Floats  # (D,)
     snapped: Floats  # (D,)
@@ -47,7 +70,7 @@ class BoxState(NamedTuple):
     def select(self, rng: Generator, context: None) -> tuple[Floats, Note]:
         planner, point = self.planner, self.point
         if planner.sends_scout():
-            self.next_scout(rng)
+            self.scouts.send(rng, point)
             return point, OFF_THE_LIST
         shortlist = planner.shortlist
         place, _ = planner.most_promising(shortlist.listed)
@@ -55,7 +78,8 @@ class BoxState(NamedTuple):
         for axis in range(len(point)):
             point[axis] = self.points[place, axis]
         if planner.open_asks[place] > 1:
-            self.nudge(rng, shortlist.belief.variance(place) / planner.figures[AMPLITUDE])
+            uncertainty = shortlist.belief.variance(place) / planner.figures[AMPLITUDE]
+            _nudge(rng, point, self.levels, uncertainty)
         return point, note
 
     def update(self, point: Floats, reward: float, note: Note) -> None:
@@ -82,28 +106,12 @@ class BoxState(NamedTuple):
     def service(self) -> "BoxState":
         planner, shortlist = self.planner, self.planner.shortlist
         if surface := planner.refit():
-            rng = np.random.default_rng(self.seed[0] + planner.clock[FITS])
+            rng = np.random.default_rng(self.scouts.seed[0] + planner.clock[FITS])
             earlier = self.points[shortlist.listed] if planner.has_model() else surface.sites.points
             pool = box_pool(surface, self.levels, earlier, int(planner.clock[RESULTS]), rng)
             planner.choose(surface, pool)
             self.points[shortlist.listed] = pool[shortlist.candidates[shortlist.listed]]
         return self
-
-    def next_scout(self, rng: Generator) -> None:
-        if not self.seed[0]:
-            self.seed[0] = 1 + uniform_index(rng, 2**53)
-            for axis in range(len(self.scout)):
-                self.scout[axis] = rng.random()
-        for axis in range(len(self.scout)):
-            self.point[axis] = self.scout[axis] = (self.scout[axis] + self.strides[axis]) % 1.0
-
-    def nudge(self, rng: Generator, uncertainty: float) -> None:
-        """Move off a point that is already out, by less than its results could tell apart."""
-        reach = 0.1 * math.sqrt(min(uncertainty, 1.0)) + 1e-9
-        for axis in range(len(self.point)):
-            if not self.levels[axis]:
-                moved = abs(self.point[axis] + reach * (2.0 * rng.random() - 1.0))
-                self.point[axis] = min(moved, 2.0 - moved)
 
 
 @compiled
@@ -227,10 +235,10 @@ class AdaptiveGP(Policy):
         )
         return BoxState(
             planner=planner,
+            scouts=Scouts(
+                read_only(np.sqrt(_PRIMES[:size])), np.zeros(size), np.zeros(1, np.int64)
+            ),
             levels=box.levels,
-            strides=read_only(np.sqrt(_PRIMES[:size])),
-            scout=np.zeros(size),
-            seed=np.zeros(1, np.int64),
             points=np.zeros((len(planner.open_asks), size)),
             point=np.zeros(size),
             snapped=np.zeros(size),
