@@ -9,6 +9,7 @@ import pytest
 from support import Always, final_regret, reference_instance
 
 import manyarms as ma
+from manyarms.core.compilation import borrow
 from manyarms.core.native import machine_code
 
 ARM = 4
@@ -47,6 +48,17 @@ def test_machine_code_is_reused_only_for_the_same_types():
     numbers = np.arange(6.0)
     for pair in [(numbers, 1), (numbers[::2], 1), (numbers.astype(int), 1), (numbers, 2**63)]:
         assert machine_code(_doubled, pair)(pair) == _doubled(pair)
+
+
+def _store(holder):
+    lent = borrow(holder)
+    lent[0][0] = 1.0
+
+
+def test_a_store_to_a_borrowed_array_is_kept():
+    holder = (np.zeros(1),)
+    machine_code(_store, holder)(holder)
+    assert holder[0][0] == 1
 
 
 def test_code_that_numba_refuses_is_named():

@@ -43,9 +43,9 @@ def aligned_empty(size: int) -> NDArray[np.uint8]:
     return block[2 * CACHE_LINE - block.ctypes.data % CACHE_LINE :][:size]
 
 
-def transposed(matrix: Floats) -> Floats:
+def transposed(matrix: NDArray[Any]) -> NDArray[Any]:
     """A frozen transpose on a cache line, where vector loads are up to twice as fast."""
-    copy = aligned_empty(matrix.nbytes).view(np.float64).reshape(matrix.shape[::-1])
+    copy = aligned_empty(matrix.nbytes).view(matrix.dtype).reshape(matrix.shape[::-1])
     copy[...] = matrix.T
     return read_only(copy)
 

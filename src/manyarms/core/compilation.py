@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from numba import types
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
-from numba.extending import infer_getattr, intrinsic, lower_builtin, overload, register_jitable
+from numba.extending import infer_getattr, lower_builtin, overload, register_jitable, type_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -127,12 +127,10 @@ def _without_owner(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     return value
 
 
-def _type_borrowed(typing_context: Any, kind: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _without_owner(context, builder, kind, arguments[0])
-
-    return kind(kind), generate
+def _lower_borrow(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return _without_owner(context, builder, signature.return_type, arguments[0])
 
 
-_borrowed = intrinsic(_type_borrowed)
-overload(borrow, inline="always")(lambda value: lambda value: _borrowed(value))
+# Not an inlined overload: after those, Numba drops stores to arrays that it takes for local.
+type_callable(borrow)(lambda context: lambda value: value)
+lower_builtin(borrow, types.Any)(_lower_borrow)

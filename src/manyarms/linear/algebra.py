@@ -5,36 +5,21 @@ fixed order, so compiled and interpreted runs agree to the last bit.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import CACHE_LINE, Floats, aligned_empty, read_only
+from manyarms.core.arrays import Floats, aligned_empty
 from manyarms.core.compilation import kernel
-from manyarms.linear.lanes import (
-    LANES,
-    find,
-    keep_rolled,
-    larger,
-    largest,
-    load,
-    plus,
-    store,
-    summed,
-    times,
-    zeros,
-)
 
-# The lanes from place n of this end in n ones.
-_KEPT = np.repeat([0.0, 1.0], LANES)
+Four = tuple[float, float, float, float]
+_LEAST_INTEGER = -(2**63)
 
 
 @kernel
 def dot(one: Floats, other: Floats) -> float:
     total = 0.0
     for index in range(len(one)):
-        keep_rolled()
         total += one[index] * other[index]
     return total
 
@@ -59,99 +44,148 @@ def least(values: Floats) -> float:
 
 @kernel
 def first_largest(values: Floats) -> int:
-    """`argmax`, without NaN, and without a branch that the processor would have to guess."""
-    last, first = len(values) - LANES, 0
-    if last < 0:
-        for index in range(len(values)):
-            keep_rolled()
-            first = index if values[index] > values[first] else first
-        return first
-    tops = load(values, last)
-    for at in range(0, last, LANES):
-        tops = larger(load(values, at), tops)
-    top = largest(tops)
-    first = last + find(load(values, last), top) % LANES
-    for at in range((last - 1) // LANES * LANES, -1, -LANES):
-        lane = find(load(values, at), top)
-        first = at + lane if lane < LANES else first
+    """`argmax`, without NaN. Vector units can reduce integers, but not floats, in any order."""
+    bits = values.view(np.int64)
+    largest = _LEAST_INTEGER
+    for index in range(len(bits)):
+        largest = max(largest, _in_float_order(bits[index]))
+    wanted, first = _in_float_order(largest), len(bits)
+    for index in range(len(bits)):
+        first = min(first, index if bits[index] == wanted else len(bits))
     return first
 
 
-def as_columns(rows: Floats, dtype: Any = np.float64) -> Floats:
-    """The frozen transpose that `combine_rows` reads fastest, filled out with zeros.
+@kernel
+def _in_float_order(bits: int) -> int:
+    """Flips the bits of negative floats so that they sort as integers. It is its own inverse."""
+    return bits ^ ((bits >> 63) & ~_LEAST_INTEGER)
 
-    Its rows take an odd number of whole cache lines, so that they do not compete for the same few.
-    """
-    lines = -(-len(rows) * np.dtype(dtype).itemsize // CACHE_LINE) | 1
-    block = aligned_empty(rows.shape[1] * lines * CACHE_LINE)
-    columns: Floats = block.reshape(rows.shape[1], lines * CACHE_LINE).view(dtype)
-    columns[:, : len(rows)], columns[:, len(rows) :] = rows.T, 0.0
-    return read_only(columns)
+
+@kernel
+def _mixed(matrix: Floats, weights: Four, row: int, column: int) -> float:
+    """The weighted sum of this entry and the three below it."""
+    a, b, c, d = weights
+    near = a * matrix[row, column] + b * matrix[row + 1, column]
+    return float(near + (c * matrix[row + 2, column] + d * matrix[row + 3, column]))
+
+
+@kernel
+def _scaled(matrix: Floats, weights: Floats, row: int, column: int) -> Four:
+    return (
+        weights[row] * matrix[row, column],
+        weights[row + 1] * matrix[row + 1, column],
+        weights[row + 2] * matrix[row + 2, column],
+        weights[row + 3] * matrix[row + 3, column],
+    )
 
 
 @kernel
 def combine_rows(matrix: Floats, weights: Floats, out: Floats) -> None:
-    """`out = weights @ matrix`, for as many columns as `out` has. The last lanes overlap others."""
-    (rows, stride), columns = matrix.shape, len(out)
-    last = columns - LANES
-    if last < 0:
+    """`out = weights @ matrix`, four rows to a pass, so that `out` is seldom reloaded."""
+    rows, columns = matrix.shape
+    for column in range(columns):
+        out[column] = 0.0
+    for block in range(rows // 4):
+        row = 4 * block
+        four = weights[row], weights[row + 1], weights[row + 2], weights[row + 3]
         for column in range(columns):
-            total = weights[0] * matrix[0, column] if rows else 0.0
-            for row in range(1, rows):
-                keep_rolled()
-                total += weights[row] * matrix[row, column]
-            out[column] = total
-        return
-    for first in range(0, columns, 4 * LANES):
-        i, j = min(first, last), min(first + LANES, last)
-        k, m = min(first + 2 * LANES, last), min(first + 3 * LANES, last)
-        a = b = c = d = zeros(out)
-        for row in range(rows):
-            weight, at = weights[row], row * stride
-            a, b = plus(a, weight, load(matrix, at + i)), plus(b, weight, load(matrix, at + j))
-            c, d = plus(c, weight, load(matrix, at + k)), plus(d, weight, load(matrix, at + m))
-        store(out, i, a)
-        store(out, j, b)
-        store(out, k, c)
-        store(out, m, d)
+            out[column] += _mixed(matrix, four, row, column)
+    for row in range(rows - rows % 4, rows):
+        weight = weights[row]
+        for column in range(columns):
+            out[column] += weight * matrix[row, column]
 
 
 @kernel
 def dot_rows(matrix: Floats, vector: Floats, out: Floats) -> None:
-    """`out = matrix @ vector`."""
+    """`out = matrix @ vector`, four rows to a pass, so that no sum waits for itself."""
     rows, columns = matrix.shape
-    last = columns - LANES
-    if last < 0:
-        for row in range(rows):
-            keep_rolled()
-            out[row] = dot(matrix[row], vector)
-        return
-    # Where the last lanes overlap those before, they count for nothing.
-    tail = times(load(_KEPT, columns % LANES or LANES), load(vector, last))
-    for row in range(rows):
-        sums = times(tail, load(matrix, row * columns + last))
-        for at in range(0, last, LANES):
-            sums = plus(sums, load(vector, at), load(matrix, row * columns + at))
-        out[row] = summed(sums)
+    for block in range(rows // 4):
+        row = 4 * block
+        a = b = c = d = 0.0
+        for column in range(columns):
+            a += matrix[row, column] * vector[column]
+            b += matrix[row + 1, column] * vector[column]
+            c += matrix[row + 2, column] * vector[column]
+            d += matrix[row + 3, column] * vector[column]
+        out[row], out[row + 1], out[row + 2], out[row + 3] = a, b, c, d
+    for row in range(rows - rows % 4, rows):
+        out[row] = dot(matrix[row], vector)
 
 
 @kernel
 def subtract_outer(matrix: Floats, scale: float, left: Floats, right: Floats) -> None:
     """`matrix -= scale * outer(left, right)`."""
-    rows, columns = matrix.shape
-    last = columns - LANES
-    if last < 0:
-        for row in range(rows):
-            keep_rolled()
-            weight = scale * left[row]
-            for column in range(columns):
-                keep_rolled()
-                matrix[row, column] -= weight * right[column]
-        return
-    for row in range(rows):
-        weight, first = -scale * left[row], row * columns
-        # The last lanes overlap those before, and must be read before those change.
-        tail = plus(load(matrix, first + last), weight, load(right, last))
-        for at in range(0, last, LANES):
-            store(matrix, first + at, plus(load(matrix, first + at), weight, load(right, at)))
-        store(matrix, first + last, tail)
+    for row in range(len(left)):
+        weight = scale * left[row]
+        for column in range(len(right)):
+            matrix[row, column] -= weight * right[column]
+
+
+@kernel
+def set_moments(rows: Floats, weights: Floats, out: Floats) -> None:
+    """The lower triangle of `sum weights[k] * outer(rows[k], rows[k])`, eight rows to a pass.
+
+    The rows and `out` are filled out by `in_whole_vectors`, so that no inner loop has a remainder.
+    """
+    count, size = len(rows), len(out)
+    for down in range(size):
+        for across in range(out.shape[1]):
+            out[down, across] = 0.0
+    for block in range(count // 8):
+        row = 8 * block
+        for down in range(size):
+            early, late = _scaled(rows, weights, row, down), _scaled(rows, weights, row + 4, down)
+            for across in range((down | 7) + 1):
+                total = out[down, across] + _mixed(rows, early, row, across)
+                out[down, across] = total + _mixed(rows, late, row + 4, across)
+    row = count - count % 8
+    for down in range(size):
+        if count - row >= 4:
+            four = _scaled(rows, weights, row, down)
+            for across in range(down + 1):
+                out[down, across] += _mixed(rows, four, row, across)
+        for single in range(count - count % 4, count):
+            weight = weights[single] * rows[single, down]
+            for across in range(down + 1):
+                out[down, across] += weight * rows[single, across]
+
+
+def in_whole_vectors(matrix: Floats) -> Floats:
+    """A copy whose rows are filled out with zeros to a multiple of eight."""
+    rows, columns = len(matrix), (matrix.shape[1] - 1 | 7) + 1
+    copy = aligned_empty(rows * columns * matrix.itemsize).view(np.float64).reshape(rows, columns)
+    copy[:, : matrix.shape[1]], copy[:, matrix.shape[1] :] = matrix, 0.0
+    return copy
+
+
+@kernel
+def factorise(matrix: Floats) -> bool:
+    """Cholesky's factor, in place of the lower triangle; False if it is not positive definite."""
+    for row in range(len(matrix)):
+        for column in range(row + 1):
+            rest = matrix[row, column]
+            for inner in range(column):
+                rest -= matrix[row, inner] * matrix[column, inner]
+            if column < row:
+                matrix[row, column] = rest * matrix[column, column]
+            elif 0.0 < rest < math.inf:
+                # The diagonal holds reciprocals, which saves a division at every use.
+                matrix[row, row] = 1.0 / math.sqrt(rest)
+            else:
+                return False
+    return True
+
+
+@kernel
+def solve_factorised(factor: Floats, vector: Floats, out: Floats) -> None:
+    """`out = inv(factor @ factor.T) @ vector`. The two may be one array."""
+    for row in range(len(out)):
+        rest = vector[row]
+        for inner in range(row):
+            rest -= factor[row, inner] * out[inner]
+        out[row] = rest * factor[row, row]
+    for row in range(len(out) - 1, -1, -1):
+        out[row] *= factor[row, row]
+        for inner in range(row):
+            out[inner] -= factor[row, inner] * out[row]

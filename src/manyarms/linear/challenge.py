@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import Flags, Floats, Integers, read_only
+from manyarms.core.arrays import Flags, Floats, Integers, read_only, transposed
 from manyarms.core.compilation import compiled, kernel
-from manyarms.linear.algebra import as_columns, combine_rows, first_largest
+from manyarms.linear.algebra import combine_rows, first_largest
 from manyarms.linear.evidence import fit_arms, next_refit
-from manyarms.linear.lanes import keep_rolled
 from manyarms.linear.ridge import ArmEstimates, arm_estimates
 from manyarms.linear.spaces import Arms
 
@@ -115,7 +114,6 @@ class ChallengeState(NamedTuple):
         """The last of equals, where an arm that was added late stands."""
         chosen, least = 0, math.inf
         for arm in range(len(self.counts)):
-            keep_rolled()
             tries = self.counts[arm] + self.awaited[arm]
             if self.available[arm] and tries <= least:
                 chosen, least = arm, tries
@@ -159,7 +157,6 @@ class ChallengeState(NamedTuple):
         """
         fit, trust = self.estimates, self.trust
         for axis in range(len(self.contrast)):
-            keep_rolled()
             ahead = trust[challenger] * fit.features[challenger, axis]
             self.contrast[axis] = ahead - trust[leader] * fit.features[leader, axis]
         fit.ridge.solve(self.contrast)
@@ -206,7 +203,7 @@ def challenge(space: Arms, optimism: float) -> ChallengeState:
         noise_sd=prior.noise_sd,
         misfit=prior.misfit,
         refit_at=1,
-        estimates=arm_estimates(prior.ridge, features, as_columns(features)),
+        estimates=arm_estimates(prior.ridge, features, transposed(features)),
         results=np.zeros(1, np.int64),
         tried=np.zeros(1, np.int64),
         look_at=np.array([_FIRST_LOOK]),

@@ -54,7 +54,6 @@ def _spanning_start(coordinates: Floats) -> Floats:
 def _frank_wolfe(
     columns: Floats,
     weights: Floats,
-    variances: Floats,
     tilts: Floats,
     target: float,
     scratch: tuple[Floats, Floats, Floats],
@@ -62,11 +61,14 @@ def _frank_wolfe(
     """Wolfe-Atwood steps on arms whose coordinates make the starting V the identity.
 
     It compiles sooner for making no arrays. `scratch` has that identity, and room for two vectors
-    over the axes and three over the arms.
+    over the axes and four over the arms.
     """
     (rank, arms), (inverse, by_axis, by_arm) = columns.shape, scratch
     features, direction = by_axis[0], by_axis[1]
-    overlap, to_raise, to_lower = by_arm[0], by_arm[1], by_arm[2]
+    variances, overlap, to_raise, to_lower = by_arm[0], by_arm[1], by_arm[2], by_arm[3]
+    for axis in range(rank):
+        for arm in range(arms):
+            variances[arm] += columns[axis, arm] * columns[axis, arm]
     # Weights are left unnormalised, so that a step changes one of them and V by rank one.
     total = 1.0
     for _ in range(_STEPS_PER_PASS):
@@ -122,9 +124,9 @@ def find_design(features: Floats, tolerance: float, acceptable: float) -> Design
         (working,) = np.nonzero(likely)
         moved = weights[working]
         target = rank * (1 + max(excess / 10, tolerance / 2))
-        scratch = np.eye(rank), np.empty((2, rank)), np.empty((3, len(working)))
+        scratch = np.eye(rank), np.empty((2, rank)), np.zeros((4, len(working)))
         columns = whitened[working].T.copy()
-        _improve(columns, moved, variances[working], tilts[working], float(target), scratch)
+        _improve(columns, moved, tilts[working], float(target), scratch)
         weights[working] = moved / moved.sum()
     raise InputError(
         f"the design came no closer than a tolerance of {excess:.1e}; ask for a larger tolerance"

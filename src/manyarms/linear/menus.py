@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from manyarms.core.arrays import Flags, Floats, read_only
+from manyarms.core.arrays import Flags, Floats, read_only, transposed
 from manyarms.core.compilation import compiled
-from manyarms.linear.algebra import as_columns, combine_rows, dot, first_largest, least
+from manyarms.linear.algebra import combine_rows, dot, first_largest, least
 from manyarms.linear.spaces import Arms, Body, ChangingArms
 
 _FASTEST_CACHE_BYTES = 2**16
@@ -21,7 +21,7 @@ _TINY = sys.float_info.min
 @compiled
 class ArmMenu(NamedTuple):
     rows: Floats  # (K, D)
-    columns: Floats  # the same `as_columns`
+    columns: Floats  # (D, K)
     scores: Floats  # (K,) scratch
 
     def best(self, theta: Floats, context: None, available: Flags) -> int:
@@ -133,7 +133,7 @@ def screened(menu: Any) -> Any:
     if not isinstance(menu, ArmMenu) or menu.columns.nbytes < _FASTEST_CACHE_BYTES:
         return menu
     sizes = np.abs(menu.rows).max(axis=0).clip(_TINY)
-    rough = as_columns(menu.rows / sizes, np.float32)
+    rough = transposed((menu.rows / sizes).astype(np.float32))
     buffers = np.zeros(len(sizes), np.float32), np.zeros(len(menu.rows), np.float32)
     return ScreenedMenu(menu, read_only(sizes), rough, *buffers)
 

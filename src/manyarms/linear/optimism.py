@@ -12,10 +12,15 @@ import numpy as np
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.compilation import compiled
 from manyarms.core.errors import InputError
-from manyarms.linear.algebra import combine_rows, dot, dot_rows, first_largest
-from manyarms.linear.lanes import keep_rolled
+from manyarms.linear.algebra import (
+    combine_rows,
+    dot,
+    dot_rows,
+    factorise,
+    first_largest,
+    solve_factorised,
+)
 from manyarms.linear.menus import PointMenu, RowMenu, menu_of
-from manyarms.linear.positive import PositiveMatrix, blank_matrix
 from manyarms.linear.ridge import ArmEstimates, Ridge, arm_estimates
 from manyarms.linear.spaces import Arms, Ball, Body, ChangingArms
 
@@ -53,7 +58,6 @@ class CornerSearch(NamedTuple):
     def best(self, radius: float, context: None, available: None) -> Floats:
         corner = self.corners.best(radius, None, self.every_corner)
         for axis in range(len(self.point)):
-            keep_rolled()
             self.point[axis] = self.corners.estimates.features[corner, axis]
         return self.point
 
@@ -91,7 +95,7 @@ class BallSearch(NamedTuple):
     ridge: Ridge
     menu: PointMenu
     gram: Floats  # (d, d) S'S
-    system: PositiveMatrix  # mu I - S'S
+    system: Floats  # (d, d) mu I - S'S
     ceiling: Floats  # (1,) the last mu; no eigenvalue is above it, since they only shrink
     pulls: Floats  # (d,) S' estimate
     arbitrary: Integers  # (1,) the last of Park and Miller's pseudo-random numbers
@@ -103,7 +107,6 @@ class BallSearch(NamedTuple):
         dimension, floor, trace = len(fit.theta), 0.0, 0.0
         for axis in range(dimension):
             for row in range(dimension):
-                keep_rolled()
                 fit.gain[row] = fit.root[row, axis]
             combine_rows(fit.root, fit.gain, self.gram[axis])
             floor, trace = max(floor, self.gram[axis, axis]), trace + self.gram[axis, axis]
@@ -112,13 +115,11 @@ class BallSearch(NamedTuple):
         # An estimate at right angles to the longest axis leaves no such mu; a nudge gives one.
         # Each is new, because later axes are at right angles to a nudge that was played.
         for axis in range(dimension):
-            keep_rolled()
             self.arbitrary[0] = self.arbitrary[0] * 48_271 % _MODULUS
             self.pulls[axis] += _NUDGE * radius * floor * (self.arbitrary[0] / _MODULUS - 0.5)
         self._find_step(radius, floor, fit.whitened, fit.gain)
         dot_rows(fit.root, fit.whitened, fit.gain)
         for axis in range(dimension):
-            keep_rolled()
             fit.gain[axis] += fit.theta[axis]
         return self.menu.best(fit.gain, None, None)
 
@@ -130,17 +131,20 @@ class BallSearch(NamedTuple):
         mu = self.ceiling[0]
         high = mu + 2.0 * math.sqrt(dot(self.pulls, self.pulls)) / radius
         for _ in range(_MAX_STEPS):
-            self.system.set_difference(mu, self.gram)
-            if not self.system.factorise():
+            for row in range(len(step)):
+                for column in range(row + 1):
+                    self.system[row, column] = -self.gram[row, column]
+                self.system[row, row] += mu
+            if not factorise(self.system):
                 low, mu = mu, (mu + high) / 2.0
                 continue
             self.ceiling[0] = mu
-            self.system.solve(self.pulls, step)
+            solve_factorised(self.system, self.pulls, step)
             squared = dot(step, step)
             overshoot = math.sqrt(squared) / radius - 1.0
             if abs(overshoot) < _TOLERANCE or high - low < 1e-15 * high:
                 break
-            self.system.solve(step, slope)
+            solve_factorised(self.system, step, slope)
             steepness = dot(step, slope)
             # Rayleigh's quotient at `slope` is no more than the largest eigenvalue.
             low = mu if overshoot > 0.0 else max(low, mu - steepness / dot(slope, slope))
@@ -156,7 +160,7 @@ def _ball_search(ball: Ball, ridge: Ridge) -> BallSearch:
         ridge=ridge,
         menu=menu_of(ball),
         gram=np.zeros((dimension, dimension)),
-        system=blank_matrix(dimension),
+        system=np.zeros((dimension, dimension)),
         ceiling=np.array([math.inf]),
         pulls=np.zeros(dimension),
         arbitrary=np.array([123_456_789]),

@@ -9,7 +9,6 @@ from numpy.random import Generator
 from manyarms.core.arrays import Floats
 from manyarms.core.compilation import compiled
 from manyarms.linear.algebra import combine_rows, dot, dot_rows, subtract_outer
-from manyarms.linear.lanes import keep_rolled
 
 # A width that has shrunk this many times by subtraction has lost digits, and is worked out anew.
 _TRUSTED_SHRINKAGE = 1e3
@@ -40,7 +39,6 @@ class Ridge(NamedTuple):
         shrink = weight / growth
         step = (reward - dot(features, self.theta)) * shrink
         for axis in range(len(features)):
-            keep_rolled()
             self.theta[axis] += step * self.gain[axis]
         subtract_outer(self.root, weight / (growth + math.sqrt(growth)), self.gain, self.whitened)
         return step, shrink
@@ -48,11 +46,9 @@ class Ridge(NamedTuple):
     def draw(self, rng: Generator, scale: float) -> Floats:
         """A draw from `N(theta, scale^2 V^-1)`, valid until the next call of any method."""
         for axis in range(len(self.theta)):
-            keep_rolled()
             self.whitened[axis] = scale * rng.standard_normal()
         dot_rows(self.root, self.whitened, self.gain)
         for axis in range(len(self.theta)):
-            keep_rolled()
             self.gain[axis] += self.theta[axis]
         return self.gain
 
@@ -66,7 +62,7 @@ class ArmEstimates(NamedTuple):
 
     ridge: Ridge
     features: Floats  # (K, d)
-    columns: Floats  # the same `as_columns`
+    columns: Floats  # (d, K)
     means: Floats  # (K,)
     squared_widths: Floats  # (K,) a' V^-1 a
     floors: Floats  # (K,) below this a squared width is not trusted
@@ -77,7 +73,6 @@ class ArmEstimates(NamedTuple):
         """Returns the `shrink` of `Ridge.add`."""
         is_new = False
         for axis in range(len(features)):
-            keep_rolled()
             is_new |= features[axis] != self.latest[axis]
             self.latest[axis] = features[axis]
         step, shrink = self.ridge.add(self.latest, reward, weight)
@@ -101,7 +96,6 @@ class ArmEstimates(NamedTuple):
         for arm in range(len(self.means)):
             if self.squared_widths[arm] < self.floors[arm]:
                 for axis in range(len(features)):
-                    keep_rolled()
                     features[axis] = self.columns[axis, arm]
                 self.means[arm] = dot(features, self.ridge.theta)
                 self.squared_widths[arm] = self.ridge.squared_width(features)

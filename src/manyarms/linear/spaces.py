@@ -18,13 +18,13 @@ from manyarms.core.arrays import (
     as_names,
     read_only,
     rows_and_columns,
+    transposed,
 )
 from manyarms.core.errors import InputError, located
 from manyarms.core.files import DEFAULT_ENCODING
 from manyarms.core.protocol import Space
 from manyarms.core.settings import checked
 from manyarms.finite.guard import ArmGuard
-from manyarms.linear.algebra import as_columns
 from manyarms.linear.design import Design, find_design
 from manyarms.linear.encoding import Encoded, Headings, encode
 from manyarms.linear.guards import PointGuard, RowGuard
@@ -152,7 +152,7 @@ class Arms(FixedSet):
     @functools.cached_property
     def columns(self) -> Floats:
         """The features in the layout in which a pass over all arms is fastest."""
-        return as_columns(self.features)
+        return transposed(self.features)
 
     @functools.cached_property
     def augmented(self) -> "Arms":

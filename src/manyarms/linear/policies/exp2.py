@@ -7,15 +7,20 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Floats, Integers, read_only, transposed
 from manyarms.core.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.sampling import weighted_index
 from manyarms.core.settings import Horizon, Positive, settings
-from manyarms.linear.algebra import as_columns, combine_rows
+from manyarms.linear.algebra import (
+    combine_rows,
+    factorise,
+    in_whole_vectors,
+    least,
+    set_moments,
+    solve_factorised,
+)
 from manyarms.linear.facts import truth_of
-from manyarms.linear.positive import PositiveMatrix, blank_matrix, in_panels
-from manyarms.linear.softmin import softmin
 from manyarms.linear.spaces import Arms
 
 
@@ -26,12 +31,12 @@ class Exp2State(NamedTuple):
     rate: float  # eta / loss_bound
     exploration: float  # gamma
     design: Floats  # (K,)
-    columns: Floats  # the features `as_columns`
-    panels: Floats  # the same `in_panels`
+    features: Floats  # (K, D), `in_whole_vectors`
+    columns: Floats  # (D, K)
     estimate: Floats  # (D,) the sum of the estimated loss vectors
     losses: Floats  # (K,) scratch
     chances: Floats  # (K,) P_t
-    moments: PositiveMatrix  # Q_t
+    moments: Floats  # (D, D) Q_t, `in_whole_vectors`
     direction: Floats  # (D,) Q_t^-1 A_t
 
     def select(self, rng: Generator, context: None) -> tuple[int, Floats]:
@@ -44,19 +49,21 @@ class Exp2State(NamedTuple):
             self.estimate[axis] += loss * direction[axis]
 
     def _weigh(self) -> None:
-        chances, exploration = self.chances, self.exploration
-        combine_rows(self.columns, self.estimate, self.losses)
-        softmin(self.losses, self.rate, chances)
+        losses, chances = self.losses, self.chances
+        combine_rows(self.columns, self.estimate, losses)
+        lowest, total = least(losses), 0.0
         for arm in range(len(chances)):
-            chances[arm] = (1.0 - exploration) * chances[arm] + exploration * self.design[arm]
+            chances[arm] = math.exp(self.rate * (lowest - losses[arm]))
+            total += chances[arm]
+        share = (1.0 - self.exploration) / total
+        for arm in range(len(chances)):
+            chances[arm] = share * chances[arm] + self.exploration * self.design[arm]
 
     def _note(self, arm: int) -> Floats:
         """`Q_t^-1 A_t` at the time of the draw. A later Q would bias late feedback."""
-        for axis in range(len(self.direction)):
-            self.direction[axis] = self.columns[axis, arm]
-        self.moments.set_moments(self.panels, self.chances)
-        self.moments.factorise()
-        self.moments.solve(self.direction, self.direction)
+        set_moments(self.features, self.chances, self.moments)
+        factorise(self.moments)
+        solve_factorised(self.moments, self.features[arm], self.direction)
         return self.direction
 
 
@@ -117,11 +124,11 @@ class Exp2(Policy):
             rate=known(self.learning_rate, "learning_rate") / known(self.loss_bound, "loss_bound"),
             exploration=known(self.exploration, "exploration"),
             design=design.weights,
-            columns=as_columns(design.coordinates),
-            panels=in_panels(design.coordinates),
+            features=read_only(in_whole_vectors(design.coordinates)),
+            columns=transposed(design.coordinates),
             estimate=np.zeros(rank),
             losses=np.zeros(arms),
             chances=np.zeros(arms),
-            moments=blank_matrix(rank),
+            moments=in_whole_vectors(np.zeros((rank, rank))),
             direction=np.zeros(rank),
         )
