@@ -4,15 +4,21 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numba
 from numba import types
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import infer_getattr, lower_builtin, overload, register_jitable, type_callable
+
+from manyarms.core.inlining import InliningCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
 # A state is dozens of machine words: inlining saves passing them on every call.
-_OPTIONS = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# It overrides Numba's private methods, and only saves time, so other versions go without.
+if numba.version_info.short == (0, 68):
+    _OPTIONS["pipeline_class"] = InliningCompiler
 _MARK = "_is_compiled_state"
 _method_templates: dict[Callable[..., Any], type] = {}
 
