@@ -1,9 +1,13 @@
 """The shape of the source: which way imports run, and how a policy's file reads."""
 
 import ast
+import inspect
 from graphlib import TopologicalSorter
 
+import pytest
 from support import ROOT
+
+from manyarms.simulation.catalogue import catalogue
 
 SOURCE = ROOT / "src"
 LAYERS = [
@@ -21,6 +25,8 @@ MODULES = {
     )
     for path in SOURCE.glob("manyarms/*/**/*.py")
 }
+STATE_METHODS = ["select", "update", "annotate", "recommend", "needs_service", "service"]
+POLICY_METHODS = ["stream", "sequential", "defaults", "settle", "regret_bound", "start"]
 
 
 def imports(node):
@@ -51,3 +57,35 @@ def test_imports_run_down_the_layers():
 def test_no_modules_import_each_other_in_a_circle():
     graph = {name: set(imports(tree)) for name, tree in MODULES.items()}
     assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+def assert_in_order(cls, order):
+    """Those named in `order` come in that order, and before any others but special ones."""
+    methods = [
+        node.name
+        for node in cls.body
+        if isinstance(node, ast.FunctionDef) and node.name[:2] != "__"
+    ]
+    expected = [name for name in order if name in methods]
+    assert methods[: len(expected)] == expected, cls.name
+
+
+POLICY_MODULES = {
+    entry.make.__module__
+    for entry in catalogue()
+    if entry.role == "policy" and inspect.isclass(entry.make)
+}
+
+
+@pytest.mark.parametrize("module", sorted(POLICY_MODULES))
+def test_a_policy_file_reads_as_constants_kernels_state_settings(module):
+    def place(node):
+        if isinstance(node, ast.ClassDef) and "settings" in map(ast.unparse, node.decorator_list):
+            assert_in_order(node, POLICY_METHODS)
+            return 2
+        if isinstance(node, ast.ClassDef):
+            assert_in_order(node, STATE_METHODS)
+        return int(isinstance(node, ast.ClassDef | ast.FunctionDef))
+
+    places = [place(node) for node in MODULES[module].body]
+    assert places == sorted(places) and places[-1] == 2
