@@ -183,16 +183,6 @@ def test_a_landscape_has_a_gap_where_f_fails():
     assert continuous.Rastrigin(dimension=3).landscape() is None
 
 
-def test_saving_does_not_call_a_plain_function_and_keeps_a_sketch_of_it(tmp_path):
-    calls = []
-    problem = Objective(lambda x: calls.append(x) or tent(x), LINE, best=1)
-    result = ma.simulate(problem, HOO(), 20, 1, checkpoints=[20])
-    result.save(tmp_path)
-    assert len(calls) == 64 + 20 + 1
-    xs, ys = ma.load(tmp_path).plot_plays("HOO").axes[0].lines[0].get_data()
-    assert ys == pytest.approx(tent([xs]), abs=1 / 64)
-
-
 def test_a_function_may_keep_or_change_its_argument():
     seen = []
 

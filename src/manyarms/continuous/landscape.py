@@ -47,10 +47,5 @@ def over_box(box: Box, function: Callable[[Floats], float]) -> dict[str, Any] | 
     return {"axes": axes, "values": values.reshape(shape)}
 
 
-def nearest_value(units: Floats, values: Floats) -> Callable[[Floats], float]:
-    """Stands in for a function of which only the `values` at these `units` are known."""
-    return lambda unit: float(values[((units - unit) ** 2).sum(axis=1).argmin()])
-
-
 def over_arms(space: MetricSpace, means: Floats) -> dict[str, Any]:
     return {"arms": [str(space.name(arm)) for arm in range(len(space))], "values": means}

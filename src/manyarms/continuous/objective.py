@@ -10,7 +10,7 @@ import numpy as np
 from manyarms.continuous.callbacks import Function
 from manyarms.continuous.divergence import lipschitz_lower_bound, steepest_slope
 from manyarms.continuous.evaluation import CheckedFunction, raise_failure, sign_of, unbeatable
-from manyarms.continuous.landscape import nearest_value, over_arms, over_box
+from manyarms.continuous.landscape import over_arms, over_box
 from manyarms.continuous.metric import MetricSpace
 from manyarms.continuous.spaces import Box, ContextBox
 from manyarms.continuous.worlds import REGRET_KINDS, BoxWorld, ContextWorld, TableWorld
@@ -52,15 +52,15 @@ def _probes(dimension: int) -> tuple[Floats, Floats]:
     return read_only(units), read_only(np.abs(units[:, None] - units).max(axis=2))
 
 
-def _probe(f: CheckedFunction, box: Box) -> tuple[Floats, dict[str, Any]]:
-    """The values at the probes, and the facts that they suggest."""
+def _probe(f: CheckedFunction, box: Box) -> dict[str, Any]:
+    """The facts that the values at the probes suggest."""
     units, distances = _probes(box.dimension)
     points = [box.point(unit) for unit in units]
     values = np.array([f(point) for point in points])
     bests = np.array([f.best(point) for point in points])
     spread = float(np.abs(values - bests).max())
     slope = steepest_slope(values, distances)
-    return values, _facts(f.noise, np.append(values, bests), spread, max(slope, spread))
+    return _facts(f.noise, np.append(values, bests), spread, max(slope, spread))
 
 
 class Objective(Environment):
@@ -78,7 +78,6 @@ class Objective(Environment):
     """
 
     regret_kinds = REGRET_KINDS
-    _probed = read_only(np.full(_PROBES, math.nan))  # what `facts` last saw of f
 
     @checked
     def __init__(
@@ -139,8 +138,7 @@ class Objective(Environment):
     def facts(self, horizon: int) -> dict[str, Any]:
         if self._is_finite:
             return _facts(self.noise, self.means, float(np.ptp(self.means)), self._slope)
-        self._probed, facts = _probe(self.value, self.space)
-        return facts
+        return _probe(self.value, self.space)
 
     def lower_bound(self, rounds: Integers) -> Floats | None:
         """On few arms, the asymptotic bound for functions that are no steeper than this one."""
@@ -152,16 +150,10 @@ class Objective(Environment):
         constant = lipschitz_lower_bound(self.means, self.space, self._slope, self.noise, self.goal)
         return constant * np.log(rounds)
 
-    def landscape(self, may_call_python: bool = True) -> dict[str, Any] | None:
-        """The function over the arms, or on a grid; None for a box of more than two axes.
-
-        A plain Python function that may not be called is sketched from what `facts` saw of it.
-        """
+    def landscape(self) -> dict[str, Any] | None:
+        """The function over the arms, or on a grid; None for a box of more than two axes."""
         if self._is_finite:
             return over_arms(self.space, self.means)
-        if self.calls_python and not may_call_python:
-            units, _ = _probes(self.space.dimension)
-            return over_box(self.space, nearest_value(units, self._probed))
         return over_box(self.space, lambda unit: self.value(self.space.point(unit)))
 
     @property
@@ -209,7 +201,7 @@ class ContextualObjective(Environment):
         return self._best(point[: len(self.space.contexts)])
 
     def facts(self, horizon: int) -> dict[str, Any]:
-        return _probe(self._f, self._joint)[1]
+        return _probe(self._f, self._joint)
 
     @property
     def calls_python(self) -> bool:

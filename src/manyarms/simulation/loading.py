@@ -31,7 +31,7 @@ def _result(archive: Archive, point: dict[str, Any]) -> Result:
         bounds={label: np.array(bound, float) for label, bound in point["bounds"]},
         environment=point["environment"],
         seed=point["seed"],
-        stage=lambda may_call_python: point["stage"],
+        stage=lambda: point["stage"],
     )
 
 

@@ -41,8 +41,7 @@ class Result:
     """Theory's bound at each checkpoint, for the labels that have one; None is the lower bound."""
     environment: Any
     seed: int
-    stage: Callable[[bool], Mapping[str, Any]]
-    """What the plays are drawn over, given whether a user's Python function may be called."""
+    stage: Callable[[], Mapping[str, Any]]
 
     @property
     def horizon(self) -> int:
@@ -143,7 +142,7 @@ class Result:
         """Where a policy played in run 0."""
         from manyarms.report.plays import plays_figure
 
-        return plays_figure(self._label(label), *self.actions(label), self.stage(True))
+        return plays_figure(self._label(label), *self.actions(label), self.stage())
 
     def figures(self) -> Iterator[tuple[str, str, "Figure"]]:
         """The report's figures, each with a file name and a caption."""

@@ -49,7 +49,7 @@ def _point(archive: Archive, values: dict[str, Any], result: "Result") -> dict[s
         "undefined_kinds": result.undefined_kinds,
         "keys": {label: _keep_runs(archive, result, label) for label in result.regrets},
         "bounds": list(bounds.items()),
-        "stage": describe(result.stage(False), whole=True),
+        "stage": describe(result.stage(), whole=True),
     }
 
 

@@ -157,13 +157,13 @@ class Comparison:
         )
 
 
-def _stage(environment: Any, may_call_python: bool) -> dict[str, Any]:
+def _stage(environment: Any) -> dict[str, Any]:
     """Plain data over which the plays are drawn."""
     space = environment.space
     stage = {"family": space.family, "names": getattr(space, "names", None)}
     stage["count"] = len(space) if hasattr(space, "__len__") else None
     if hasattr(environment, "landscape"):
-        stage["landscape"] = environment.landscape(may_call_python)
+        stage["landscape"] = environment.landscape()
     return stage
 
 
