@@ -43,7 +43,7 @@ def problems(size, arms, dimension, axes):
     return [
         (f"K={10 * arms}, d={dimension}", linear.RandomStochastic(10 * arms, dimension)(rng)),
         (f"ball, d={dimension}", linear.Stochastic(linear.Ball(dimension), theta)),
-        (f"D={axes}", continuous.Rastrigin(dimension=axes, shift=0.11)),
+        (f"D={axes}", continuous.Ackley(dimension=axes, shift=0.17)),
         (f"{arms} functions", continuous.ClassMember(tents, places[arms // 3])),
         (f"D={axes}+{axes}", continuous.ContextualObjective(ridge, shown, zero)),
         (f"K={arms}", dueling.PreferenceMatrix(matrices[0])),
@@ -83,7 +83,7 @@ def measure(kind, through):
     """In a process of its own with an empty cache, so that it shares no compiled code."""
     warnings.simplefilter("ignore")
     policy = find(kind).make()
-    sizes = [problems(1, 7, 4, 1), problems(2, 120, 30, 4)]
+    sizes = [problems(3, 9, 6, 1), problems(4, 150, 27, 5)]
     cases = [next(c for c in size if isinstance(c[1].space, policy.spaces)) for size in sizes]
     cost = {"simulate": simulate_microseconds, "study": study_microseconds}[through]
     with numba.core.event.install_timer("numba:compile", (compiling := []).append):

@@ -61,7 +61,7 @@ def move_in(draft: Path, folder: Path, marker: str, about: dict[str, Any]) -> No
         (draft / name).replace(folder / name)
 
 
-def csv_text(table: "pd.DataFrame") -> str:
+def _made_safe(table: "pd.DataFrame") -> "pd.DataFrame":
     def safe(cell: object) -> object:
         return spreadsheet_safe(cell) if isinstance(cell, str) else cell
 
@@ -73,11 +73,15 @@ def csv_text(table: "pd.DataFrame") -> str:
 
     texts = table.select_dtypes(exclude=["number", "bool", "datetimetz"])
     table = table.assign(**{str(column): safe_column(texts[column]) for column in texts})
-    return table.rename(columns=safe).to_csv(index=False, lineterminator="\n")
+    return table.rename(columns=safe)
+
+
+def csv_text(table: "pd.DataFrame") -> str:
+    return _made_safe(table).to_csv(index=False, lineterminator="\n")
 
 
 def write_csv(table: "pd.DataFrame", path: Path) -> None:
-    path.write_text(csv_text(table), encoding="utf-8", errors="backslashreplace")
+    _made_safe(table).to_csv(path, index=False, lineterminator="\n", errors="backslashreplace")
 
 
 def replace_csv(table: "pd.DataFrame", path: str | os.PathLike[str]) -> None:

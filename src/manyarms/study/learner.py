@@ -13,6 +13,8 @@ from manyarms.core.protocol import needs_service
 # Loading machine code takes longer than this, and a command makes only a call or two.
 _INTERPRETED_SECONDS = 0.1
 _INTERPRETED_CALLS = 32
+# One interpreted pass over a larger state takes longer too.
+_INTERPRETED_BYTES = 2**24
 _loaded: set[type] = set()
 
 
@@ -25,12 +27,17 @@ def _kept(value: Any) -> Any:
     return value.copy() if isinstance(value, np.ndarray) else value
 
 
+def _size(value: Any) -> int:
+    return sum(map(_size, value)) if isinstance(value, tuple) else getattr(value, "nbytes", 0)
+
+
 class Learner:
     def __init__(self, state: Any, sign: float, has_just_chosen: bool = False) -> None:
         self.state, self._sign, self.has_just_chosen = state, sign, has_just_chosen
         self._seconds, self._calls = 0.0, 0
         self._native: NativePolicy | None = None
         self._can_compile = is_compiled(state)
+        self._is_large = _size(state) > _INTERPRETED_BYTES
 
     def _service(self) -> None:
         if self._native.needs_service() if self._native else needs_service(self.state):
@@ -40,7 +47,7 @@ class Learner:
         if self._native is not None:
             return getattr(self._native, method)(*arguments)
         worn = self._seconds > _INTERPRETED_SECONDS or self._calls > _INTERPRETED_CALLS
-        if self._can_compile and (worn or type(self.state) in _loaded):
+        if self._can_compile and (worn or type(self.state) in _loaded or self._is_large):
             _loaded.add(type(self.state))
             self._native = NativePolicy(self.state)
             return getattr(self._native, method)(*arguments)
