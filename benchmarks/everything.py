@@ -43,7 +43,7 @@ def problems(size, arms, dimension, axes):
     return [
         (f"K={10 * arms}, d={dimension}", linear.RandomStochastic(10 * arms, dimension)(rng)),
         (f"ball, d={dimension}", linear.Stochastic(linear.Ball(dimension), theta)),
-        (f"D={axes}", continuous.Ackley(dimension=axes, shift=0.17)),
+        (f"D={axes}", continuous.Rastrigin(dimension=axes, shift=0.17)),
         (f"{arms} functions", continuous.ClassMember(tents, places[arms // 3])),
         (f"D={axes}+{axes}", continuous.ContextualObjective(ridge, shown, zero)),
         (f"K={arms}", dueling.PreferenceMatrix(matrices[0])),
