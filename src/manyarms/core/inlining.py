@@ -1,6 +1,6 @@
 """Spares Numba from optimising and assembling kernels that are only ever inlined.
 
-That work is done again in each caller, and is a fifth of a first compilation.
+Each caller does that work again.
 """
 
 from types import SimpleNamespace

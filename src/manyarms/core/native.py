@@ -66,7 +66,7 @@ def _state_classes(kind: Any) -> Iterator[type]:
 
 @contextlib.contextmanager
 def _without_collections() -> Iterator[None]:
-    """Numba makes so many objects that looking for cycles would take a sixth of its time."""
+    """Numba makes so many objects that looking for cycles slows it markedly."""
     was_collecting = gc.isenabled()
     gc.disable()
     try:

@@ -51,8 +51,6 @@ class MatrixDraw(NamedTuple):
         # A study calls a policy directly, and would count references for every row.
         many, known, draws = borrow(self.coins), borrow(beliefs), borrow(rng)
         ranking, undrawn, losses, outcomes = self.ranking, self.undrawn, self.losses, self.outcomes
-        # Not through `many`: Numba drops a store to a borrowed field that it sees no use of.
-        heads = self.coins.heads
         fewest, ties = len(ranking), 0
         for arm in range(len(ranking)):
             losses[arm], undrawn[arm] = 0, 1
@@ -67,10 +65,10 @@ class MatrixDraw(NamedTuple):
                     many.toss_fair(draws)
                     for index in range(known.met_counts[arm]):
                         rival = known.met[arm, index]
-                        heads[rival] = draws.random() < known.beaten[arm, rival]
+                        many.heads[rival] = draws.random() < known.beaten[arm, rival]
                 else:
                     many.toss(draws, known.beaten[arm], known.thresholds[arm])
-                _enter_row(arm, heads, undrawn, losses, outcomes)
+                _enter_row(arm, many.heads, undrawn, losses, outcomes)
                 if can_lead and losses[arm] <= fewest:
                     fewest, ties = int(losses[arm]), ties if losses[arm] == fewest else 0
                     self.leaders[ties] = place

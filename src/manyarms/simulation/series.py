@@ -78,10 +78,8 @@ class Runner:
     def __init__(self, recipe: Recipe, first: Match | None, report: Callable[[int], None]) -> None:
         self.recipe, self._first, self._report = recipe, first, report
         self._player: Player | None = None
-        self._is_random, self._instances = (
-            is_random(recipe.environment),
-            instance_stream(recipe.seed),
-        )
+        self._is_random = is_random(recipe.environment)
+        self._instances = instance_stream(recipe.seed)
 
     def play(self, run: int, cancelled: threading.Event) -> Outcome:
         try:
