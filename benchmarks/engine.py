@@ -12,7 +12,7 @@ import manyarms as ma
 from benchmarks.linear import random_problem
 from benchmarks.timing import ROOT, our_rate, print_header, print_row, seconds
 from manyarms import continuous, dueling, linear
-from manyarms.dueling.policies.rucb import RUCBState
+from manyarms.dueling.policies.confidence.rucb import RUCBState
 
 ARXIV = ROOT / "examples" / "arxiv_rankers.csv"
 MEMORY_SCRIPT = """

@@ -14,9 +14,9 @@ import numpy as np
 import manyarms as ma
 from benchmarks.timing import ROOT, our_rate, print_header, print_row, settle
 from manyarms import continuous, dueling, linear
+from manyarms.catalogue import catalogue, find
 from manyarms.core.protocol import next_context
-from manyarms.simulation.catalogue import catalogue, find
-from manyarms.study.subjects import subject_of
+from manyarms.study.codecs import codec_of
 
 HORIZON = 10_000
 PAIRS = 1_000
@@ -60,7 +60,7 @@ def study_microseconds(problem, policy):
     """The environment's own time is left out."""
     task = ma.Task(problem.space, HORIZON, problem.goal, problem.facts(HORIZON))
     settled = policy.settle(task)
-    subject, rng = subject_of(problem.space), np.random.default_rng(0)
+    codec, rng = codec_of(problem.space), np.random.default_rng(0)
     box = getattr(problem.space, "context_box", None)
     for _ in range(2):  # the first compiles
         settle()
@@ -72,7 +72,7 @@ def study_microseconds(problem, policy):
             began = time.perf_counter()
             ticket = study.ask(context)
             spent += time.perf_counter() - began
-            feedback = world.respond(rng, subject.action(ticket.action), regret)
+            feedback = world.respond(rng, codec.action(ticket.action), regret)
             began = time.perf_counter()
             study.tell(ticket.id, feedback)
             spent += time.perf_counter() - began

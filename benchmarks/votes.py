@@ -11,8 +11,8 @@ import pandas as pd
 
 import manyarms as ma
 from benchmarks.timing import SHARED_DATA, print_header, print_row, seconds
-from manyarms.dueling.spaces import MAX_ITEMS
-from manyarms.dueling.votes.reading import read_votes
+from manyarms.models.bradley_terry import MAX_ITEMS
+from manyarms.ranking.votes.reading import read_votes
 
 LARGE = 10_000_000
 

@@ -7,12 +7,12 @@ import numpy as np
 import manyarms as ma
 from benchmarks.timing import SHARED_DATA, print_header, print_row
 from manyarms import dueling
-from manyarms.core.compilation import borrow
-from manyarms.core.native import machine_code
+from manyarms.core.jit.compilation import borrow
+from manyarms.core.jit.native import machine_code
 from manyarms.core.protocol import needs_service
-from manyarms.dueling.head_to_head import evidence_needed, head_to_head
-from manyarms.dueling.verdict import duel_verdict
-from manyarms.dueling.votes.reading import read_votes
+from manyarms.inference.best_item import duel_verdict
+from manyarms.inference.betting import evidence_needed, head_to_head
+from manyarms.ranking.votes.reading import read_votes
 
 TICKETS = 10
 SEED = 2028

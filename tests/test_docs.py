@@ -6,7 +6,7 @@ import pytest
 from support import EXAMPLES, ROOT
 
 import manyarms as ma
-from manyarms.core.fingerprint import is_ours
+from manyarms.core.jit.fingerprint import is_ours
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -9,9 +9,9 @@ from problems import continuous_problems, dueling_problems, linear_problems
 from support import Driver, Random, final_regret
 
 import manyarms as ma
+from manyarms.catalogue import catalogue
 from manyarms.core.protocol import next_context, review
-from manyarms.simulation import match
-from manyarms.simulation.catalogue import catalogue
+from manyarms.simulation.engine import match
 
 # A policy is checked on the first problem that has its space and its kind of regret.
 PROBLEMS = [*linear_problems.EASY, *continuous_problems.EASY, *dueling_problems.EASY]

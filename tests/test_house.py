@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 import pytest
 from support import ROOT
 
-from manyarms.simulation.catalogue import catalogue
+from manyarms.catalogue import catalogue
 
 SOURCE = ROOT / "src"
 LAYERS = [

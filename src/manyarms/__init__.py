@@ -5,21 +5,21 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from manyarms import continuous, dueling, linear
-    from manyarms.core.compilation import compiled
     from manyarms.core.errors import InputError
+    from manyarms.core.jit.compilation import compiled
     from manyarms.core.noise import Bernoulli, Gaussian, Rademacher, Uniform
     from manyarms.core.protocol import Environment, Instances, Policy, Task
     from manyarms.core.settings import settings
-    from manyarms.dueling.votes.reading import read_votes
-    from manyarms.ranking import Ranking, rank
+    from manyarms.ranking.rank import Ranking, rank
+    from manyarms.ranking.votes.reading import read_votes
     from manyarms.simulation.experiment import Experiment
     from manyarms.simulation.loading import load
-    from manyarms.simulation.result import Result
+    from manyarms.simulation.results.result import Result
     from manyarms.simulation.simulate import SimulationError, simulate
     from manyarms.simulation.sweeps import Sweep, sweep
     from manyarms.study.events import Ticket
     from manyarms.study.study import Study
-    from manyarms.study.subjects import Verdict
+    from manyarms.study.verdicts.base import Verdict
 
 __version__ = "0.1.0"
 
@@ -55,20 +55,20 @@ __all__ = [
 
 # Names load on first use, so that `manyarms --help` never waits for NumPy or Numba.
 _HOMES = {
-    "core.compilation": ["compiled"],
+    "core.jit.compilation": ["compiled"],
     "core.errors": ["InputError"],
     "core.noise": ["Bernoulli", "Gaussian", "Rademacher", "Uniform"],
     "core.protocol": ["Environment", "Instances", "Policy", "Task"],
     "core.settings": ["settings"],
-    "dueling.votes.reading": ["read_votes"],
-    "ranking": ["Ranking", "rank"],
+    "ranking.votes.reading": ["read_votes"],
+    "ranking.rank": ["Ranking", "rank"],
     "simulation.experiment": ["Experiment"],
-    "simulation.result": ["Result"],
+    "simulation.results.result": ["Result"],
     "simulation.simulate": ["SimulationError", "simulate"],
     "simulation.sweeps": ["Sweep", "sweep"],
     "study.events": ["Ticket"],
     "study.study": ["Study"],
-    "study.subjects": ["Verdict"],
+    "study.verdicts.base": ["Verdict"],
     "simulation.loading": ["load"],
 }
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import pytest
 
-from manyarms.simulation.catalogue import catalogue
+from manyarms.catalogue import catalogue
 
 COMMAND = [sys.executable, "-m", "manyarms"]
 SMALL = """

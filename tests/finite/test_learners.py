@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq
 
-from manyarms.core.native import machine_code
+from manyarms.core.jit.native import machine_code
 from manyarms.finite import UCB, Exp3, TsallisINF
 
 LEARNERS = [UCB(), Exp3(), TsallisINF()]

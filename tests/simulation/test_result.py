@@ -10,7 +10,7 @@ from support import Always, Random, arxiv, reference_instance
 import manyarms as ma
 from manyarms.dueling import RUCB
 from manyarms.linear import Adversarial, Arms, Exp2
-from manyarms.simulation.statistics import growth_exponent
+from manyarms.simulation.results.statistics import growth_exponent
 
 
 @pytest.fixture(scope="module")

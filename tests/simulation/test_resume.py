@@ -13,9 +13,9 @@ from support import Always, Random, arxiv, reference_instance
 
 import manyarms as ma
 from manyarms import continuous, dueling
-from manyarms.core.fingerprint import fingerprint
-from manyarms.simulation import series
-from manyarms.simulation.match import Player
+from manyarms.core.jit.fingerprint import fingerprint
+from manyarms.simulation.engine import series
+from manyarms.simulation.engine.match import Player
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from support import Always, Random, arxiv, final_regret, reference_instance
 
 import manyarms as ma
 from manyarms import continuous, dueling, linear
-from manyarms.simulation.match import Match
+from manyarms.simulation.engine.match import Match
 
 
 class Greedy(NamedTuple):

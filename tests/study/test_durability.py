@@ -10,7 +10,7 @@ import pytest
 
 import manyarms as ma
 from manyarms import dueling
-from manyarms.study.store import SqlStore
+from manyarms.study.storage.store import SqlStore
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 HERE = Path(__file__).parent

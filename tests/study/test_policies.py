@@ -10,11 +10,11 @@ from support import ROOT
 
 import manyarms as ma
 from manyarms import continuous, dueling
+from manyarms.catalogue import catalogue
 from manyarms.core.protocol import next_context
-from manyarms.simulation.catalogue import catalogue
 from manyarms.study import replica
 from manyarms.study.events import Event
-from manyarms.study.sqlite import SqliteStore
+from manyarms.study.storage.sqlite import SqliteStore
 
 PROBLEMS = [*linear_problems.EASY, *continuous_problems.EASY, *dueling_problems.EASY]
 POLICIES = [entry for entry in catalogue() if entry.role == "policy"]

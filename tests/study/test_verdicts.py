@@ -5,7 +5,7 @@ import pytest
 
 import manyarms as ma
 from manyarms import continuous, dueling, linear
-from manyarms.study.estimates import linear_means, mean_at, surest_best
+from manyarms.inference.means import linear_means, mean_at, surest_best
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 

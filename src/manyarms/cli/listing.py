@@ -23,8 +23,8 @@ def list_kinds(
     as_json: JsonFlag = False,
 ) -> None:
     """Show the policies, the environments and their settings."""
+    from manyarms.catalogue import catalogue, find
     from manyarms.core.settings import describe
-    from manyarms.simulation.catalogue import catalogue, find
 
     entries = [find(name)] if name else catalogue()
     if as_json:

@@ -8,10 +8,10 @@ import typer
 
 from manyarms.cli.output import JsonFlag, print_json, print_line, print_table
 from manyarms.core.errors import InputError
-from manyarms.core.files import DEFAULT_ENCODING
+from manyarms.io.files import DEFAULT_ENCODING
 
 if TYPE_CHECKING:
-    from manyarms.ranking import Ranking
+    from manyarms.ranking.rank import Ranking
     from manyarms.study.study import Study
 
 ColumnOptions = Annotated[

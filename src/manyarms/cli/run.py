@@ -35,7 +35,7 @@ def run(
     as_json: JsonFlag = False,
 ) -> None:
     """Run or resume an experiment, and write its tables and plot."""
-    from manyarms.simulation.cluster import dask_client
+    from manyarms.simulation.engine.cluster import dask_client
     from manyarms.simulation.experiment import Experiment
     from manyarms.simulation.simulate import SimulationError
 

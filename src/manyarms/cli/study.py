@@ -28,8 +28,8 @@ from manyarms.cli.study_terms import (
     verdict_so_far,
 )
 from manyarms.core.errors import InputError
-from manyarms.core.files import DEFAULT_ENCODING
 from manyarms.core.text import cell_text, counted
+from manyarms.io.files import DEFAULT_ENCODING
 
 app = typer.Typer(help="Make and drive a live study.", no_args_is_help=True, rich_markup_mode=None)
 app.command()(new)
@@ -148,7 +148,7 @@ def export(
     as_json: JsonFlag = False,
 ) -> None:
     """Write every result as CSV."""
-    from manyarms.report.folder import csv_text
+    from manyarms.io.writing import csv_text
 
     with opened(database) as study:
         if file:

@@ -10,8 +10,8 @@ from manyarms.cli.output import JsonFlag, print_json, print_line
 from manyarms.cli.rank import ColumnOptions, OutcomeOptions, vote_options
 from manyarms.cli.study_terms import Database, Encoding, listed
 from manyarms.core.errors import InputError, located
-from manyarms.core.files import DEFAULT_ENCODING
 from manyarms.core.text import counted
+from manyarms.io.files import DEFAULT_ENCODING
 
 _PARAMETER_FORMS = "NAME=LOW:HIGH, NAME=LOW:HIGH:int, NAME=LOW:HIGH:log or NAME=A,B,C"
 
@@ -45,7 +45,7 @@ def _range(text: str) -> tuple[float, float]:
 
 
 def _policy(text: str, family: str) -> Any:
-    from manyarms.simulation.catalogue import Builder
+    from manyarms.catalogue import Builder
 
     with located("--policy"):
         try:
@@ -84,7 +84,7 @@ def new(
 ) -> None:
     """Create a study. An existing file is never replaced."""
     from manyarms import dueling, linear
-    from manyarms.dueling.votes.reading import read_votes
+    from manyarms.ranking.votes.reading import read_votes
     from manyarms.study.study import Study
 
     if sum(each is not None for each in (items, votes, arms, param)) != 1:

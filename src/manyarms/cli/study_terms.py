@@ -10,7 +10,7 @@ from manyarms.core.errors import InputError
 
 if TYPE_CHECKING:
     from manyarms.study.study import Study
-    from manyarms.study.subjects import Verdict
+    from manyarms.study.verdicts.base import Verdict
 
 Database = Annotated[str, typer.Argument(metavar="DB", help="A file, or a postgresql:// URL.")]
 Encoding = Annotated[

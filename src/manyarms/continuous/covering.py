@@ -3,7 +3,7 @@
 import math
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.core.compilation import kernel
+from manyarms.core.jit.compilation import kernel
 
 _TOLERANCE = 1e-9
 # Far more than it takes; the limit only ends a cycle among tied pivots.

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from manyarms.continuous.evaluation import CheckedFunction, unbeatable
+from manyarms.continuous.environments.evaluation import CheckedFunction, unbeatable
+from manyarms.continuous.environments.objective import DEFAULT_NOISE
 from manyarms.continuous.metric import MetricSpace, as_points, pairwise, require_few_arms
-from manyarms.continuous.objective import DEFAULT_NOISE, Objective
 from manyarms.core.arrays import Floats, Names, Numbers, as_finite, as_names, read_only
 from manyarms.core.errors import InputError
-from manyarms.core.noise import AnyNoise
-from manyarms.core.settings import Goal, checked
+from manyarms.core.settings import checked
 
 MAX_TABLE_ENTRIES = 10**7
 
@@ -109,27 +108,3 @@ def _tabulated(f: Callable[[Any, Any], Any], actions: list[Any], parameters: lis
         "maximize",
     )
     return np.array([[value((action, each)) for action in actions] for each in parameters])
-
-
-class ClassMember(Objective):
-    """The feedback for an action is one function of a FunctionClass, with noise.
-
-    `truth` is that function's parameter or, if the class has no parameters, its row in the table.
-    """
-
-    # No function of the class is steeper, by the definition of its distances.
-    _slope = 1.0
-
-    @checked
-    def __init__(
-        self,
-        space: FunctionClass,
-        truth: Numbers,
-        noise: AnyNoise = DEFAULT_NOISE,
-        goal: Goal = "maximize",
-    ) -> None:
-        self.truth = truth
-        super().__init__(space.functions[space.row(truth)], space, None, noise, goal)
-
-    def facts(self, horizon: int) -> dict[str, Any]:
-        return super().facts(horizon) | {"in_class": True}

@@ -6,8 +6,8 @@ from typing import Annotated, NamedTuple
 from numpy.random import Generator
 from pydantic import PlainValidator
 
-from manyarms.core.compilation import compiled
 from manyarms.core.errors import InputError
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.settings import NonNegative, settings
 
 _GAUSSIAN, _UNIFORM, _RADEMACHER, _BERNOULLI = range(4)

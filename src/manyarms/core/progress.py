@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from manyarms.core.native import is_compiling
+from manyarms.core.jit.native import is_compiling
 
 
 @contextmanager

@@ -11,8 +11,8 @@ from typing import Any, ClassVar, Protocol, Self
 from numpy.random import Generator
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.core.compilation import optional_method
 from manyarms.core.errors import InputError
+from manyarms.core.jit.compilation import optional_method
 from manyarms.core.settings import Fixed, Goal
 
 

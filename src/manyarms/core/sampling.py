@@ -5,7 +5,7 @@ import hashlib
 from numpy.random import PCG64DXSM, Generator, SeedSequence, default_rng
 
 from manyarms.core.arrays import Floats
-from manyarms.core.compilation import kernel
+from manyarms.core.jit.compilation import kernel
 
 # The step of NumPy's `jumped`, which would build a new generator for each run.
 _JUMP = 0x9E3779B97F4A7C15F39CC0605CEDC835

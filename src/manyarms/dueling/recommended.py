@@ -2,8 +2,8 @@
 
 from manyarms.core.protocol import Policy
 from manyarms.core.settings import checked
-from manyarms.dueling.policies.identify import Identify
-from manyarms.dueling.policies.pooled_ucb import PooledUCB
+from manyarms.dueling.policies.identify.policy import Identify
+from manyarms.dueling.policies.pooled_ucb.policy import PooledUCB
 
 
 @checked

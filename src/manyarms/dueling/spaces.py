@@ -3,19 +3,12 @@
 from typing import NamedTuple
 
 from manyarms.core.arrays import Names, as_names
-from manyarms.core.compilation import compiled
-from manyarms.core.errors import InputError
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Space
 from manyarms.core.settings import checked
-
-MAX_ITEMS = 5_000
+from manyarms.models.bradley_terry import require_item_count
 
 Duel = tuple[int, int]
-
-
-def require_item_count(count: int) -> None:
-    if not 1 <= count <= MAX_ITEMS:
-        raise InputError(f"there are {count:,} items; there must be from 1 to {MAX_ITEMS:,}")
 
 
 @compiled

@@ -2,7 +2,7 @@
 
 import math
 
-from manyarms.core.compilation import kernel
+from manyarms.core.jit.compilation import kernel
 
 
 @kernel

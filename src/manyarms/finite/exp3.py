@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from manyarms.core.arrays import Floats
-from manyarms.core.compilation import compiled
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.sampling import weighted_index
 from manyarms.core.settings import settings
 from manyarms.finite.learner import Learner

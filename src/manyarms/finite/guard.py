@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from manyarms.core.compilation import compiled
+from manyarms.core.jit.compilation import compiled
 
 
 @compiled

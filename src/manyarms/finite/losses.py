@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.core.compilation import compiled
+from manyarms.core.jit.compilation import compiled
 
 
 @compiled

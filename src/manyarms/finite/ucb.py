@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.core.compilation import compiled
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.settings import Positive, settings
 from manyarms.finite.learner import Learner
 

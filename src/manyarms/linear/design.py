@@ -7,9 +7,15 @@ from pydantic import Field
 
 from manyarms.core.arrays import Floats, Numbers, as_finite, read_only
 from manyarms.core.errors import InputError
-from manyarms.core.native import NativeCall
+from manyarms.core.jit.native import NativeCall
 from manyarms.core.settings import checked
-from manyarms.linear.algebra import combine_rows, dot, first_largest, subtract_outer
+from manyarms.models.algebra import (
+    combine_rows,
+    dot,
+    first_largest,
+    span_coordinates,
+    subtract_outer,
+)
 
 _STEPS_PER_PASS = 2_000
 _PATIENT_PASSES = 40
@@ -24,16 +30,6 @@ class Design(NamedTuple):
     @property
     def rank(self) -> int:
         return int(self.coordinates.shape[1])
-
-
-def span_coordinates(features: Floats) -> Floats:
-    """The arms in a basis of their span for which the columns are orthonormal."""
-    # Equal column sizes make the rank independent of the features' units.
-    sizes = np.abs(features).max(axis=0)
-    left, singular, _ = np.linalg.svd(features / np.where(sizes > 0, sizes, 1), full_matrices=False)
-    noise = singular[0] * max(features.shape) * np.finfo(float).eps
-    coordinates: Floats = np.ascontiguousarray(left[:, singular > noise])
-    return coordinates
 
 
 def _spanning_start(coordinates: Floats) -> Floats:

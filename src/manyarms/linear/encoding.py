@@ -10,8 +10,8 @@ from pydantic import BeforeValidator
 
 from manyarms.core.arrays import Floats
 from manyarms.core.errors import InputError
+from manyarms.io.columns import Column, find_column
 from manyarms.linear.limits import require_size
-from manyarms.linear.table import Column, find_column
 
 Headings = Annotated[
     Sequence[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)

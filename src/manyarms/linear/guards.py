@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.core.compilation import compiled
-from manyarms.linear.algebra import dot
+from manyarms.core.jit.compilation import compiled
+from manyarms.models.algebra import dot
 
 _ROUNDING = 1e-9
 

@@ -21,15 +21,15 @@ from manyarms.core.arrays import (
     transposed,
 )
 from manyarms.core.errors import InputError, located
-from manyarms.core.files import DEFAULT_ENCODING
 from manyarms.core.protocol import Space
 from manyarms.core.settings import checked
 from manyarms.finite.guard import ArmGuard
+from manyarms.io.columns import file_columns, frame_columns
+from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.linear.design import Design, find_design
 from manyarms.linear.encoding import Encoded, Headings, encode
 from manyarms.linear.guards import PointGuard, RowGuard
 from manyarms.linear.limits import MAX_ARMS, ArmCount, Dimension, require_size
-from manyarms.linear.table import file_columns, frame_columns
 
 _BLOCK_ENTRIES = 2**20
 

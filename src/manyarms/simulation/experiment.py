@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
+from manyarms.catalogue import Builder, find, lower_keys
 from manyarms.core.arrays import as_names
 from manyarms.core.errors import InputError, located, unknown
-from manyarms.core.files import DEFAULT_ENCODING, read_text
-from manyarms.simulation.catalogue import Builder, find, lower_keys
-from manyarms.simulation.result import Result
+from manyarms.io.files import DEFAULT_ENCODING, read_text
+from manyarms.simulation.results.result import Result
 from manyarms.simulation.simulate import numbered, simulate
 from manyarms.simulation.sweeps import Sweep, sweep
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from manyarms.core.errors import InputError
-from manyarms.simulation.archive import ARCHIVE_FILE, Archive, opened_archive
-from manyarms.simulation.result import Result
+from manyarms.simulation.results.archive import ARCHIVE_FILE, Archive, opened_archive
+from manyarms.simulation.results.result import Result
 from manyarms.simulation.sweeps import Sweep
 
 

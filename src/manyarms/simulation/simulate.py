@@ -13,17 +13,17 @@ import numpy as np
 
 from manyarms.core.arrays import MAX_ENTRIES, Integers, Numbers, as_finite, as_names, read_only
 from manyarms.core.errors import InputError, located
-from manyarms.core.native import refresh_jitted
+from manyarms.core.jit.native import refresh_jitted
 from manyarms.core.progress import progress_bar
 from manyarms.core.protocol import Environment, Policy, attribute
 from manyarms.core.settings import Count, Horizon, Seed, checked, describe
-from manyarms.simulation.archive import Archive, opened_archive
-from manyarms.simulation.cluster import play_on_executor
-from manyarms.simulation.match import Match, Outcome
-from manyarms.simulation.result import Result
-from manyarms.simulation.saving import keep_latest, require_result_folder
-from manyarms.simulation.series import Recipe, Series, instance, instance_stream, is_random
-from manyarms.simulation.threads import play_on_threads, usable_cores
+from manyarms.simulation.engine.cluster import play_on_executor
+from manyarms.simulation.engine.match import Match, Outcome
+from manyarms.simulation.engine.series import Recipe, Series, instance, instance_stream, is_random
+from manyarms.simulation.engine.threads import play_on_threads, usable_cores
+from manyarms.simulation.results.archive import Archive, opened_archive
+from manyarms.simulation.results.result import Result
+from manyarms.simulation.results.saving import keep_latest, require_result_folder
 
 DEFAULT_RUNS = 20
 MAX_JOBS = 1024

@@ -14,11 +14,11 @@ import numpy as np
 from manyarms.core.arrays import Numbers
 from manyarms.core.errors import InputError, located
 from manyarms.core.settings import Count, Horizon, Seed, checked, describe
-from manyarms.simulation.result import Result
-from manyarms.simulation.saving import save
+from manyarms.simulation.results.result import Result
+from manyarms.simulation.results.saving import save
+from manyarms.simulation.results.statistics import power_law_exponent
+from manyarms.simulation.results.tables import CURVES, PAIRS, SUMMARY, TIMING, Block, Tables, frame
 from manyarms.simulation.simulate import DEFAULT_RUNS, Comparison, Options, conclude, labelled, play
-from manyarms.simulation.statistics import power_law_exponent
-from manyarms.simulation.tables import CURVES, PAIRS, SUMMARY, TIMING, Block, Tables, frame
 from manyarms.simulation.variation import ENVIRONMENT, changed, find_setting
 
 if TYPE_CHECKING:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from manyarms.core.errors import InputError
-from manyarms.core.notice import working_for
+from manyarms.core.jit.notice import working_for
 from manyarms.study.events import ASK, RESULTS, Event, Ticket
 from manyarms.study.plan import Plan
 from manyarms.study.replica import Replica
-from manyarms.study.store import Store
-from manyarms.study.subjects.base import Evidence
+from manyarms.study.storage.store import Store
+from manyarms.study.verdicts.base import Evidence
 
 
 class Journal:
@@ -62,7 +62,7 @@ class Journal:
         new = self.results()[len(self._values) :]
         replica = self.current()
         if new:
-            actions = np.array([replica.subject.tried(each) for each in new])
+            actions = np.array([replica.codec.tried(each) for each in new])
             self._actions, self._values = (
                 np.concatenate([self._actions, actions]) if len(self._values) else actions,
                 np.append(self._values, [each.value for each in new]),

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.compilation import is_compiled
-from manyarms.core.native_policy import NativePolicy
+from manyarms.core.jit.compilation import is_compiled
+from manyarms.core.jit.native_policy import NativePolicy
 from manyarms.core.protocol import needs_service
 
 # Loading machine code takes longer than this, and a command makes only a call or two.

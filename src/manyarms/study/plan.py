@@ -6,12 +6,12 @@ import json
 import time
 from typing import Any, Self
 
+from manyarms.catalogue import Builder
 from manyarms.core.errors import InputError, located
-from manyarms.core.notice import working_for
+from manyarms.core.jit.notice import working_for
 from manyarms.core.protocol import Task, settled, started
 from manyarms.core.settings import Goal, describe
-from manyarms.simulation.catalogue import Builder
-from manyarms.study.subjects import subject_of
+from manyarms.study.codecs import codec_of
 
 _ENDLESS = 10**9
 # Stands in for theory's 1 / horizon in a study that has no horizon.
@@ -70,13 +70,13 @@ def new_plan(
     horizon: int | None,
     bounds: tuple[float, float] | None,
 ) -> Plan:
-    subject = subject_of(space)
-    if goal not in subject.goals:
+    codec = codec_of(space)
+    if goal not in codec.goals:
         raise InputError(f"goal = {goal!r} has no meaning here: the winner of a duel is the better")
     if hasattr(space, "__len__"):
-        subject.require_enough(len(space), "are given")
-    policy = subject.recommended() if policy is None else policy
-    facts: dict[str, Any] = {"noise_sd": subject.usual_noise}
+        codec.require_enough(len(space), "are given")
+    policy = codec.recommended() if policy is None else policy
+    facts: dict[str, Any] = {"noise_sd": codec.usual_noise}
     if bounds is not None:
         low, high = bounds
         if not low < high:

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from manyarms.core.fingerprint import SOURCE_DIGEST
+from manyarms.core.jit.fingerprint import SOURCE_DIGEST
 from manyarms.core.protocol import Policy, attribute, feedback_sign
 from manyarms.core.sampling import policy_stream
-from manyarms.study import snapshot
+from manyarms.study.codecs import codec_of
 from manyarms.study.events import ADD, ASK, CANCEL, RESULTS, RETIRE, TELL, Event, Snapshot, Ticket
 from manyarms.study.learner import Learner
 from manyarms.study.plan import Plan
-from manyarms.study.store import Store
-from manyarms.study.subjects import subject_of
+from manyarms.study.storage import snapshot
+from manyarms.study.storage.store import Store
 
 _CODE = f"{SOURCE_DIGEST} numpy {np.__version__}"
 _EVENTS_PER_SNAPSHOT = 128
@@ -39,7 +39,7 @@ class Replica:
         self._sign = feedback_sign(plan.policy, plan.goal)
         self.sequential: bool = attribute(plan.policy, Policy, "sequential")
         self._rng = policy_stream(plan.seed, attribute(plan.policy, Policy, "stream")).at_run(0)
-        self.subject = subject_of(plan.space)
+        self.codec = codec_of(plan.space)
         self.number = self.tickets = 0
         self.pending: dict[int, Choice] = {}
         self.retired: set[int] = set()
@@ -52,14 +52,14 @@ class Replica:
             self._restore(saved)
 
     def _start(self) -> None:
-        self._template = self._plan.start(self.subject.space)
+        self._template = self._plan.start(self.codec.space)
         self.learner = Learner(self._template, self._sign)
         self._masked = True
 
     def available(self, allowed: Iterable[Any] | None = None) -> Any:
         """The mask of the members that are not retired and, if given, are among `allowed`."""
-        mask = np.full(len(self.subject.space), allowed is None)
-        mask[[self.subject.member(name) for name in allowed or ()]] = True
+        mask = np.full(len(self.codec.space), allowed is None)
+        mask[[self.codec.member(name) for name in allowed or ()]] = True
         mask[list(self.retired)] = False
         return mask
 
@@ -70,11 +70,11 @@ class Replica:
         if (restricted or self._masked) and self.learner.can("available"):
             self.learner.state.available[:] = self.available(allowed)
         self._masked = restricted
-        action, note = self._owed or self.learner.select(self._rng, self.subject.context(context))
+        action, note = self._owed or self.learner.select(self._rng, self.codec.context(context))
         self._owed = None
         self.tickets += 1
         self.number += 1
-        ticket = Ticket(self.tickets, self.subject.name(action), context)
+        ticket = Ticket(self.tickets, self.codec.name(action), context)
         self.pending[ticket.id] = Choice(ticket, action, note)
         self._unsaved_seconds += time.perf_counter() - began
         return ticket
@@ -93,7 +93,7 @@ class Replica:
         elif event.kind == ADD:
             self._add(event)
         elif event.kind == RETIRE:
-            self.retired.update(map(self.subject.member, event.detail))
+            self.retired.update(map(self.codec.member, event.detail))
         else:
             self._observe(event)
         self.number = event.number
@@ -101,7 +101,7 @@ class Replica:
 
     def _replay_ask(self, event: Event) -> None:
         chosen = self.choose(event.context, event.detail)
-        logged = self.subject.from_json(event.action)
+        logged = self.codec.from_json(event.action)
         if chosen.action != logged:
             # Other code chose otherwise. The log stands.
             self.pending[chosen.id] = self._unasked(chosen._replace(action=logged))
@@ -114,8 +114,8 @@ class Replica:
                 stacklevel=1,
             )
             return Choice(ticket, None, None)
-        action = self.subject.action(ticket.action)
-        note = self.learner.annotate(action, self.subject.context(ticket.context))
+        action = self.codec.action(ticket.action)
+        note = self.learner.annotate(action, self.codec.context(ticket.context))
         return Choice(ticket, action, note)
 
     def _observe(self, event: Event) -> None:
@@ -126,8 +126,8 @@ class Replica:
     def _add(self, event: Event) -> None:
         """Start a policy on the larger space, and teach it all the results so far."""
         self._additions.append(event.detail)
-        self.subject = self.subject.extended(event.detail)
-        self.retired -= {self.subject.member(name) for name, _ in event.detail}
+        self.codec = self.codec.extended(event.detail)
+        self.retired -= {self.codec.member(name) for name, _ in event.detail}
         self._start()
         for past in self._store.events_after(0)[: event.number - 1]:
             if past.kind in RESULTS:
@@ -168,7 +168,7 @@ class Replica:
             return
         self._additions, inner = outer
         for addition in self._additions:
-            self.subject = self.subject.extended(addition)
+            self.codec = self.codec.extended(addition)
         if self._additions:
             self._start()
         template = self._template, None, None, None, None
@@ -177,8 +177,6 @@ class Replica:
         self.learner = Learner(state, self._sign, has_just_chosen)
         self.retired = set(retired)
         for (key, action, context), choice in zip(tickets, choices, strict=True):
-            self.pending[key] = Choice(
-                Ticket(key, self.subject.from_json(action), context), *choice
-            )
+            self.pending[key] = Choice(Ticket(key, self.codec.from_json(action), context), *choice)
         self.number = self._saved_number = saved.number
         self._saved_bytes = len(saved.data)

@@ -9,7 +9,6 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any, Self
 
 from manyarms.core.errors import InputError, located
-from manyarms.core.files import DEFAULT_ENCODING
 from manyarms.core.protocol import Space
 from manyarms.core.settings import (
     Count,
@@ -22,14 +21,17 @@ from manyarms.core.settings import (
     checked,
     describe,
 )
+from manyarms.io.files import DEFAULT_ENCODING
+from manyarms.study.codecs import Codec
 from manyarms.study.events import ADD, CANCEL, OBSERVE, RETIRE, TELL, Event, Ticket
 from manyarms.study.journal import Journal
-from manyarms.study.location import Location, store_at
 from manyarms.study.plan import Plan, new_plan
 from manyarms.study.replica import Replica
-from manyarms.study.store import MemoryStore, Store
-from manyarms.study.subjects import Subject, Verdict
+from manyarms.study.storage.location import Location, store_at
+from manyarms.study.storage.store import MemoryStore, Store
 from manyarms.study.tables import history_frame, past_results
+from manyarms.study.verdicts import assessor_of
+from manyarms.study.verdicts.base import Verdict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -124,12 +126,12 @@ class Study:
     @property
     def space(self) -> Any:
         """The space, with any arms or items added since the start."""
-        return self._subject.space
+        return self._codec.space
 
     @property
-    def _subject(self) -> Subject:
+    def _codec(self) -> Codec:
         with self._journal.lock:
-            return self._journal.current().subject
+            return self._journal.current().codec
 
     @property
     def result_count(self) -> int:
@@ -138,13 +140,13 @@ class Study:
 
     def _require(self, replica: Replica, what: str, *abilities: str) -> None:
         if not all(map(replica.learner.can, abilities)):
-            raise InputError(f"{type(self.policy).__name__} cannot {what}{replica.subject.advice}")
+            raise InputError(f"{type(self.policy).__name__} cannot {what}{replica.codec.advice}")
 
     def _require_parallel(self, replica: Replica, tickets: int) -> None:
         if replica.sequential and tickets > 1:
             raise InputError(
                 f"{type(self.policy).__name__} needs each result before it can choose again, "
-                f"so it cannot have {tickets} tickets open{replica.subject.advice}"
+                f"so it cannot have {tickets} tickets open{replica.codec.advice}"
             )
 
     def ask(self, context: Any = None, available: Iterable[Any] | None = None) -> Ticket:
@@ -158,13 +160,13 @@ class Study:
         if type(count) is not int or not 1 <= count <= MAX_OPEN_TICKETS:
             raise InputError(f"count = {count!r}: it must be from 1 to {MAX_OPEN_TICKETS:,}")
         with self._journal as replica:
-            subject = replica.subject
+            codec = replica.codec
             self._require_parallel(replica, len(replica.pending) + count)
-            context = subject.plain_context(context)
+            context = codec.plain_context(context)
             if available is not None:
-                available = subject.member_names(available)
+                available = codec.member_names(available)
                 self._require(replica, "limit its choice", "available")
-                subject.require_enough(int(replica.available(available).sum()), "are available")
+                codec.require_enough(int(replica.available(available).sum()), "are available")
             now = time.time()
             tickets = [self._journal.choose(replica, context, available, now) for _ in range(count)]
         return [_own_copy(ticket) for ticket in tickets]
@@ -179,7 +181,7 @@ class Study:
         if key in replica.pending:
             own = replica.pending[key].ticket
         elif 0 < key <= replica.tickets and (closed := self._journal.store.closing(key)):
-            own = Ticket(key, replica.subject.from_json(closed.action), closed.context)
+            own = Ticket(key, replica.codec.from_json(closed.action), closed.context)
         else:
             raise InputError(f"there is no ticket {key}; {replica.tickets} have been issued")
         if isinstance(ticket, Ticket) and ticket.action != own.action:
@@ -194,7 +196,7 @@ class Study:
         with self._journal as replica:
             closed, (key, action, context) = self._open_ticket(replica, ticket)
             try:
-                value = replica.subject.feedback(action, value, winner)
+                value = replica.codec.feedback(action, value, winner)
             except InputError as error:
                 raise InputError(f"ticket {key}: {error}") from None
             if closed is None:
@@ -223,7 +225,7 @@ class Study:
     ) -> None:
         """Give a result that nobody asked for."""
         with self._journal as replica:
-            self._observe(replica, [replica.subject.result(action, value, winner, context)])
+            self._observe(replica, [replica.codec.result(action, value, winner, context)])
 
     def observe_many(self, results: Any, encoding: str = DEFAULT_ENCODING) -> int:
         """Give past results, all or none, and return their number.
@@ -232,7 +234,7 @@ class Study:
         `history()`.
         """
         with self._journal as replica:
-            checked_results = past_results(replica.subject, results, encoding)
+            checked_results = past_results(replica.codec, results, encoding)
             self._observe(replica, checked_results)
         return len(checked_results)
 
@@ -245,17 +247,17 @@ class Study:
         """Add an item, an arm with its features, or a list of items; or bring one back."""
         with self._journal as replica:
             self._require(replica, "take new arms or items", "available", "annotate")
-            additions = replica.subject.additions(name, features, replica.retired)
-            replica.subject.extended(additions)
+            additions = replica.codec.additions(name, features, replica.retired)
+            replica.codec.extended(additions)
             self._record(replica, ADD, detail=additions)
 
     def retire(self, names: Any) -> None:
         """Never ask for or recommend this arm or item, or these. Their results still count."""
         with self._journal as replica:
             self._require(replica, "retire arms or items", "available")
-            names = replica.subject.member_names(names)
+            names = replica.codec.member_names(names)
             left = replica.available() & ~replica.available(names)
-            replica.subject.require_enough(int(left.sum()), "would be left")
+            replica.codec.require_enough(int(left.sum()), "would be left")
             self._record(replica, RETIRE, detail=names)
 
     def pending(self) -> list[Ticket]:
@@ -267,11 +269,11 @@ class Study:
         """A row for each result: its ticket (if asked for), the action, the value and the time."""
         with self._journal.lock:
             results = self._journal.results()
-            return history_frame(self._journal.current().subject, results)
+            return history_frame(self._journal.current().codec, results)
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write `history()` as CSV. It replaces nothing but an earlier export."""
-        from manyarms.report.folder import replace_csv
+        from manyarms.io.writing import replace_csv
 
         replace_csv(self.history(), path)
 
@@ -286,19 +288,21 @@ class Study:
             replica, evidence = self._journal.evidence()
             if not len(evidence.values):
                 raise NoResults("there are no results yet, so there is nothing to recommend")
-            return replica.subject.verdict(evidence, replica.learner, confidence, tolerance)
+            return assessor_of(replica.codec).verdict(
+                evidence, replica.learner, confidence, tolerance
+            )
 
     def status(self) -> "pd.DataFrame":
         """The evidence as a table: for each arm, item or range of an axis."""
         with self._journal.lock:
             replica, evidence = self._journal.evidence()
-            return replica.subject.standings(evidence)
+            return assessor_of(replica.codec).standings(evidence)
 
     def plot(self) -> "Figure":
         """The `status()` table as a Matplotlib figure."""
         from manyarms.report.standings import standings_figure
 
-        return standings_figure(self.status(), self._subject.measure)
+        return standings_figure(self.status(), assessor_of(self._codec).measure)
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -331,7 +335,7 @@ class Study:
         with self._journal.lock:
             replica = self._journal.current()
         self._require_parallel(replica, workers)
-        can_stop = stop_when_decided and replica.subject.can_decide
+        can_stop = stop_when_decided and assessor_of(replica.codec).can_decide
 
         def is_decided() -> bool:
             return (

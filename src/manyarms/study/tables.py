@@ -7,10 +7,10 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from manyarms.core.errors import InputError, located
-from manyarms.core.tables import read_rows
+from manyarms.io.rows import read_rows
+from manyarms.study.codecs import Codec
+from manyarms.study.codecs.base import cell_number
 from manyarms.study.events import Event
-from manyarms.study.subjects import Subject
-from manyarms.study.subjects.base import cell_number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,36 +19,36 @@ MAX_PAST_RESULTS = 2_000_000
 _VALUE_NAMES = ("value", "reward", "loss", "feedback", "result", "score")
 
 
-def _own_name(name: str, subject: Subject) -> str:
+def _own_name(name: str, codec: Codec) -> str:
     """One of the table's own columns, renamed if an axis has taken its name."""
-    while name in [column.casefold() for column in subject.columns]:
+    while name in [column.casefold() for column in codec.columns]:
         name += "_"
     return name
 
 
-def history_frame(subject: Subject, results: Sequence[Event]) -> "pd.DataFrame":
+def history_frame(codec: Codec, results: Sequence[Event]) -> "pd.DataFrame":
     import pandas as pd
 
-    frame = pd.DataFrame([subject.cells(each.action) for each in results], columns=subject.columns)
-    for column, dtype in subject.column_types.items():
+    frame = pd.DataFrame([codec.cells(each.action) for each in results], columns=codec.columns)
+    for column, dtype in codec.column_types.items():
         frame[column] = pd.Series([each.action[column] for each in results], dtype=dtype)
     tickets = pd.Series([each.ticket for each in results], dtype="Int64")
-    frame.insert(0, _own_name("ticket", subject), tickets)
-    if subject.has_context:
-        frame[_own_name("context", subject)] = [json.dumps(each.context) for each in results]
-    frame[_own_name("value", subject)] = pd.array([each.value for each in results], dtype="float64")
+    frame.insert(0, _own_name("ticket", codec), tickets)
+    if codec.has_context:
+        frame[_own_name("context", codec)] = [json.dumps(each.context) for each in results]
+    frame[_own_name("value", codec)] = pd.array([each.value for each in results], dtype="float64")
     times = pd.to_datetime([each.time for each in results], unit="s", utc=True)
-    frame[_own_name("time", subject)] = times.floor("ms")
+    frame[_own_name("time", codec)] = times.floor("ms")
     return frame
 
 
-def _columns(subject: Subject, header: Iterable[Any]) -> list[int] | None:
+def _columns(codec: Codec, header: Iterable[Any]) -> list[int] | None:
     """Where the action's columns, the value and any context are, if this is the header."""
     names = [str(name).strip().removeprefix("'").casefold() for name in header]
-    own = (_own_name(name, subject) for name in _VALUE_NAMES)
-    wanted = [column.casefold() for column in subject.columns]
+    own = (_own_name(name, codec) for name in _VALUE_NAMES)
+    wanted = [column.casefold() for column in codec.columns]
     wanted.append(next((name for name in own if name in names), "value"))
-    wanted += [_own_name("context", subject)] if subject.has_context else []
+    wanted += [_own_name("context", codec)] if codec.has_context else []
     if not set(wanted) <= set(names):
         return None
     for name in wanted:
@@ -57,31 +57,31 @@ def _columns(subject: Subject, header: Iterable[Any]) -> list[int] | None:
     return [names.index(name) for name in wanted]
 
 
-def _table_rows(subject: Subject, rows: Iterator[tuple[str, Sequence[Any]]]) -> Iterator[Any]:
-    columns = next((found for _, cells in rows if (found := _columns(subject, cells))), None)
+def _table_rows(codec: Codec, rows: Iterator[tuple[str, Sequence[Any]]]) -> Iterator[Any]:
+    columns = next((found for _, cells in rows if (found := _columns(codec, cells))), None)
     if columns is None:
-        raise InputError(f"no header has the columns {', '.join(subject.columns)} and value")
+        raise InputError(f"no header has the columns {', '.join(codec.columns)} and value")
     for place, cells in rows:
         if len(cells) <= max(columns):
             raise InputError(f"{place} has only {len(cells)} cells")
         picked = [cells[column] for column in columns]
         with located(place):
             try:
-                context = json.loads(picked.pop()) if subject.has_context else None
+                context = json.loads(picked.pop()) if codec.has_context else None
             except (ValueError, TypeError):
                 raise InputError("the context is not valid JSON") from None
             value = picked.pop()
-            action = subject.from_cells(picked)
-            yield subject.result(action, cell_number(value), None, context)
+            action = codec.from_cells(picked)
+            yield codec.result(action, cell_number(value), None, context)
 
 
-def past_results(subject: Subject, results: Any, encoding: str) -> list[tuple[Any, float, Any]]:
+def past_results(codec: Codec, results: Any, encoding: str) -> list[tuple[Any, float, Any]]:
     """Checked (action, value, context) from a file, a data frame or a list."""
     if isinstance(results, str | os.PathLike):
         with located(os.fspath(results)):
             read = read_rows(results, encoding, most_lines=1 + MAX_PAST_RESULTS)
             lines = ((f"line {row.line}", row.cells) for row in read)
-            return list(_table_rows(subject, lines))
+            return list(_table_rows(codec, lines))
     if not isinstance(results, Iterable):
         raise InputError("results must be a list of (action, value), a data frame or a path")
     if not isinstance(results, Sized):
@@ -90,12 +90,12 @@ def past_results(subject: Subject, results: Any, encoding: str) -> list[tuple[An
         raise InputError(f"the limit is {MAX_PAST_RESULTS:,} results at a time")
     if hasattr(results, "itertuples"):
         rows = [(f"row {index!r}", cells) for index, *cells in results.itertuples()]
-        return list(_table_rows(subject, iter([("header", list(results.columns)), *rows])))
+        return list(_table_rows(codec, iter([("header", list(results.columns)), *rows])))
     checked = []
     for index, result in enumerate(results):
         with located(f"results[{index}]"):
             if not isinstance(result, tuple | list) or len(result) not in (2, 3):
                 raise InputError(f"expected (action, value), not {result!r}")
             action, value, context = (*result, None)[:3]
-            checked.append(subject.result(action, value, None, context))
+            checked.append(codec.result(action, value, None, context))
     return checked

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from manyarms.continuous.grids import balanced_side, place_in_bin, reward_unit
-from manyarms.continuous.spaces import Box
-from manyarms.continuous.tally import Tally, empty_tally
+from manyarms.continuous.policies.grids import balanced_side, place_in_bin, reward_unit
+from manyarms.continuous.policies.tally import Tally, empty_tally
 from manyarms.core.arrays import Floats, Integers, read_only
-from manyarms.core.compilation import compiled
 from manyarms.core.errors import InputError
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import Horizon, NonNegative, Positive, Real, settings
 from manyarms.finite import UCB, Learner
+from manyarms.spaces.box import Box
 
 _EPOCH, _ROUNDS_LEFT, _SIDE, _ARMS = range(4)
 _UCB1 = UCB(exploration=2.0)

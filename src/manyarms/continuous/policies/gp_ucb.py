@@ -7,16 +7,16 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.continuous.evaluation import sign_of
-from manyarms.continuous.gaussian.posterior import Posterior, prior_belief
-from manyarms.continuous.grids import MAX_GRID_POINTS, FiniteView, GridPoints, grid
+from manyarms.continuous.environments.evaluation import sign_of
 from manyarms.continuous.metric import MetricSpace
-from manyarms.continuous.spaces import Box
+from manyarms.continuous.policies.grids import MAX_GRID_POINTS, FiniteView, GridPoints, grid
 from manyarms.core.arrays import Flags, Floats, Integers, read_only
-from manyarms.core.compilation import compiled
 from manyarms.core.errors import InputError
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import Fraction, NonNegative, Positive, Real, settings
+from manyarms.models.gp.posterior import Posterior, prior_belief
+from manyarms.spaces.box import Box
 
 _ROUND, _ARM, _PLAYS_LEFT = range(3)
 

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.continuous.grids import MAX_BINS, balanced_side, place_in_bin, reward_unit
-from manyarms.continuous.spaces import Box
-from manyarms.continuous.tally import Tally, empty_tally
+from manyarms.continuous.policies.grids import MAX_BINS, balanced_side, place_in_bin, reward_unit
+from manyarms.continuous.policies.tally import Tally, empty_tally
 from manyarms.core.arrays import Floats
-from manyarms.core.compilation import compiled
 from manyarms.core.errors import InputError
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import Count, Horizon, NonNegative, settings
 from manyarms.finite import UCB
+from manyarms.spaces.box import Box
 
 
 @compiled

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from manyarms.core.arrays import MAX_MAGNITUDE, Floats
-from manyarms.core.compilation import compiled
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import Positive, settings
 from manyarms.dueling.points import Points, Region

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.random import Generator
 
 from manyarms.core.arrays import Flags, Floats, Integers
-from manyarms.core.compilation import compiled
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import settings
-from manyarms.dueling.head_to_head import HeadToHead, head_to_head
 from manyarms.dueling.spaces import Duel, Items
+from manyarms.inference.betting import HeadToHead, head_to_head
 
 
 @compiled

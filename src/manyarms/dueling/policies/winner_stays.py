@@ -8,11 +8,11 @@ from numpy.random import Generator
 from pydantic import Field
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.core.compilation import compiled
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Task
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import Real, settings
-from manyarms.dueling.assumptions import ItemPolicy
+from manyarms.dueling.policies.assumptions import ItemPolicy
 from manyarms.dueling.spaces import Duel
 from manyarms.dueling.structure import Structure
 

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.random import Generator
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.core.compilation import compiled
 from manyarms.core.errors import InputError
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import Horizon, Positive, settings
-from manyarms.linear.algebra import dot
 from manyarms.linear.facts import truth_of
 from manyarms.linear.spaces import Ball
+from manyarms.models.algebra import dot
 
 
 def _cost_of_rate(dimension: int, noisy: bool) -> int:

@@ -8,11 +8,13 @@ from numpy.random import Generator
 from pydantic import Field
 
 from manyarms.core.arrays import Floats, Integers, read_only, transposed
-from manyarms.core.compilation import compiled
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.sampling import weighted_index
 from manyarms.core.settings import Horizon, Positive, settings
-from manyarms.linear.algebra import (
+from manyarms.linear.facts import truth_of
+from manyarms.linear.spaces import Arms
+from manyarms.models.algebra import (
     combine_rows,
     factorise,
     in_whole_vectors,
@@ -20,8 +22,6 @@ from manyarms.linear.algebra import (
     set_moments,
     solve_factorised,
 )
-from manyarms.linear.facts import truth_of
-from manyarms.linear.spaces import Arms
 
 
 @compiled

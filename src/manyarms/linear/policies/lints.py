@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 from numpy.random import Generator
 
 from manyarms.core.arrays import Flags
-from manyarms.core.compilation import compiled
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import NonNegative, Positive, settings
-from manyarms.linear.menus import all_available, menu_of, screened
-from manyarms.linear.ridge import Ridge, empty_ridge
+from manyarms.linear.oracles import all_available, menu_of, screened
 from manyarms.linear.spaces import Arms, Ball, ChangingArms, Cube
+from manyarms.models.ridge import Ridge, empty_ridge
 
 # With no noise at all, one result would make the posterior singular.
 _LEAST_NOISE = 1e-9

@@ -8,13 +8,14 @@ from numpy.random import Generator
 from pydantic import Field
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.core.compilation import compiled
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import NonNegative, Positive, settings
-from manyarms.linear.design import find_design, span_coordinates
+from manyarms.linear.design import find_design
 from manyarms.linear.facts import truth_of
 from manyarms.linear.spaces import Arms
+from manyarms.models.algebra import span_coordinates
 
 _DESIGN_TOLERANCE = 0.01
 # By then the accuracy sought is that of the arithmetic.

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.core.compilation import compiled
 from manyarms.core.errors import InputError
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import (
     Policy,
     Task,

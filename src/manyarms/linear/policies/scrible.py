@@ -7,12 +7,12 @@ import numpy as np
 from numpy.random import Generator
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.core.compilation import compiled
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import Horizon, Positive, settings
-from manyarms.linear.algebra import dot, draw_direction
 from manyarms.linear.facts import truth_of
 from manyarms.linear.spaces import Ball, Body, Cube
+from manyarms.models.algebra import dot, draw_direction
 
 # Only losses far beyond `loss_bound` take the estimate here; they would go on to overflow it.
 _LARGEST_ESTIMATE = 1e12

@@ -1,0 +1,1 @@
+"""Choosing candidates under a model."""

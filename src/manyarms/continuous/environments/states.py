@@ -1,0 +1,103 @@
+"""The states of the continuous-armed environments."""
+
+import math
+from typing import Any, NamedTuple
+
+from numpy.random import Generator
+
+from manyarms.continuous.environments.evaluation import Evaluator, RecommendationError
+from manyarms.core.arrays import Floats
+from manyarms.core.errors import InputError
+from manyarms.core.jit.compilation import compiled, kernel, optional_method
+from manyarms.core.noise import NoiseState
+from manyarms.finite.guard import ArmGuard
+from manyarms.spaces.box import Cube
+
+REGRET_KINDS = ("cumulative", "simple")
+_CUMULATIVE, _SIMPLE = range(2)
+
+
+@optional_method("recommend")
+def recommendation(policy: Any) -> Any:
+    """The action that the policy holds to be best, or None if it does not say."""
+    return None
+
+
+@kernel
+def _simple_regret(world: Any, action: Any) -> float:
+    if action is None:
+        return math.nan
+    if not world.guard.allows(action):
+        raise InputError("its recommend() returned something that is not an action")
+    gap: float = world.gap(action)
+    if math.isnan(gap):
+        raise RecommendationError("f has no value at the point that it recommends")
+    return gap
+
+
+@compiled
+class BoxWorld(NamedTuple):
+    f: Evaluator
+    guard: Cube
+    noise: NoiseState
+    best: Floats  # (1,)
+    point: Floats  # (C + D,) in the user's units: any context, and then the action
+
+    def mean(self, unit: Floats) -> float:
+        self.guard.place(unit, self.point[len(self.point) - len(unit) :])
+        return self.f.at(self.point, self.best[0])
+
+    def gap(self, unit: Floats) -> float:
+        return float(self.f.sign * (self.best[0] - self.mean(unit)))
+
+    def respond(self, rng: Generator, unit: Floats, regret: Floats) -> float:
+        mean = self.mean(unit)
+        if math.isnan(mean):
+            return mean
+        regret[_CUMULATIVE] += self.f.sign * (self.best[0] - mean)
+        return self.noise.around(rng, mean)
+
+    def review(self, policy: Any, regret: Floats) -> None:
+        regret[_SIMPLE] = _simple_regret(self, recommendation(policy))
+
+
+@compiled
+class ContextWorld(NamedTuple):
+    """Each round draws a context, and sets the box's function and its best value for it."""
+
+    box: BoxWorld
+    best: Evaluator
+    contexts: Cube
+    unit: Floats  # (C,)
+
+    def context(self, rng: Generator) -> Floats:
+        for axis in range(len(self.unit)):
+            self.unit[axis] = rng.random()
+        point = self.box.point[: len(self.unit)]
+        self.contexts.place(self.unit, point)
+        self.box.best[0] = self.best.at(point, math.nan)
+        return self.unit
+
+    def respond(self, rng: Generator, unit: Floats, regret: Floats) -> float:
+        return math.nan if math.isnan(self.box.best[0]) else self.box.respond(rng, unit, regret)
+
+    def review(self, policy: Any, regret: Floats) -> None:
+        self.box.review(policy, regret)
+
+
+@compiled
+class TableWorld(NamedTuple):
+    means: Floats  # (K,)
+    gaps: Floats  # (K,)
+    guard: ArmGuard
+    noise: NoiseState
+
+    def gap(self, arm: int) -> float:
+        return float(self.gaps[arm])
+
+    def respond(self, rng: Generator, arm: int, regret: Floats) -> float:
+        regret[_CUMULATIVE] += self.gaps[arm]
+        return self.noise.around(rng, self.means[arm])
+
+    def review(self, policy: Any, regret: Floats) -> None:
+        regret[_SIMPLE] = _simple_regret(self, recommendation(policy))

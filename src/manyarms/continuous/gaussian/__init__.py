@@ -1,1 +1,0 @@
-"""Gaussian-process models of the function, for GPUCB and AdaptiveGP."""

@@ -1,0 +1,1 @@
+"""Policies that aim at the Lipschitz lower bound."""

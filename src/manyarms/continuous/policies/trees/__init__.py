@@ -1,0 +1,1 @@
+"""Policies that search a hierarchical partition."""

@@ -1,0 +1,144 @@
+"""Turns functions over states into machine code, and never serves stale code."""
+
+import contextlib
+import functools
+import gc
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import is_jitted
+
+from manyarms.core.errors import InputError
+from manyarms.core.jit.code_cache import through_cache
+from manyarms.core.jit.fingerprint import fingerprint, is_ours, reachable
+from manyarms.core.jit.notice import announcing
+
+_SIMPLE_TYPES = {type(None), bool, float, np.int64, np.float64}
+
+_lock = threading.Lock()
+_entries: dict[object, Callable[..., Any]] = {}
+_variants: dict[Hashable, type] = {}
+_jitted_as: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
+
+
+def _current_variant(cls: type) -> type:
+    """A class that Numba has not seen before whenever a user's methods or constants change."""
+    if is_ours(cls):
+        return cls
+    key = cls, fingerprint(cls)
+    if key not in _variants:
+        _variants.setdefault(key, type(cls.__name__, (cls,), {"__module__": cls.__module__}))
+    return _variants[key]
+
+
+def refresh_jitted(holder: Any) -> None:
+    """Recompile the user's `@njit` functions within `holder` whose globals have since changed."""
+    functions = [value for value, _ in reachable(holder) if is_jitted(value) and not is_ours(value)]
+    # Callees were found after their callers, and must be ready first.
+    for function in reversed(functions):
+        now = fingerprint(function)
+        if _jitted_as.setdefault(function, now) != now:
+            function.recompile()
+            _jitted_as[function] = now
+
+
+def _numba_type(value: Any) -> Any:
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        members = [_numba_type(member) for member in value]
+        return types.BaseTuple.from_types(members, _current_variant(type(value)))
+    if isinstance(value, tuple):
+        return types.BaseTuple.from_types([_numba_type(member) for member in value])
+    return numba.typeof(value)
+
+
+def _state_classes(kind: Any) -> Iterator[type]:
+    if isinstance(kind, types.BaseNamedTuple):
+        yield kind.instance_class
+    if isinstance(kind, types.BaseTuple | tuple):
+        for member in kind:
+            yield from _state_classes(member)
+
+
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """Numba makes so many objects that looking for cycles slows it markedly."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+@functools.cache
+def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
+    """The entry point, and the dispatcher that keeps it alive."""
+    classes = list(_state_classes(signature))
+    # What a user's code depends on cannot be known for sure, so it never goes to disk.
+    ours = all(map(is_ours, [function, *classes]))
+    key = repr([(cls.__module__, cls.__qualname__) for cls in classes]) + repr(signature)
+
+    def build(source: Any, cache: bool) -> tuple[Any, Any]:
+        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        dispatcher = numba.njit(source, cache=cache, **options)
+        return dispatcher.compile(signature), dispatcher
+
+    try:
+        with announcing():
+            return through_cache(build, function, key) if ours else build(function, False)
+    except numba.core.errors.NumbaError as error:
+        if ours:
+            raise
+        names = ", ".join(cls.__name__ for cls in classes if not is_ours(cls))
+        raise InputError(
+            f"Numba cannot compile {names}. Without @compiled it runs as plain Python.\n{error}"
+        ) from None
+
+
+def _layout(value: Any) -> object:
+    """All that decides a value's Numba type, which takes ten times as long to build."""
+    kind = type(value)
+    if kind in _SIMPLE_TYPES:
+        return kind
+    if kind is int:
+        return kind, value.bit_length() < 64
+    if kind is np.ndarray:
+        return value.dtype, value.ndim, value.flags.num
+    if isinstance(value, np.random.Generator):
+        return np.random.Generator
+    if isinstance(value, tuple):
+        return kind is tuple or _current_variant(kind), *[_layout(each) for each in value]
+    return numba.typeof(value)
+
+
+def machine_code(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
+    """`function`, compiled for arguments of exactly these types, which it does not check again."""
+    key = function, _layout(arguments)
+    if key not in _entries:
+        with _lock, _without_collections():
+            _entries[key] = _compile(function, _numba_type(arguments).types)[0]
+    return _entries[key]
+
+
+def is_compiling() -> bool:
+    return _lock.locked()
+
+
+class NativeCall:
+    """Calls `function(state, ...)` in machine code, for states of one type, at little cost."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._entries: dict[object, Callable[..., Any]] = {}
+
+    def __call__(self, state: Any, *arguments: Any) -> Any:
+        layout = _layout(arguments)
+        if layout not in self._entries:
+            self._entries[layout] = machine_code(self._function, state, *arguments)
+        return self._entries[layout](state, *arguments)

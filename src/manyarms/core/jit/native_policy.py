@@ -1,0 +1,59 @@
+"""A compiled policy state, driven from plain Python."""
+
+from typing import Any
+
+from numpy.random import Generator
+
+from manyarms.core.jit.native import NativeCall
+from manyarms.core.protocol import needs_service
+
+
+def _select(state: Any, rng: Generator, context: Any) -> Any:
+    action, note = state.select(rng, context)
+    return action, note, needs_service(state)
+
+
+def _update(state: Any, action: Any, feedback: float, note: Any) -> Any:
+    state.update(action, feedback, note)
+    return needs_service(state)
+
+
+def _annotate(state: Any, action: Any, context: Any) -> Any:
+    return state.annotate(action, context)
+
+
+def _recommend(state: Any) -> Any:
+    return state.recommend()
+
+
+class NativePolicy:
+    """Runs a compiled state in machine code for a caller in plain Python."""
+
+    def __init__(self, state: Any) -> None:
+        self._select, self._update = NativeCall(_select), NativeCall(_update)
+        self._annotate, self._recommend = NativeCall(_annotate), NativeCall(_recommend)
+        self.holding(state)
+
+    def holding(self, state: Any) -> "NativePolicy":
+        """Go on with another state of the same type."""
+        self._state, self._needs_service = state, needs_service(state)
+        return self
+
+    def select(self, rng: Generator, context: Any) -> tuple[Any, Any]:
+        action, note, self._needs_service = self._select(self._state, rng, context)
+        return action, note
+
+    def update(self, action: Any, feedback: float, note: Any) -> None:
+        self._needs_service = self._update(self._state, action, float(feedback), note)
+
+    def annotate(self, action: Any, context: Any) -> Any:
+        return self._annotate(self._state, action, context)
+
+    def recommend(self) -> Any:
+        return self._recommend(self._state)
+
+    def needs_service(self) -> bool:
+        return self._needs_service
+
+    def service(self) -> "NativePolicy":
+        return NativePolicy(self._state.service())

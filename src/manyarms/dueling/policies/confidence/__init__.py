@@ -1,0 +1,1 @@
+"""Policies that choose by confidence bounds or divergences."""

@@ -1,0 +1,1 @@
+"""Policies that drop items for good."""

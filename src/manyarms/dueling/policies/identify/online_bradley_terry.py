@@ -1,0 +1,94 @@
+"""A Bradley-Terry posterior that follows each result, and is fitted afresh now and then."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from manyarms.core.arrays import Flags, Floats, Integers
+from manyarms.core.jit.compilation import compiled
+from manyarms.inference.betting import PRIOR_SD, HeadToHead, fitted, pairings
+from manyarms.models.logistic import logistic
+
+_FIRST_FIT, _GROWTH = 30, 1.4
+_SEAT, _DISPERSION, _NEXT_FIT = range(3)
+
+
+@compiled
+class RunningScale(NamedTuple):
+    """An extended Kalman filter.
+
+    What a duel takes from the covariance does not depend on its result, so that part is done
+    when the duel is asked for. Later asks then look elsewhere.
+    """
+
+    mean: Floats  # (K,)
+    covariance: Floats  # (K, K)
+    waiting: Integers  # (K, K) duels in the covariance that have no result yet
+    tried: Flags  # (K,)
+    learned: Integers  # (1,) results
+    column: Floats  # (K,) scratch
+    figures: Floats  # (3,) from the last fit
+
+    def dispersion(self) -> float:
+        return float(self.figures[_DISPERSION])
+
+    def chance(self, first: int, second: int) -> float:
+        """Without the seat's help."""
+        return logistic(self.mean[first] - self.mean[second])
+
+    def variance(self, item: int, other: int) -> float:
+        """Of the gap between the two."""
+        both = self.covariance[item, item] + self.covariance[other, other]
+        variance: float = max(both - 2.0 * self.covariance[item, other], 1e-12)
+        return variance
+
+    def awaited(self, item: int, other: int) -> int:
+        both_seats: int = self.waiting[item, other] + self.waiting[other, item]
+        return both_seats
+
+    def expect(self, first: int, second: int) -> None:
+        items, chance = len(self.mean), self.chance(first, second)
+        for item in range(items):
+            self.column[item] = self.covariance[first, item] - self.covariance[second, item]
+        information = chance * (1.0 - chance) / self.dispersion()
+        gain = information / (1.0 + information * (self.column[first] - self.column[second]))
+        for item in range(items):
+            share = gain * self.column[item]
+            for other in range(items):
+                self.covariance[item, other] -= share * self.column[other]
+        self.waiting[first, second] += 1
+        self.tried[first] = self.tried[second] = True
+
+    def learn(self, first: int, second: int, score: float) -> None:
+        if self.waiting[first, second] == 0:
+            self.expect(first, second)
+        self.waiting[first, second] -= 1
+        self.learned[0] += 1
+        log_odds = self.mean[first] - self.mean[second] + self.figures[_SEAT]
+        surprise = (score - logistic(log_odds)) / self.dispersion()
+        for item in range(len(self.mean)):
+            pull = self.covariance[first, item] - self.covariance[second, item]
+            self.mean[item] += surprise * pull
+
+    def is_stale(self) -> bool:
+        return bool(self.learned[0] >= self.figures[_NEXT_FIT])
+
+    def refit(self, results: HeadToHead) -> None:
+        """This forgets the waiting duels, so that cancelled ones leave no lasting mark."""
+        pairs = pairings(results)
+        fit = fitted(pairs, self.mean)
+        self.mean[:], self.covariance[:], self.waiting[:] = fit.mean, fit.covariance, 0
+        self.tried[:] = pairs.totals(pairs.games, pairs.games) > 0
+        self.figures[:] = fit.seat, fit.dispersion, int(_GROWTH * self.learned[0])
+
+
+def running_scale(items: int) -> RunningScale:
+    return RunningScale(
+        mean=np.zeros(items),
+        covariance=PRIOR_SD**2 * np.eye(items),
+        waiting=np.zeros((items, items), np.int64),
+        tried=np.zeros(items, bool),
+        learned=np.zeros(1, np.int64),
+        column=np.zeros(items),
+        figures=np.array([0.0, 1.0, _FIRST_FIT]),
+    )

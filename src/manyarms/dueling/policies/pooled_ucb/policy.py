@@ -1,0 +1,213 @@
+"""Challenges to a leader, by confidence bounds that pool the evidence of all pairs."""
+
+import math
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from pydantic import Field
+
+from manyarms.core.arrays import Floats, Integers
+from manyarms.core.jit.compilation import compiled
+from manyarms.core.protocol import Task
+from manyarms.core.settings import Real, settings
+from manyarms.dueling.policies.assumptions import ItemPolicy, unmet_by_ties
+from manyarms.dueling.policies.pooled_ucb.indirect_evidence import Pool, empty_pool
+from manyarms.dueling.spaces import Duel
+from manyarms.dueling.structure import Structure
+
+_ROUND, _LEADER, _NEXT_REVIEW, _IS_QUIET = range(4)
+_SURE_LEVEL, _ROUND_AT_REVIEW, _RIVALS, _WORTH = range(4)
+_NOBODY = -1
+
+# Chosen together on random problems; the regret is not sensitive to any of them.
+_PRIOR_DUELS = 8.0
+_PAIR_DUELS = 1500.0
+_HEARSAY_LIMIT = 5.0
+_DEVIATIONS_TO_LEAD = 2.0
+_ROUNDS_PER_REVIEW = 12
+# Above any bound, as the level stays under 100.
+_UNTRIED = 100.0
+
+
+@compiled
+class PooledUCBState(NamedTuple):
+    """The bounds are brought up to date at reviews, and between those only for arms that duel."""
+
+    exploration: float
+    pool: Pool
+    available: NDArray[np.bool_]  # (K,)
+    reviewed: NDArray[np.bool_]  # (K,) what `available` was at the last review
+    may_lead: NDArray[np.bool_]  # (K,) the available arms with the fewest sure defeats
+    is_stale: NDArray[np.bool_]  # (K,) whether the arm's priority is
+    priorities: Floats  # (K,) above 0 if the arm could beat the leader
+    luck: Floats  # (K,) tiny random numbers that break ties
+    defeats: Integers  # (K,)
+    results: Integers  # (K,)
+    pending: Integers  # (K,) challenges that await their result
+    counters: Integers  # (4,)
+    figures: Floats  # (4,) from the last review
+
+    def select(self, rng: Generator, context: None) -> tuple[Duel, int]:
+        counters, changed = self.counters, False
+        counters[_ROUND] += 1
+        for arm in range(len(self.available)):
+            changed |= self.available[arm] != self.reviewed[arm]
+        if changed or counters[_ROUND] >= counters[_NEXT_REVIEW]:
+            self.review_leader(rng)
+        leader = counters[_LEADER]
+        rival = leader if counters[_IS_QUIET] else self.challenger(leader)
+        if rival == leader:
+            counters[_IS_QUIET] = 1
+            return (leader, leader), leader
+        self.pending[rival] += 1
+        self.is_stale[rival] = True
+        # A judge's liking for one seat must not count for either arm.
+        return ((leader, rival) if rng.random() < 0.5 else (rival, leader)), rival
+
+    def update(self, duel: Duel, score: float, challenger: int) -> None:
+        first, second = duel
+        if challenger == _NOBODY:
+            self.counters[_ROUND] += 1
+        elif first != second:
+            self.pending[challenger] -= 1
+        if first == second:
+            return
+        self.pool.add(first, second, score)
+        self.counters[_IS_QUIET] = 0
+        for arm in duel:
+            self.results[arm] += 1
+            self.is_stale[arm] = True
+        if self.counters[_LEADER] in duel:
+            self.consider(first + second - self.counters[_LEADER])
+
+    def annotate(self, duel: Duel, context: None) -> int:
+        return _NOBODY
+
+    def needs_service(self) -> bool:
+        return self.pool.is_full()
+
+    def service(self) -> "PooledUCBState":
+        return self._replace(pool=self.pool.grown())
+
+    def challenger(self, leader: int) -> int:
+        challenger, highest = leader, 0.0
+        for arm in range(len(self.priorities)):
+            if self.is_stale[arm]:
+                self.priorities[arm], self.is_stale[arm] = self.priority(arm, leader), False
+            if self.priorities[arm] > highest:
+                challenger, highest = arm, self.priorities[arm]
+        return challenger
+
+    def is_sure(self, lead: float, duels: float) -> bool:
+        return bool(lead > 0.0 and lead * lead > 2.0 * self.figures[_SURE_LEVEL] * duels)
+
+    def priority(self, arm: int, leader: int) -> float:
+        lead, duels = self.pool.record(arm, leader)
+        if arm == leader or not self.available[arm] or self.is_sure(lead, duels):
+            return -math.inf
+        if self.results[arm] + self.pending[arm] == 0:
+            return _UNTRIED + float(self.luck[arm])
+        margin, worth = self.pool.estimate(arm, leader)
+        worth += self.pending[arm]
+        effort = max(min(self.figures[_RIVALS] * worth, self.figures[_WORTH]), worth)
+        level = math.log(1.0 + self.exploration * self.figures[_ROUND_AT_REVIEW] / effort)
+        bound = margin + math.sqrt(level / (2.0 * worth)) + self.luck[arm]
+        # Open asks are shared among all the arms whose bound is above 0.
+        return float(bound / (1 + self.pending[arm]))
+
+    def review_leader(self, rng: Generator) -> None:
+        counters, figures, arms = self.counters, self.figures, len(self.available)
+        if counters[_LEADER] == _NOBODY:
+            for arm in range(arms):
+                self.luck[arm] = 1e-9 * rng.random()
+        counters[_NEXT_REVIEW] = counters[_ROUND] + 1 + counters[_ROUND] // _ROUNDS_PER_REVIEW
+        figures[_SURE_LEVEL] = math.log(counters[_ROUND] + arms)
+        self.sweep_pairs()
+        if counters[_LEADER] == _NOBODY or not self.may_lead[counters[_LEADER]]:
+            highest = -math.inf
+            for arm in range(arms):
+                strength = self.pool.strength(arm) + self.luck[arm]
+                if self.may_lead[arm] and strength > highest:
+                    counters[_LEADER], highest = arm, strength
+        counters[_IS_QUIET] = 0
+        figures[_ROUND_AT_REVIEW], figures[_RIVALS], figures[_WORTH] = counters[_ROUND], 0.0, 0.0
+        for arm in range(arms):
+            self.reviewed[arm], self.is_stale[arm] = self.available[arm], True
+            if self.available[arm] and arm != counters[_LEADER]:
+                figures[_RIVALS] += 1.0
+                figures[_WORTH] += self.pool.estimate(arm, counters[_LEADER])[1]
+
+    def sweep_pairs(self) -> None:
+        """Pass every pair's messages once, and find the arms that may lead."""
+        pool, fewest = self.pool, len(self.defeats)
+        for arm in range(len(self.defeats)):
+            self.defeats[arm] = 0
+        for pair in range(1, pool.size[0]):
+            pool.propagate(pair)
+            earlier, later = pool.arms[pair, 0], pool.arms[pair, 1]
+            won, lost = pool.wins[pair, 0], pool.wins[pair, 1]
+            counts = self.available[earlier] and self.available[later]
+            if counts and self.is_sure(abs(won - lost), won + lost):
+                self.defeats[later if won > lost else earlier] += 1
+        for arm in range(len(self.defeats)):
+            if self.available[arm]:
+                fewest = min(fewest, self.defeats[arm])
+        for arm in range(len(self.defeats)):
+            self.may_lead[arm] = self.available[arm] and self.defeats[arm] == fewest
+
+    def consider(self, rival: int) -> None:
+        """After a duel with the leader, hand over the lead or call a review if either is due."""
+        leader = self.counters[_LEADER]
+        margin, worth = self.pool.estimate(rival, leader)
+        lead, duels = self.pool.record(rival, leader)
+        if self.may_lead[rival] and 2.0 * margin * math.sqrt(worth) > _DEVIATIONS_TO_LEAD:
+            self.counters[_LEADER], self.counters[_NEXT_REVIEW] = rival, 0
+        elif self.is_sure(lead, duels):
+            self.counters[_NEXT_REVIEW] = 0
+
+
+@settings
+class PooledUCB(ItemPolicy):
+    """A leader duels the arm with the highest bound against it, or itself if none could beat it.
+
+    An arm's margin over the leader is estimated from their own duels, and from all other duels
+    through a strength for each arm. That hearsay is worth a limited amount of evidence, so duels
+    of the pair itself always prevail in the end. If the estimate is worth m duels, the bound adds
+    `sqrt(ln(1 + exploration t / effort) / 2m)`. The effort is m for each rival of the leader, or
+    the worth of all their estimates if that is less, so a crowd of arms is explored more thinly.
+    An arm takes the lead when its margin is two standard deviations above 0. Only the arms with the
+    fewest sure defeats may lead, so that cycles are escaped, and a Copeland winner is found when
+    there is no Condorcet winner.
+
+    Paper: none; it is this library's own. The bound is akin to MOSS, of Audibert and Bubeck
+    (2009), "Minimax Policies for Adversarial and Stochastic Bandits".
+    Assumes: a Condorcet winner, or else that no two arms tie exactly. No scale is assumed.
+    Guarantee: none is proved. As with D-TS, the regret of single runs has a heavy tail.
+    Cost: O(K) a round, and O(pairs that have met) whenever the lead changes or t grows by 1/12.
+    Departures: none.
+    """
+
+    exploration: Annotated[Real, Field(gt=0, le=1e6)] = 0.9
+
+    def start(self, task: Task) -> PooledUCBState:
+        arms = len(task.space)
+        return PooledUCBState(
+            exploration=self.exploration,
+            pool=empty_pool(arms, _PRIOR_DUELS, _PAIR_DUELS, _HEARSAY_LIMIT),
+            available=np.ones(arms, bool),
+            reviewed=np.ones(arms, bool),
+            may_lead=np.ones(arms, bool),
+            is_stale=np.ones(arms, bool),
+            priorities=np.zeros(arms),
+            luck=np.zeros(arms),
+            defeats=np.zeros(arms, np.int64),
+            results=np.zeros(arms, np.int64),
+            pending=np.zeros(arms, np.int64),
+            counters=np.array([0, _NOBODY, 0, 0], np.int64),
+            figures=np.zeros(4),
+        )
+
+    def unmet_assumption(self, structure: Structure) -> str | None:
+        return unmet_by_ties(structure)

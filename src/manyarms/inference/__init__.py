@@ -1,0 +1,1 @@
+"""What results prove, whatever chose them."""

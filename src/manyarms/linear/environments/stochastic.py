@@ -1,0 +1,246 @@
+"""Stochastic linear bandits on a fixed action set."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from manyarms.core.arrays import Floats, Numbers, NumbersOrFile, as_finite, read_only
+from manyarms.core.errors import InputError, located
+from manyarms.core.jit.compilation import compiled
+from manyarms.core.noise import (
+    AnyNoise,
+    Bernoulli,
+    Gaussian,
+    Noise,
+    NoiseState,
+    require_possible_mean,
+)
+from manyarms.core.protocol import Environment
+from manyarms.core.settings import Goal, Real, checked
+from manyarms.io.columns import file_columns, find_column, frame_columns
+from manyarms.io.files import DEFAULT_ENCODING
+from manyarms.linear.encoding import Headings, encode
+from manyarms.linear.facts import facts_from, stochastic_truth
+from manyarms.linear.oracles import menu_of
+from manyarms.linear.spaces import AnyFixedSet, Arms
+from manyarms.models.algebra import dot, dot_rows
+
+UNIT_NOISE = Gaussian(1.0)
+
+
+def loss_sign(goal: Goal) -> float:
+    """What turns the feedback into a loss."""
+    return 1.0 if goal == "minimize" else -1.0
+
+
+def require_possible_means(noise: Noise, means: tuple[float, float]) -> None:
+    for mean, place in zip(as_finite(means, "mean", 1), ("lowest", "highest"), strict=True):
+        require_possible_mean(noise, mean, f"of the {place} action")
+
+
+def _require_possible_arm_means(noise: Noise, arms: Arms, means: Floats) -> None:
+    for arm in (int(means.argmin()), int(means.argmax())):
+        require_possible_mean(noise, means[arm], f"of arm {arms.name(arm)!r}")
+
+
+@compiled
+class ArmsState(NamedTuple):
+    means: Floats  # (K,)
+    gaps: Floats  # (K,)
+    noise: NoiseState
+
+    def respond(self, rng: Generator, arm: int, regret: Floats) -> float:
+        regret[0] += self.gaps[arm]
+        return self.noise.around(rng, self.means[arm])
+
+
+def _arms_state(means: Floats, losses: Floats, noise: Noise) -> ArmsState:
+    return ArmsState(means, read_only(losses - losses.min()), noise.start())
+
+
+@compiled
+class PointsState(NamedTuple):
+    theta: Floats  # (d,)
+    offset: float
+    sign: float
+    reach: float  # the largest <a, theta>, and minus the least
+    noise: NoiseState
+
+    def respond(self, rng: Generator, point: Floats, regret: Floats) -> float:
+        value = dot(self.theta, point)
+        regret[0] += max(self.reach + self.sign * value, 0.0)
+        return self.noise.around(rng, value + self.offset)
+
+
+class Stochastic(Environment):
+    """The feedback for action a is `<a, theta> + offset`, with noise.
+
+    For losses (`goal="minimize"`) the regret is `sum <A_t, theta> - n min <a, theta>`, and for
+    rewards its mirror image.
+    """
+
+    @checked
+    def __init__(
+        self,
+        space: AnyFixedSet,
+        theta: Numbers,
+        noise: AnyNoise = UNIT_NOISE,
+        offset: Real = 0.0,
+        goal: Goal = "maximize",
+    ) -> None:
+        self.space, self.noise, self.offset, self.goal = space, noise, offset, goal
+        self.theta = as_finite(theta, "theta", 1)
+        space.require_length(len(self.theta), "theta")
+        low, self._reach = space.extremes(self.theta[None])
+        self._range = low + offset, self._reach + offset
+        if isinstance(space, Arms):
+            self.means = as_finite(space.features @ self.theta + offset, "mean", 1)
+            _require_possible_arm_means(noise, space, self.means)
+        else:
+            require_possible_means(noise, self._range)
+
+    def facts(self, horizon: int) -> dict[str, Any]:
+        norm, radius = float(np.linalg.norm(self.theta)), self.space.radius
+        return facts_from(stochastic_truth(self._range, self.noise, norm, self.offset, radius))
+
+    def start(self, horizon: int) -> ArmsState | PointsState:
+        sign = loss_sign(self.goal)
+        if isinstance(self.space, Arms):
+            return _arms_state(self.means, sign * (self.space.features @ self.theta), self.noise)
+        return PointsState(self.theta, self.offset, sign, self._reach, self.noise.start())
+
+
+class Measured(Environment):
+    """Arms from a table, whose means are a measured `column` and need not be linear.
+
+    `table` is a path or a data frame, and the last five settings are those of `Arms.read`. Regret
+    is against the best row. Policies are told a noise level that includes the linear fit's error.
+    """
+
+    @checked
+    def __init__(
+        self,
+        table: NumbersOrFile,
+        column: str,
+        noise: AnyNoise = UNIT_NOISE,
+        goal: Goal = "maximize",
+        names: str | None = None,
+        features: Headings | None = None,
+        ignore: Headings = (),
+        categorical: Headings = (),
+        encoding: str = DEFAULT_ENCODING,
+    ) -> None:
+        self.column, self.noise, self.goal = column, noise, goal
+        self.names, self.features = names, features
+        self.ignore, self.categorical = ignore, categorical
+        path = Path(table) if isinstance(table, str | os.PathLike) else None
+        self.table = str(path or "a data frame")
+        with located(self.table):
+            columns = file_columns(path, encoding) if path else frame_columns(table)
+            self.means = read_only(find_column(columns, column).numbers())
+            encoded = encode(columns, names, features, [*ignore, column], categorical)
+            self.space = Arms.from_encoded(encoded)
+        _require_possible_arm_means(noise, self.space, self.means)
+
+    def facts(self, horizon: int) -> dict[str, Any]:
+        features = self.space.augmented.features
+        fit = np.linalg.lstsq(features, self.means)[0]
+        means = float(self.means.min()), float(self.means.max())
+        truth = stochastic_truth(means, self.noise, float(np.linalg.norm(fit)), 0.0, np.inf)
+        noise_sd = float(np.hypot(truth.noise_sd, np.std(features @ fit - self.means)))
+        facts = facts_from(truth._replace(offset=True, noisy=True, noise_sd=noise_sd))
+        # No theorem covers means that are not linear.
+        del facts["truth"]
+        return facts
+
+    def start(self, horizon: int) -> ArmsState:
+        return _arms_state(self.means, loss_sign(self.goal) * self.means, self.noise)
+
+
+@compiled
+class ParameterNoiseState(NamedTuple):
+    menu: Any
+    theta: Floats  # (d,)
+    root: Floats  # (d, d) the covariance's square root
+    sign: float
+    least_loss: float
+    noise: NoiseState
+    loadings: Floats  # (d,) scratch
+
+    def respond(self, rng: Generator, action: Any, regret: Floats) -> float:
+        features = self.menu.features(action, None)
+        value = dot(features, self.theta)
+        regret[0] += max(self.sign * value - self.least_loss, 0.0)
+        dot_rows(self.root, features, self.loadings)
+        for axis in range(len(self.loadings)):
+            value += self.loadings[axis] * self.noise.around(rng, 0.0)
+        return value
+
+
+def _square_root(covariance: Floats) -> Floats:
+    values, vectors = np.linalg.eigh(covariance)
+    slack = 1e-9 * np.abs(covariance).max()
+    if np.abs(covariance - covariance.T).max() > slack or values.min() < -slack:
+        raise InputError("covariance must be symmetric, with no negative eigenvalue")
+    root: Floats = vectors * np.sqrt(values.clip(0)) @ vectors.T
+    return root
+
+
+class ParameterNoise(Environment):
+    """The feedback for action a is `<a, theta_t>`, with theta_t drawn anew around `theta`.
+
+    `theta_t = theta + covariance^(1/2) z`, where each entry of z is a draw of `noise`, and
+    `covariance` is the identity unless given. The noise so shrinks with the action, and
+    adversarial policies need no reduction. Regret is that of the means, as in `Stochastic`.
+    """
+
+    @checked
+    def __init__(
+        self,
+        space: AnyFixedSet,
+        theta: Numbers,
+        noise: AnyNoise = UNIT_NOISE,
+        covariance: Numbers | None = None,
+        goal: Goal = "maximize",
+    ) -> None:
+        if isinstance(noise, Bernoulli):
+            raise InputError("ParameterNoise needs Gaussian, Uniform or Rademacher noise")
+        self._mean = Stochastic(space, theta, Gaussian(0), goal=goal)
+        self.space, self.theta, self.noise, self.goal = space, self._mean.theta, noise, goal
+        self.covariance, root = None, np.eye(space.dimension)
+        if covariance is not None:
+            self.covariance = as_finite(covariance, "covariance", 2)
+            space.require_length(self.covariance.shape[0], "each column of covariance")
+            space.require_length(self.covariance.shape[1], "each row of covariance")
+            root = _square_root(self.covariance)
+        self._root = read_only(root)
+
+    def _largest_loading(self, order: int) -> float:
+        """The most that this norm of `root @ a` can be."""
+        if isinstance(self.space, Arms):
+            return float(np.linalg.norm(self.space.features @ self._root, order, axis=1).max())
+        euclidean = self.space.radius * float(np.linalg.norm(self._root, 2))
+        return float(euclidean * self.space.dimension ** (1 / order - 1 / 2))
+
+    def facts(self, horizon: int) -> dict[str, Any]:
+        truth = self._mean.facts(horizon)["truth"]
+        noise_sd = self.noise.scale * self._largest_loading(2)
+        bounded = not isinstance(self.noise, Gaussian) or noise_sd == 0
+        margin = self.noise.feedback_range(0, 0)[1] * self._largest_loading(1 if bounded else 2)
+        low, high = truth.low - margin, truth.high + margin
+        return facts_from(truth._replace(low=low, high=high, bounded=bounded, noise_sd=noise_sd))
+
+    def start(self, horizon: int) -> ParameterNoiseState:
+        sign = loss_sign(self.goal)
+        return ParameterNoiseState(
+            menu=menu_of(self.space),
+            theta=self.theta,
+            root=self._root,
+            sign=sign,
+            least_loss=self.space.extremes(sign * self.theta[None])[0],
+            noise=self.noise.start(),
+            loadings=np.zeros(self.space.dimension),
+        )

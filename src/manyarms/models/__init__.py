@@ -1,0 +1,1 @@
+"""Beliefs about the means, fitted to results."""

@@ -1,0 +1,124 @@
+"""All the runs of one policy on one problem."""
+
+import dataclasses
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from manyarms.core.arrays import Floats, Integers
+from manyarms.core.errors import InputError, unknown
+from manyarms.core.jit.fingerprint import SOURCE_DIGEST, fingerprint
+from manyarms.core.protocol import Environment, Space, Task, attribute, require_instance
+from manyarms.core.sampling import Stream
+from manyarms.simulation.engine.match import Cancelled, Match, Outcome, Player, failure_at
+
+# A user's function that draws instances need not be safe on threads.
+_drawing = threading.Lock()
+
+
+def is_random(environment: Any) -> bool:
+    """Whether this is a function from a generator to an environment, rather than one itself."""
+    return callable(environment) and not hasattr(environment, "start")
+
+
+def instance_stream(seed: int) -> Stream:
+    return Stream(seed, "instance")
+
+
+def instance(environment: Any, horizon: int, rng: Generator) -> tuple[Any, Task]:
+    """One run's environment, checked, and the task that it sets."""
+    if is_random(environment) and not isinstance(environment, type):
+        with _drawing:
+            environment = environment(rng)
+    require_instance(environment, "an environment")
+    if not isinstance(getattr(environment, "space", None), Space):
+        raise InputError(
+            f"{type(environment).__name__} is not an environment: its `space` must be one such as "
+            "linear.Arms, continuous.Box or dueling.Items"
+        )
+    goal = attribute(environment, Environment, "goal")
+    if goal not in ("maximize", "minimize"):
+        raise unknown("goal", goal, ["maximize", "minimize"])
+    facts = attribute(environment, Environment, "facts")(horizon)
+    return environment, Task(environment.space, horizon, goal, facts)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Recipe:
+    """All that decides the numbers of a series. It is what goes to another machine."""
+
+    policy: Any
+    environment: Any
+    checkpoints: Integers
+    kinds: tuple[str, ...]
+    seed: int
+    compiled: bool
+    samples: int  # of run 0's plays
+
+    def key(self, task: Task) -> str:
+        """Differs whenever the settings, the user's code or ours would give other numbers."""
+        parts = self.policy, self.environment, self.checkpoints, self.seed, dict(task.facts)
+        return fingerprint((SOURCE_DIGEST, np.__version__, *parts))
+
+    def match(self, run: int, instances: Stream) -> Match:
+        horizon = int(self.checkpoints[-1])
+        environment, task = instance(self.environment, horizon, instances.at_run(run))
+        match = Match(self.policy, environment, task, self.checkpoints, self.compiled)
+        if match.kinds != self.kinds:
+            raise InputError(f"this instance has {match.kinds} regret, but the first {self.kinds}")
+        return match
+
+
+class Runner:
+    """Plays runs of a recipe on one thread."""
+
+    def __init__(self, recipe: Recipe, first: Match | None, report: Callable[[int], None]) -> None:
+        self.recipe, self._first, self._report = recipe, first, report
+        self._player: Player | None = None
+        self._is_random = is_random(recipe.environment)
+        self._instances = instance_stream(recipe.seed)
+
+    def play(self, run: int, cancelled: threading.Event) -> Outcome:
+        try:
+            if self._player is None:
+                reusable = None if self._is_random else self._first
+                match = reusable or self.recipe.match(run, self._instances)
+                self._player = Player(match, self.recipe.seed, self.recipe.samples, self._report)
+            elif self._is_random:
+                self._player.take_up(self.recipe.match(run, self._instances))
+            return self._player.play(run, cancelled)
+        except Cancelled:
+            raise
+        except Exception as error:
+            raise failure_at(f"seed {self.recipe.seed}, run {run}", error)  # noqa: B904
+
+
+class Series:
+    """A recipe and the runs of it that have finished."""
+
+    def __init__(self, name: str, recipe: Recipe, first: Match, runs: int, key: str | None) -> None:
+        self.name, self.recipe, self.key = name, recipe, key
+        self.first: Match | None = first
+        self.policy, self.runs_python = first.policy, first.runs_python
+        self.horizon = first.task.horizon
+        self.regret = np.empty((runs, len(recipe.checkpoints), len(recipe.kinds)))
+        self.seconds = np.full(runs, np.nan)
+        self.plays: Floats = np.empty((0, 0))
+        self.failure: InputError | None = None
+
+    def missing(self) -> list[int]:
+        runs: list[int] = np.flatnonzero(np.isnan(self.seconds)).tolist()
+        return runs
+
+    def add(self, outcome: Outcome) -> None:
+        self.regret[outcome.run], self.seconds[outcome.run] = outcome.curve, outcome.seconds
+        if outcome.plays is not None:
+            self.plays = outcome.plays
+
+    def fail(self, error: InputError) -> None:
+        if self.failure is None:
+            error.args = (f"{self.name}, {error}",)
+            self.failure = error

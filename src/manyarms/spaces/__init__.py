@@ -1,0 +1,1 @@
+"""Spaces that more than one family needs."""

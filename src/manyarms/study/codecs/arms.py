@@ -1,0 +1,51 @@
+"""One of finitely many arms."""
+
+import numbers
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from manyarms.core.arrays import as_finite
+from manyarms.core.errors import InputError
+from manyarms.linear.spaces import Arms
+from manyarms.study.codecs.base import Codec
+
+if TYPE_CHECKING:
+    pass
+
+
+class ArmChoice(Codec):
+    def __init__(self, space: Any) -> None:
+        super().__init__(space)
+        self.columns = ["arm"]
+
+    @staticmethod
+    def suits(space: Any) -> bool:
+        return hasattr(space, "__len__")
+
+    def action(self, name: Any) -> int:
+        return self.member(name)
+
+    def additions(self, name: Any, features: Any, retired: set[int]) -> list[list[Any]]:
+        if not isinstance(name, str | numbers.Integral) or name == "":
+            raise InputError(f"expected the name of one arm, not {name!r}")
+        if not self.require_new(name, retired):
+            if features is not None:
+                raise InputError(f"{name!r} is a retired arm; bring it back without features")
+            return [[str(name), None]]
+        if not isinstance(self.space, Arms):
+            return super().additions(name, features, retired)
+        if self.space.names is None and str(name) != str(len(self.space)):
+            raise InputError(f"these arms have no names, so the new one is {len(self.space)}")
+        if features is None:
+            raise InputError(f"the new arm {name!r} needs its {self.space.dimension} features")
+        row = as_finite(features, "features", 1)
+        self.space.require_length(len(row), "features")
+        return [[str(name), row.tolist()]]
+
+    def extended(self, additions: list[list[Any]]) -> "ArmChoice":
+        ((name, row),) = additions
+        if row is None:
+            return self
+        names = self.space.names and (*self.space.names, name)
+        return ArmChoice(Arms(np.vstack([self.space.features, row]), names))

@@ -1,0 +1,154 @@
+"""What all codecs share."""
+
+import functools
+import numbers
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from manyarms.core.arrays import MAX_MAGNITUDE
+from manyarms.core.errors import InputError, unknown
+from manyarms.core.settings import Goal, describe
+from manyarms.io.rows import parse_number
+from manyarms.study.events import Event
+
+if TYPE_CHECKING:
+    pass
+
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def as_value(value: Any) -> float:
+    if type(value) is not float:
+        if isinstance(value, np.ndarray) and value.size == 1:
+            value = value.item()
+        if not isinstance(value, numbers.Real | np.bool_):
+            raise InputError(f"the result must be a number, not {value!r}")
+    if not abs(value) <= MAX_MAGNITUDE:
+        raise InputError(f"the result must be a finite number, not {value}")
+    return float(value)
+
+
+def cell_number(cell: Any) -> Any:
+    """A table's cell as a number, if it spells one."""
+    if not isinstance(cell, str):
+        return cell
+    if _GROUPED.fullmatch(cell):
+        plain, decimal = cell.replace(",", ""), cell.replace(",", ".")
+        raise InputError(f"{cell!r} could be {plain} or {decimal}; write it as one of those")
+    number = parse_number(cell)
+    return cell if number is None else number
+
+
+class Codec(ABC):
+    goals: ClassVar[tuple[Goal, ...]] = ("maximize", "minimize")
+    columns: list[str]
+    """Those of an action in a table."""
+
+    def __init__(self, space: Any) -> None:
+        self.space, self.has_context = space, hasattr(space, "context")
+        self.column_types: dict[str, Any] = {}
+
+    @staticmethod
+    @abstractmethod
+    def suits(space: Any) -> bool: ...
+
+    @abstractmethod
+    def action(self, name: Any) -> Any:
+        """A user's action, checked, as policies know it."""
+
+    @property
+    def usual_noise(self) -> float:
+        """Theory's: unit noise in linear problems, and otherwise rewards from 0 to 1."""
+        return 1.0 if self.space.family == "linear" else 0.5
+
+    def recommended(self) -> Any:
+        return import_module(f"manyarms.{self.space.family}").recommended()
+
+    @property
+    def advice(self) -> str:
+        """Ends a message about something that a policy cannot do."""
+        suits = isinstance(self.space, self.recommended().spaces)
+        return f"; {self.space.family}.recommended() can" if suits else ""
+
+    def name(self, action: Any) -> Any:
+        return self.space.name(action)
+
+    def from_json(self, name: Any) -> Any:
+        return name
+
+    def cells(self, name: Any) -> Sequence[Any]:
+        return [name]
+
+    def from_cells(self, cells: list[Any]) -> Any:
+        return cells[0]
+
+    def context(self, value: Any) -> Any:
+        """A user's context, checked, as policies know it."""
+        if self.has_context:
+            return self.space.context(value)
+        if value is not None:
+            raise InputError(f"a study on {type(self.space).__name__} takes no context")
+        return None
+
+    def plain_context(self, value: Any) -> Any:
+        """A user's context, checked, as the log keeps it."""
+        if self.context(value) is None:
+            return None
+        return describe(value if isinstance(value, dict) else np.asarray(value), whole=True)
+
+    def feedback(self, name: Any, value: Any, winner: Any) -> float:
+        if winner is not None:
+            raise InputError("only a duel has a winner; give a number")
+        return as_value(value)
+
+    def result(self, name: Any, value: Any, winner: Any, context: Any) -> tuple[Any, float, Any]:
+        """A result that nobody asked for, checked, as the log keeps it."""
+        name = self.name(self.action(name))
+        return name, self.feedback(name, value, winner), self.plain_context(context)
+
+    def tried(self, result: Event) -> Any:
+        """Its row of `Evidence.actions`."""
+        return self.action(result.action)
+
+    # The rest is for spaces with members that can be named, added and retired.
+
+    @functools.cached_property
+    def _members(self) -> dict[str, int]:
+        names = self.space.names or map(str, range(len(self.space)))
+        return {name: index for index, name in enumerate(names)}
+
+    def member(self, name: Any) -> int:
+        if not hasattr(self.space, "__len__"):
+            raise InputError(f"{type(self.space).__name__} has no arms or items to name")
+        # A spreadsheet-safe export puts an apostrophe before some names.
+        for spelling in (str(name), str(name).removeprefix("'")):
+            if spelling in self._members:
+                return self._members[spelling]
+        raise unknown("name", name, self._members)
+
+    def member_names(self, names: Any) -> list[str]:
+        several = isinstance(names, Iterable) and not isinstance(names, str)
+        members = [self.member(name) for name in (names if several else [names])]
+        return [self.space.names[m] if self.space.names else str(m) for m in members]
+
+    def require_enough(self, count: int, words: str) -> None:
+        if count < 1:
+            raise InputError(f"no arms {words}")
+
+    def additions(self, name: Any, features: Any, retired: set[int]) -> list[list[Any]]:
+        """Checked [name, features] for each member to add or bring back, as the log keeps them."""
+        raise InputError(f"nothing can be added to {type(self.space).__name__}")
+
+    def extended(self, additions: list[list[Any]]) -> "Codec":
+        return self
+
+    def require_new(self, name: Any, retired: set[int]) -> bool:
+        """Whether the name is new, rather than retired."""
+        if (known := self._members.get(str(name))) is not None and known not in retired:
+            raise InputError(f"{name!r} is already in the study")
+        return known is None

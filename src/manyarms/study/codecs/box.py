@@ -1,0 +1,59 @@
+"""A value for each axis of a box."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from manyarms.continuous import ContextualZooming
+from manyarms.core.arrays import Floats
+from manyarms.spaces.axes import Categorical
+from manyarms.spaces.box import Box
+from manyarms.study.codecs.base import Codec, cell_number
+
+if TYPE_CHECKING:
+    pass
+
+
+class Parameters(Codec):
+    def __init__(self, space: Any) -> None:
+        super().__init__(space)
+        self.columns = list(space.axes)
+        # Left to itself, pandas would turn the choices None and 16 into NaN and 16.0.
+        self.column_types = {n: object for n, a in space.axes.items() if isinstance(a, Categorical)}
+
+    @staticmethod
+    def suits(space: Any) -> bool:
+        return isinstance(space, Box)
+
+    def recommended(self) -> Any:
+        return ContextualZooming() if self.has_context else super().recommended()
+
+    @property
+    def advice(self) -> str:
+        return "" if self.has_context else super().advice
+
+    def action(self, name: Any) -> Floats:
+        action: Floats = self.space.action(name)
+        return action
+
+    def result(self, name: Any, value: Any, winner: Any, context: Any) -> tuple[Any, float, Any]:
+        tidy, value, context = super().result(name, value, winner, context)
+        # The way to the unit cube and back may round a real value, which the log must not.
+        exact = {k: float(name[k]) for k, axis in self.space.axes.items() if not _is_discrete(axis)}
+        return tidy | exact, value, context
+
+    def cells(self, name: Any) -> Sequence[Any]:
+        return [name[column] for column in self.columns]
+
+    def from_cells(self, cells: list[Any]) -> Any:
+        parameters = {}
+        for (name, axis), cell in zip(self.space.axes.items(), cells, strict=True):
+            if not isinstance(axis, Categorical):
+                cell = cell_number(cell)
+            elif isinstance(cell, str) and cell not in map(str, axis.choices):
+                cell = cell.removeprefix("'") or None
+            parameters[name] = cell
+        return parameters
+
+
+def _is_discrete(axis: Any) -> bool:
+    return not isinstance(axis.value(axis.low), float) or isinstance(axis, Categorical)

@@ -1,0 +1,24 @@
+"""What a study's results show, for each kind of space."""
+
+from manyarms.study.codecs.arms import ArmChoice
+from manyarms.study.codecs.base import Codec
+from manyarms.study.codecs.box import Parameters
+from manyarms.study.codecs.duels import ItemDuels
+from manyarms.study.codecs.vectors import PointDuels, Vectors
+from manyarms.study.verdicts.arms import BestArm
+from manyarms.study.verdicts.base import Assessor
+from manyarms.study.verdicts.box import BestParameters
+from manyarms.study.verdicts.duels import BestItem
+from manyarms.study.verdicts.vectors import BestVector, PreferredPoint
+
+_ASSESSORS: dict[type[Codec], type[Assessor]] = {
+    ArmChoice: BestArm,
+    Parameters: BestParameters,
+    ItemDuels: BestItem,
+    PointDuels: PreferredPoint,
+    Vectors: BestVector,
+}
+
+
+def assessor_of(codec: Codec) -> Assessor:
+    return next(kind for key, kind in _ASSESSORS.items() if isinstance(codec, key))(codec)

@@ -1,0 +1,89 @@
+"""No stale machine code for users' own states and functions."""
+
+import json
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import pytest
+from support import Always, final_regret, reference_instance
+
+import manyarms as ma
+from manyarms.core.jit.compilation import borrow
+from manyarms.core.jit.native import machine_code
+
+ARM = 4
+
+
+@ma.compiled
+class Fixed(NamedTuple):
+    unused: int = 0
+
+    def start(self, task):
+        return self
+
+    def select(self, rng, context):
+        return ARM, None
+
+    def update(self, arm, reward, note):
+        pass
+
+
+def test_a_changed_constant_or_method_of_a_users_state_takes_effect(monkeypatch):
+    def regret():
+        return final_regret(reference_instance(), Fixed(), 100, 1)[0]
+
+    assert regret() == 0
+    monkeypatch.setitem(globals(), "ARM", 3)
+    assert regret() == pytest.approx(9)
+    monkeypatch.setattr(Fixed, "select", lambda self, rng, context: (2, None))
+    assert regret() == pytest.approx(19)
+
+
+def _doubled(pair):
+    return 2 * pair[0][1], pair[1]
+
+
+def test_machine_code_is_reused_only_for_the_same_types():
+    numbers = np.arange(6.0)
+    for pair in [(numbers, 1), (numbers[::2], 1), (numbers.astype(int), 1), (numbers, 2**63)]:
+        assert machine_code(_doubled, pair)(pair) == _doubled(pair)
+
+
+def _store(holder):
+    lent = borrow(holder)
+    lent[0][0] = 1.0
+
+
+def test_a_store_to_a_borrowed_array_is_kept():
+    holder = (np.zeros(1),)
+    machine_code(_store, holder)(holder)
+    assert holder[0][0] == 1
+
+
+def test_code_that_numba_refuses_is_named():
+    @ma.compiled
+    class Unsupported(Fixed):
+        def select(self, rng, context):
+            return int(json.dumps(1)), None
+
+    with pytest.raises(ma.InputError, match="Numba cannot compile Unsupported"):
+        ma.simulate(reference_instance(), {"it": Unsupported()}, 10)
+
+
+@numba.njit
+def _arm():
+    return ARM
+
+
+@numba.njit
+def _peak(x):
+    return -abs(x[0] - _arm() / 10)
+
+
+def test_a_changed_global_of_a_jitted_function_takes_effect(monkeypatch):
+    problem = ma.continuous.Objective(_peak, ma.continuous.Box({"x": (0, 1)}), best=0)
+    for arm in (4, 3):
+        monkeypatch.setitem(globals(), "ARM", arm)
+        regret = final_regret(problem, Always(np.zeros(1)), 10, 1)
+        assert regret[0] == pytest.approx(arm)

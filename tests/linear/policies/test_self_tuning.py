@@ -1,0 +1,184 @@
+import numpy as np
+import pytest
+from support import Driver, final_regret, unit_rows
+
+import manyarms as ma
+from manyarms import linear
+from manyarms.linear import Arms, Ball, ChangingArms, Cube, LinTS, LinUCB, Stochastic, recommended
+from manyarms.models.bayesian_linear import fit_arms
+
+SPHERE = Arms(unit_rows(np.random.default_rng(0), 15, 4))
+THETA = np.array([0.5, -0.3, 0.2, 0.6])
+
+
+def play(space, rounds, reward, driver=None):
+    """The actions, with no facts and a nominal horizon, as in a live study."""
+    driver = driver or Driver(recommended(), space, 10**9)
+    rng, actions = np.random.default_rng(1), []
+    for _ in range(rounds):
+        rows = rng.normal(size=(5, 4)) if isinstance(space, ChangingArms) else None
+        action, note = driver.select(rows)
+        rows = getattr(space, "features", rows)
+        driver.update(action, reward((action if rows is None else rows[action]) @ THETA, rng), note)
+        actions.append(action)
+    return np.array(actions)
+
+
+def gaussian(mean, rng):
+    return mean + rng.normal()
+
+
+def rare_clicks(mean, rng):
+    return float(rng.random() < 0.1 + mean / 20)
+
+
+@pytest.mark.parametrize(
+    "space", [SPHERE, Arms(np.eye(4)), Ball(4), Cube(4), ChangingArms(4)], ids=str
+)
+@pytest.mark.parametrize("law", [gaussian, rare_clicks])
+def test_plays_the_same_under_any_shift_or_scale_of_the_rewards(space, law):
+    expected = play(space, 150, law)
+    for scale, shift in [(1e-9, 0), (37.0, -1e6)]:
+        found = play(space, 150, lambda mean, rng, a=scale, b=shift: a * law(mean, rng) + b)
+        np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_plays_the_same_in_any_units_of_the_features():
+    units = np.array([1e6, 1, 1e-5, 3])
+    plain = final_regret(Stochastic(SPHERE, THETA), recommended(), 2000, 3)
+    scaled = Stochastic(Arms((SPHERE.features + 50) * units), THETA / units)
+    np.testing.assert_allclose(final_regret(scaled, recommended(), 2000, 3), plain)
+
+
+def test_learns_from_changing_arms_in_any_units():
+    sets, units = np.random.default_rng(0).normal(size=(3000, 5, 4)), np.array([1e6, 1, 1e-5, 3])
+    problem = linear.Contextual((sets + 50) * units, THETA / units)
+    # Uniform play loses 3,000.
+    assert final_regret(problem, recommended(), 3000, 3).mean() < 100
+
+
+@pytest.mark.parametrize("misfit", [0, 1])
+def test_learns_the_noise_level_and_the_misfit(misfit):
+    rng = np.random.default_rng(0)
+    features, counts = unit_rows(rng, 200, 4), np.full(200, 5.0)
+    rewards = (features @ THETA + misfit * 3 * rng.normal(size=200))[:, None] + 3 * rng.normal(
+        size=(200, 5)
+    )
+    fit = fit_arms(features, counts, rewards.mean(axis=1), 5 * rewards.var(axis=1).sum())
+    assert (fit.noise_sd, fit.misfit) == (pytest.approx(3, rel=0.05), misfit)
+
+
+def test_updates_between_refits_keep_the_exact_posterior():
+    driver = Driver(recommended(), SPHERE, 10**9)
+    play(SPHERE, 300, lambda mean, rng: np.sin(9 * mean) + 0.3 * rng.normal(), driver)
+    state = driver.state.service()
+    features, ridge = state.estimates.features, state.estimates.ridge
+    assert state.misfit > 0
+
+    def natural_parameters():
+        """The posterior's, less what each arm's average contributes: those of the prior."""
+        precision = np.linalg.inv(ridge.root @ ridge.root.T)
+        weighted = features.T * state.counts / (1 + state.misfit * state.counts)
+        shift = precision @ ridge.theta - weighted @ state.averages
+        return np.column_stack([precision - weighted @ features, shift])
+
+    prior = natural_parameters()
+    np.testing.assert_allclose(prior[:, -2:], 0, atol=1e-9)
+    for arm in [*range(15), 3, 3]:
+        state.update(arm, arm / 7, None)
+    np.testing.assert_allclose(natural_parameters(), prior, atol=1e-9)
+
+
+def plain_choice(state):
+    """The docstring's rule, from the arms' whole posterior covariance in units of the noise."""
+    trust, fit, t = state.trust, state.estimates, state.results[0]
+    loadings = trust[:, None] * fit.features @ fit.ridge.root
+    shared, own = (loadings**2).sum(axis=1), trust * state.misfit
+    means = trust * (fit.features @ fit.ridge.theta) + (1 - trust) * state.averages
+    means = means / (state.noise_sd or 1) + state.tilts
+    squared = shared * np.log(1 + (t + 10_000) / 16 * shared / (1 + shared))
+    squared += own * np.log(1 + t / (np.count_nonzero(state.counts) + 16) * own / (1 + own))
+    bonuses = np.sqrt(2 * squared)
+    leader, challenger = means.argmax(), (means + bonuses).argmax()
+    if leader == challenger:
+        return leader
+    covariance = loadings @ loadings.T + np.diag(own)
+    told = (covariance[challenger] - covariance[leader]) ** 2 / (1 + shared + own)
+    ratios = told / (means[leader] - means + bonuses[challenger]) ** 2
+    ratios[leader] = -1
+    return ratios.argmax()
+
+
+@pytest.mark.parametrize("bend", [0, 3])
+def test_matches_a_plain_transcription(bend):
+    driver, rng = Driver(recommended(), SPHERE, 10**9), np.random.default_rng(0)
+    means = SPHERE.features @ THETA + bend * rng.normal(size=15)
+    for results in range(300):
+        arm = driver.select()[0]
+        if results in (10, 30, 90, 270):
+            assert driver.state.counts[arm] == driver.state.counts.min()
+        else:
+            assert arm == plain_choice(driver.state)
+        driver.update(arm, gaussian(means[arm], rng))
+    assert (driver.state.misfit > 0.1) == bool(bend)
+
+
+def test_fits_the_same_model_when_fewer_arms_than_features_are_tried():
+    rng = np.random.default_rng(0)
+    features, means = rng.normal(size=(4, 3)), rng.normal(size=4)
+    turn = np.linalg.qr(rng.normal(size=(9, 3))).Q.T
+    fits = [fit_arms(rows, np.full(4, 2.0), means, 1.0) for rows in (features, features @ turn)]
+    moments = []
+    for rows, fit in zip((features, features @ turn), fits, strict=True):
+        rows = np.column_stack([rows, np.ones(4)])
+        loadings = rows @ fit.ridge.root
+        moments.append([*rows @ fit.ridge.theta, *(loadings @ loadings.T).flat, *fit[1:]])
+    np.testing.assert_allclose(*moments)
+
+
+def test_finds_the_best_arm_when_the_means_are_not_linear():
+    dose = np.linspace(0, 1, 21)
+    driver = Driver(recommended(), Arms(dose[:, None]), 10**9)
+    rng, played = np.random.default_rng(0), []
+    for _ in range(1500):
+        played.append(driver.select()[0])
+        driver.update(played[-1], dose[played[-1]] * (0.8 - dose[played[-1]]) + rng.normal() / 50)
+    assert np.median(played[-300:]) in (7, 8, 9)
+
+
+def test_beats_thompson_sampling_and_its_regret_grows_slowly():
+    ours, theirs = [], []
+    for rng in map(np.random.default_rng, range(20)):
+        problem = Stochastic(Arms(unit_rows(rng, 40, 10)), unit_rows(rng, 1, 10)[0])
+        seed, policies = len(ours), [recommended(), LinTS()]
+        result = ma.simulate(problem, policies, 200_000, 1, seed, checkpoints=[10_000])
+        ours.append(result.regret("SelfTuning")[0])
+        theirs.append(result.regret("LinTS")[0])
+    ours, theirs = np.mean(ours, axis=0), np.mean(theirs, axis=0)
+    assert ours[0] < 0.8 * theirs[0] and ours[1] < 3 * ours[0]
+
+
+@pytest.mark.parametrize("results", [0, 20])
+def test_spreads_open_asks(results):
+    driver = Driver(recommended(), SPHERE, 10**9)
+    play(SPHERE, results, gaussian, driver)
+    assert len({driver.select()[0] for _ in range(20)}) >= 4
+
+
+def test_soon_tries_an_added_arm_however_bad_it_looks():
+    driver = Driver(recommended(), Arms([*SPHERE.features, -THETA]), 10**9)
+    for arm in np.arange(500) % 5:
+        driver.update(arm, SPHERE.features[arm] @ THETA, driver.state.annotate(arm, None))
+    assert 15 in [driver.select()[0] for _ in range(3)]
+
+
+@pytest.mark.parametrize("policy", [recommended(), LinUCB(noise_sd=1), LinTS(noise_sd=1)])
+def test_chooses_only_what_is_available(policy):
+    driver, rng = Driver(policy, SPHERE, 10**9), np.random.default_rng(0)
+    for step in range(200):
+        offered = rng.choice(15, 1 + step % 4)
+        driver.state.available[:] = np.isin(np.arange(15), offered)
+        arm, note = driver.select()
+        assert arm in offered
+        if step % 3:
+            driver.update(arm, gaussian(SPHERE.features[arm] @ THETA, rng), note)
