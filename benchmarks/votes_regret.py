@@ -11,7 +11,7 @@ from manyarms.core.jit.compilation import borrow
 from manyarms.core.jit.native import machine_code
 from manyarms.core.protocol import needs_service
 from manyarms.inference.best_item import duel_verdict
-from manyarms.inference.betting import evidence_needed, head_to_head
+from manyarms.inference.betting import head_to_head, log_e_needed
 from manyarms.ranking.votes.reading import read_votes
 
 TICKETS = 10
@@ -100,7 +100,7 @@ def stops(judge, policy, tolerance, runs, limit):
     duels, scores, loop = np.zeros((limit, 2), np.int64), np.zeros(limit), None
     for _ in range(runs):
         state, count = Held(policy).start(ma.Task(judge.space, limit)), np.zeros(1, np.int64)
-        needed, proven = evidence_needed(items, 0.95), np.zeros((items, items), bool)
+        needed, proven = log_e_needed(items, 0.95), np.zeros((items, items), bool)
         watcher = Watcher(tolerance, needed, head_to_head(items), proven, duels, scores, count)
         arguments = world, watcher, regret, rng, limit
         loop = loop or machine_code(play_until_decided, state, *arguments)

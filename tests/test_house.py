@@ -12,10 +12,13 @@ from manyarms.catalogue import catalogue
 SOURCE = ROOT / "src"
 LAYERS = [
     {"core"},
-    {"finite"},
-    {"linear", "continuous", "dueling", "report"},
-    {"ranking", "simulation"},
-    {"study"},
+    {"io", "spaces"},
+    {"models"},
+    {"acquisition", "finite", "inference", "report"},
+    {"ranking"},
+    {"linear", "continuous", "dueling"},
+    {"catalogue"},
+    {"simulation", "study"},
     {"cli"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
@@ -23,14 +26,15 @@ MODULES = {
     ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): ast.parse(
         path.read_text()
     )
-    for path in SOURCE.glob("manyarms/*/**/*.py")
+    for path in SOURCE.rglob("*.py")
+    if not (path.parent.name == "manyarms" and path.name.startswith("__"))
 }
 STATE_METHODS = ["select", "update", "annotate", "recommend", "needs_service", "service"]
 POLICY_METHODS = ["stream", "sequential", "defaults", "settle", "regret_bound", "start"]
 
 
 def imports(node):
-    """Our modules that this code imports, leaving out those named only for their types."""
+    """Our modules that this code imports, also within functions and for types."""
     if isinstance(node, ast.Import):
         yield from (alias.name for alias in node.names if alias.name in MODULES)
     elif isinstance(node, ast.ImportFrom):
@@ -38,7 +42,7 @@ def imports(node):
         for alias in node.names:
             names = f"{node.module}.{alias.name}", node.module
             yield from [name for name in names if name in MODULES][:1]
-    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+    else:
         for child in ast.iter_child_nodes(node):
             yield from imports(child)
 
@@ -57,6 +61,16 @@ def test_imports_run_down_the_layers():
 def test_no_modules_import_each_other_in_a_circle():
     graph = {name: set(imports(tree)) for name, tree in MODULES.items()}
     assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+def test_only_one_folder_reaches_into_numba():
+    users = {
+        name
+        for name, tree in MODULES.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Import | ast.ImportFrom) and "numba" in ast.unparse(node)
+    }
+    assert {name.rpartition(".")[0] for name in users} == {"manyarms.core.jit"}
 
 
 def assert_in_order(cls, order):

@@ -3,7 +3,7 @@ import pytest
 
 import manyarms as ma
 from manyarms.inference.best_item import duel_verdict
-from manyarms.inference.betting import evidence, head_to_head, tallied
+from manyarms.inference.betting import head_to_head, log_wealth, tallied
 
 
 def verdict(results, items, available=None, confidence=0.95, tolerance=0.02):
@@ -76,7 +76,7 @@ def test_evidence_is_a_fair_bet():
     """At the boundary the wealth keeps a mean of 1, over every outcome of six games."""
     outcomes = np.indices([3] * 6).reshape(6, -1).T
     chances = np.array([0.33, 0.3, 0.37])[outcomes].prod(axis=1)
-    wealth = [np.exp(evidence(*np.bincount(row, minlength=3), 0.48, 0.02)) for row in outcomes]
+    wealth = [np.exp(log_wealth(*np.bincount(row, minlength=3), 0.48, 0.02)) for row in outcomes]
     assert chances @ wealth == pytest.approx(1.0)
 
 

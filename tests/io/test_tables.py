@@ -23,7 +23,7 @@ def read(tmp_path):
     [
         MENU,
         MENU.replace(",", ";").replace(".", ","),
-        "Our menu\n\n" + MENU.replace("\n", "\r\n\r\n") + "Source: the kitchen\n",
+        "Our oracle\n\n" + MENU.replace("\n", "\r\n\r\n") + "Source: the kitchen\n",
         "".join(f",{line},\n" for line in MENU.splitlines()),
         MENU.replace("id,", ","),
         MENU.replace("\n1,", "\n1.0,").replace("green", "\N{FULLWIDTH LATIN SMALL LETTER G}reen"),

@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from manyarms.core.arrays import Floats
 from manyarms.models.gp.regression import Surface
+from manyarms.spaces.box import snapped
 
 # On a line: points near the leaders, as many near other points of interest, and uniform points.
 _LEADERS, _NEAR, _FAR = 8, 48, 64
@@ -43,8 +44,7 @@ def box_pool(
         moved = np.where(jumps, np.where(sites.unordered, draws, next_door), moved)
     points = np.concatenate([leaders, moved, rng.random((far, dimension))]).clip(0, 1)
     if levels.any():
-        slices = np.maximum(levels, 1)
-        middles = (np.minimum(np.floor(points * slices), slices - 1) + 0.5) / slices
+        middles = snapped(points, np.maximum(levels, 1))
         points = np.unique(np.where(levels > 0, middles, points), axis=0)
     return points
 

@@ -59,9 +59,9 @@ def rank(
     as_json: JsonFlag = False,
 ) -> None:
     """Make a leaderboard from pairwise votes."""
-    from manyarms import ranking
+    import manyarms
 
-    board = ranking.rank(votes, *vote_options(column, outcome), confidence, prior, encoding)
+    board = manyarms.rank(votes, *vote_options(column, outcome), confidence, prior, encoding)
     if plot:
         board.plot(plot)
     if as_json:
@@ -93,14 +93,15 @@ def _print_leaderboard(board: "Ranking") -> None:
 
 def study_leaderboard(study: "Study") -> "Ranking | None":
     """For a study of named items, once two of them have met."""
-    from manyarms import dueling, ranking
+    import manyarms
+    from manyarms import dueling
 
     if not isinstance(study.space, dueling.Items):
         return None
     history = study.history()
     if not (history["first"] != history["second"]).any():
         return None
-    board = ranking.rank(history)
+    board = manyarms.rank(history)
     # Imported votes may have been given even seats, which would vouch for any judge.
     if history["ticket"].isna().any() and board.seat_bias and not board.seat_bias.is_clear:
         return dataclasses.replace(board, seat_bias=None)

@@ -5,18 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyarms.continuous.covering import cheapest_cover
-from manyarms.continuous.environments.evaluation import sign_of
 from manyarms.continuous.metric import MetricSpace
-from manyarms.core.arrays import Flags, Floats, Integers, Numbers, as_finite, read_only
+from manyarms.core.arrays import Flags, Floats, Numbers, as_finite, read_only
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.jit.native import NativeCall
 from manyarms.core.noise import AnyNoise, Bernoulli, Gaussian, require_possible_mean
+from manyarms.core.protocol import sign_of
 from manyarms.core.settings import Goal, NonNegative, checked
 from manyarms.finite.divergence import divergence
 
 _EDGE = 1e-12
+# The solver takes far larger costs for infinite.
+_DEAREST = 1e12
 _BERNOULLI = Bernoulli()
 
 
@@ -58,29 +59,18 @@ def divergence_of(bernoulli: bool, noise_sd: float, goal: Goal) -> Divergence:
     return Divergence(bernoulli, max(noise_sd**2, 1e-100), 0.0 if goal == "maximize" else -1.0)
 
 
-def _solve_rates(
-    law: Divergence,
-    means: Floats,
-    best: float,
-    reach: Floats,
-    worse: Integers,
-    scratch: tuple[Floats, Integers, Floats],
-    rates: Floats,
+def _shares(
+    law: Divergence, means: Floats, best: float, reach: Floats, alone: Floats, shares: Floats
 ) -> None:
-    table, labels, amounts = scratch
-    for row in range(len(worse)):
-        arm = worse[row]
-        # Counting in the plays that would rule an arm out alone puts every share between 0 and 1.
-        alone = rates[arm] = law.plays_to_tell(means[arm], best)
-        for column in range(len(worse)):
-            table[row, column] = alone * law.below(means[arm], best - reach[arm, worse[column]])
-        table[row, row], table[row, -1] = 1.0, alone * (best - means[arm])
-    cheapest_cover(table, labels, amounts)
-    for row in range(len(worse)):
-        rates[worse[row]] *= amounts[row]
+    """Counting in the plays that would rule an arm out `alone` puts each share from 0 to 1."""
+    for arm in range(len(means)):
+        alone[arm] = law.plays_to_tell(means[arm], best)
+        for other in range(len(means)):
+            shares[other, arm] = alone[arm] * law.below(means[arm], best - reach[arm, other])
+        shares[arm, arm] = 1.0
 
 
-_native_rates = NativeCall(_solve_rates)
+_native_shares = NativeCall(_shares)
 
 
 def exploration_rates(means: Floats, allowed: Flags, reach: Floats, law: Divergence) -> Floats:
@@ -89,11 +79,18 @@ def exploration_rates(means: Floats, allowed: Flags, reach: Floats, law: Diverge
     No two means differ by more than their `reach`. Only `allowed` arms count, and the best of
     them need no plays.
     """
+    from scipy.optimize import linprog
+
     best = float(means[allowed].max())
     rates, (worse,) = np.zeros(len(means)), np.nonzero(allowed & (means < best))
-    size = len(worse)
-    scratch = np.zeros((size + 1, size + 1)), np.empty((2, size), np.int64), np.empty(size)
-    _native_rates(law, means, best, reach, worse, scratch, rates)
+    if size := len(worse):
+        alone, shares = np.empty(size), np.empty((size, size))
+        _native_shares(law, means[worse], best, reach[np.ix_(worse, worse)], alone, shares)
+        costs = alone * (best - means[worse])
+        costs = np.minimum(costs / costs.min(), _DEAREST)
+        plan = linprog(costs, -shares, -np.ones(size), options={"presolve": False})
+        # Ruling out each arm by its own plays is always feasible.
+        rates[worse] = alone * (1.0 if plan.x is None else plan.x)
     return rates
 
 

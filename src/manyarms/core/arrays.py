@@ -16,6 +16,7 @@ from manyarms.core.errors import InputError
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+Fields = NDArray[np.void]
 Array = TypeVar("Array", bound=NDArray[Any])
 
 # Squares and sums of larger numbers would overflow inside the policies.
@@ -48,6 +49,12 @@ def transposed(matrix: NDArray[Any]) -> NDArray[Any]:
     copy = aligned_empty(matrix.nbytes).view(matrix.dtype).reshape(matrix.shape[::-1])
     copy[...] = matrix.T
     return read_only(copy)
+
+
+def fields(**values: float) -> Fields:
+    """Named numbers that a compiled state can change, as in `state.counters[0]["round"] += 1`."""
+    kinds = [(name, "f8" if isinstance(value, float) else "i8") for name, value in values.items()]
+    return np.array([tuple(values.values())], kinds)
 
 
 def doubled(array: Array) -> Array:

@@ -179,9 +179,14 @@ def settled(policy: Any, task: Task) -> Any:
     return attribute(policy, Policy, "settle")(task)
 
 
+def sign_of(goal: Goal) -> float:
+    """What turns the feedback into a reward."""
+    return 1.0 if goal == "maximize" else -1.0
+
+
 def feedback_sign(policy: Any, goal: Goal) -> float:
     """Turns the user's feedback into the rewards or losses that the policy learns from."""
-    return 1.0 if attribute(policy, Policy, "goal") == goal else -1.0
+    return sign_of(attribute(policy, Policy, "goal")) * sign_of(goal)
 
 
 def started(policy: Any, task: Task) -> Any:

@@ -36,7 +36,7 @@ def positions_of(names: tuple[str, ...]) -> dict[str, int]:
 
 
 @compiled
-class ContextGuard(NamedTuple):
+class ContextualDuelGuard(NamedTuple):
     duels: DuelGuard
     contexts: int
 
@@ -107,8 +107,8 @@ class ContextualItems(Items):
             items, panels = np.array(rows, np.int64), np.zeros_like(panels)
         return Advice(read_only(items), read_only(panels))
 
-    def guard(self) -> ContextGuard:  # type: ignore[override]
-        return ContextGuard(super().guard(), len(self.contexts))
+    def guard(self) -> ContextualDuelGuard:  # type: ignore[override]
+        return ContextualDuelGuard(super().guard(), len(self.contexts))
 
     def context(self, value: Any) -> int:
         """What `select` takes for a context given by its name or its index."""

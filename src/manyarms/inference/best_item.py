@@ -19,9 +19,9 @@ from manyarms.core.errors import InputError
 from manyarms.inference.betting import (
     SURELY_BEATEN,
     HeadToHead,
-    evidence,
-    evidence_needed,
     fitted,
+    log_e_needed,
+    log_wealth,
     pairings,
     tallied,
 )
@@ -37,7 +37,7 @@ _ALLOWANCE = 1.25
 _BISECTIONS = 16
 
 
-class DuelVerdict(NamedTuple):
+class BestItemTest(NamedTuple):
     item: int
     """The best available item."""
     estimate: float
@@ -58,19 +58,19 @@ def duel_verdict(
     available: Flags,
     confidence: float,
     tolerance: float,
-) -> DuelVerdict:
+) -> BestItemTest:
     """The verdict on all results so far. `scores` are those of the first items, from 0 to 1."""
     if not 0 < confidence < 1:
         raise InputError(f"confidence is {confidence}; it must be between 0 and 1")
     if not 0 <= tolerance < 0.5:
         raise InputError(f"tolerance is {tolerance}; it must be at least 0 and below 0.5")
     results = tallied(first, second, scores, items)
-    scale, needed = fitted(pairings(results)), evidence_needed(items, confidence)
+    scale, needed = fitted(pairings(results)), log_e_needed(items, confidence)
     proven = _proven(results, scale.mean, available, tolerance, needed)
     item = results.leader(scale.mean, available) if proven is None else proven
     rivals = _rivals(item, available)
     if not rivals:
-        return DuelVerdict(item, 0.5, (0.0, 1.0), True, 0)
+        return BestItemTest(item, 0.5, (0.0, 1.0), True, 0)
 
     records = np.array([results.record(item, rival) for rival in rivals])
     games = records.sum(axis=1)
@@ -82,12 +82,12 @@ def duel_verdict(
     high = 1.0 - _lower_bound(losses, ties, wins, tolerance, needed)
     estimate = min(max(float(chances[closest]), low), high)
     if proven is not None:
-        return DuelVerdict(item, estimate, (low, high), True, 0)
+        return BestItemTest(item, estimate, (low, high), True, 0)
     if results.doubt(item, available) > SURELY_BEATEN and high < 0.5 - tolerance:
-        return DuelVerdict(item, estimate, (low, high), False, None)
-    lacking = needed - np.array([results.proof(item, rival, tolerance) for rival in rivals])
+        return BestItemTest(item, estimate, (low, high), False, None)
+    lacking = needed - np.array([results.log_e_value(item, rival, tolerance) for rival in rivals])
     remaining = _games_to_go(scale, item, rivals, chances, games, lacking, tolerance)
-    return DuelVerdict(item, estimate, (low, high), False, remaining)
+    return BestItemTest(item, estimate, (low, high), False, remaining)
 
 
 def _rivals(item: int, available: Flags) -> list[int]:
@@ -101,7 +101,7 @@ def _proven(
     order = [item for item in np.argsort(-strengths, kind="stable").tolist() if available[item]]
     for item in order:
         rivals = (rival for rival in order if rival != item)
-        if all(results.proof(item, rival, tolerance) >= needed for rival in rivals):
+        if all(results.log_e_value(item, rival, tolerance) >= needed for rival in rivals):
             return int(item)
     return None
 
@@ -111,7 +111,7 @@ def _lower_bound(wins: float, ties: float, losses: float, tolerance: float, need
     low, high = 0.0, 1.0
     for _ in range(_BISECTIONS):
         level = (low + high) / 2
-        ruled_out = evidence(wins, ties, losses, level, tolerance) >= needed
+        ruled_out = log_wealth(wins, ties, losses, level, tolerance) >= needed
         low, high = (level, high) if ruled_out else (low, level)
     return low
 

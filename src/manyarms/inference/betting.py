@@ -17,7 +17,7 @@ PRIOR_SD, SEAT_SD = 1.0, 0.5
 
 
 @kernel
-def evidence(wins: float, ties: float, losses: float, level: float, tolerance: float) -> float:
+def log_wealth(wins: float, ties: float, losses: float, level: float, tolerance: float) -> float:
     """The log of a gambler's wealth from betting that the mean score exceeds `level`.
 
     She splits 1 among several stakes, down to the one that suits a margin of `tolerance`. If the
@@ -36,7 +36,7 @@ def evidence(wins: float, ties: float, losses: float, level: float, tolerance: f
     return highest + math.log(total / stakes)
 
 
-def evidence_needed(items: int, confidence: float) -> float:
+def log_e_needed(items: int, confidence: float) -> float:
     """Each wrong item must get past one that beats it, and all of them share the risk."""
     return math.log(items / (1.0 - confidence))
 
@@ -72,10 +72,10 @@ class HeadToHead(NamedTuple):
             one * counts[item, rival, _LOSSES] + other * counts[rival, item, _WINS],
         )
 
-    def proof(self, item: int, rival: int, tolerance: float) -> float:
+    def log_e_value(self, item: int, rival: int, tolerance: float) -> float:
         """The evidence that the rival does not beat the item more often than 1/2 + tolerance."""
         wins, ties, losses = self.record(item, rival)
-        return evidence(wins, ties, losses, 0.5 - tolerance, tolerance)
+        return log_wealth(wins, ties, losses, 0.5 - tolerance, tolerance)
 
     def doubt(self, item: int, available: Flags) -> float:
         """The item's worst deficit in squared standard errors, but at least SURELY_BEATEN."""

@@ -19,7 +19,7 @@ _TINY = sys.float_info.min
 
 
 @compiled
-class ArmMenu(NamedTuple):
+class ArmOracle(NamedTuple):
     rows: Floats  # (K, D)
     columns: Floats  # (D, K)
     scores: Floats  # (K,) scratch
@@ -44,7 +44,7 @@ class ArmMenu(NamedTuple):
 
 
 @compiled
-class PointMenu(NamedTuple):
+class PointOracle(NamedTuple):
     is_round: bool
     point: Floats  # (d,)
     padded: Floats  # (D,)
@@ -71,7 +71,7 @@ class PointMenu(NamedTuple):
 
 
 @compiled
-class RowMenu(NamedTuple):
+class RowOracle(NamedTuple):
     """The context is gone when late feedback comes, so the note keeps the row's features."""
 
     dimension: int
@@ -95,10 +95,10 @@ class RowMenu(NamedTuple):
 
 
 @compiled
-class ScreenedMenu(NamedTuple):
+class ScreenedOracle(NamedTuple):
     """Arms too many for the fastest cache. Single precision, half the bytes, rules most out."""
 
-    exact: ArmMenu
+    exact: ArmOracle
     sizes: Floats  # (D,) of the features
     rough_columns: Any  # in float32, from -1 to 1
     rough_theta: Any  # (D,) float32, whose sizes sum to 1
@@ -128,24 +128,24 @@ class ScreenedMenu(NamedTuple):
         return self.exact.features(arm, note)
 
 
-def screened(menu: Any) -> Any:
+def screened(oracle: Any) -> Any:
     """The same choices, sooner where the arms are many."""
-    if not isinstance(menu, ArmMenu) or menu.columns.nbytes < _FASTEST_CACHE_BYTES:
-        return menu
-    sizes = np.abs(menu.rows).max(axis=0).clip(_TINY)
-    rough = transposed((menu.rows / sizes).astype(np.float32))
-    buffers = np.zeros(len(sizes), np.float32), np.zeros(len(menu.rows), np.float32)
-    return ScreenedMenu(menu, read_only(sizes), rough, *buffers)
+    if not isinstance(oracle, ArmOracle) or oracle.columns.nbytes < _FASTEST_CACHE_BYTES:
+        return oracle
+    sizes = np.abs(oracle.rows).max(axis=0).clip(_TINY)
+    rough = transposed((oracle.rows / sizes).astype(np.float32))
+    buffers = np.zeros(len(sizes), np.float32), np.zeros(len(oracle.rows), np.float32)
+    return ScreenedOracle(oracle, read_only(sizes), rough, *buffers)
 
 
-def menu_of(space: Arms | Body | ChangingArms, intercept: bool = False) -> Any:
+def oracle_of(space: Arms | Body | ChangingArms, intercept: bool = False) -> Any:
     if isinstance(space, Arms):
         arms = space.augmented if intercept else space
-        return ArmMenu(arms.features, arms.columns, np.zeros(len(arms)))
+        return ArmOracle(arms.features, arms.columns, np.zeros(len(arms)))
     padded = np.ones(space.dimension + intercept)
     if isinstance(space, Body):
-        return PointMenu(space.is_round, np.zeros(space.dimension), padded)
-    return RowMenu(space.dimension, padded)
+        return PointOracle(space.is_round, np.zeros(space.dimension), padded)
+    return RowOracle(space.dimension, padded)
 
 
 def all_available(space: object) -> Flags | None:

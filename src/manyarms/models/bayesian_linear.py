@@ -47,7 +47,7 @@ class Summaries(NamedTuple):
     log_penalties: Floats  # (m,) the evidence that the misfit costs
 
 
-class Posterior(NamedTuple):
+class LinearFit(NamedTuple):
     ridge: Ridge  # of theta and, last, the intercept
     noise_sd: float  # 0 if all the rewards so far are equal
     misfit: float
@@ -57,7 +57,7 @@ def next_refit(results: int) -> int:
     return max(results + 1, math.ceil(_REFIT_GROWTH * results))
 
 
-class _Evidence:
+class _MarginalLikelihood:
     """The marginal likelihood, for any signal. NumPy takes all the misfits in each call."""
 
     def __init__(self, summaries: Summaries, results: int) -> None:
@@ -96,9 +96,9 @@ class _Evidence:
         return math.exp(mean + math.sqrt(shares @ (_LOG_SIGNALS - mean) ** 2)), best
 
 
-def fit_summaries(summaries: Summaries, results: int, basis: Floats | None = None) -> Posterior:
+def fit_summaries(summaries: Summaries, results: int, basis: Floats | None = None) -> LinearFit:
     """If the results are in n of the d dimensions, `basis` has those as orthonormal columns."""
-    evidence = _Evidence(summaries, results)
+    evidence = _MarginalLikelihood(summaries, results)
     signal, best = evidence.ratios()
     variances = 1 / (1 / signal + evidence.values)
     vectors, centre = evidence.vectors[best], summaries.centres[best, :-1]
@@ -114,10 +114,10 @@ def fit_summaries(summaries: Summaries, results: int, basis: Floats | None = Non
     # Student's tails, at about 2.5 standard deviations, in a Gaussian's terms.
     widening = math.expm1(6 / max(evidence.freedom, 1)) / 6
     variance = evidence.unexplained(variances[..., None])[best, 0] * widening
-    return Posterior(ridge, math.sqrt(variance), float(_MISFITS[best]))
+    return LinearFit(ridge, math.sqrt(variance), float(_MISFITS[best]))
 
 
-def fit_arms(features: Floats, counts: Floats, means: Floats, within: float) -> Posterior:
+def fit_arms(features: Floats, counts: Floats, means: Floats, within: float) -> LinearFit:
     """From each arm's count and mean reward, and the sum of squares about those means."""
     (tried,) = np.nonzero(counts)
     features, counts, basis = features[tried], counts[tried], None

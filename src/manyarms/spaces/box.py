@@ -8,7 +8,7 @@ import numpy as np
 
 from manyarms.core.arrays import Floats, Integers, read_only
 from manyarms.core.errors import InputError, located, unknown
-from manyarms.core.jit.compilation import compiled
+from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.protocol import Guard, Space
 from manyarms.core.settings import checked
 from manyarms.spaces.axes import LOGARITHMIC, WHOLE, Categorical, as_axis
@@ -16,8 +16,20 @@ from manyarms.spaces.axes import LOGARITHMIC, WHOLE, Categorical, as_axis
 MAX_AXES = 100
 
 
+@kernel
+def level_of(unit: Any, levels: Any) -> Any:
+    """In which of so many equal slices of the unit interval this lies. Arrays serve too."""
+    return np.minimum(np.floor(unit * levels), levels - 1.0)
+
+
+@kernel
+def snapped(unit: Any, levels: Any) -> Any:
+    """The middle of that slice."""
+    return (level_of(unit, levels) + 0.5) / levels
+
+
 @compiled
-class Cube(NamedTuple):
+class UnitCube(NamedTuple):
     """The unit cube, and its map onto a box."""
 
     scales: Integers  # (D,)
@@ -34,7 +46,7 @@ class Cube(NamedTuple):
         for axis in range(len(point)):
             low, high = self.lows[axis], self.highs[axis]
             if self.scales[axis] == WHOLE:
-                value = low + math.floor(unit[axis] * (high - low + 1.0))
+                value = low + level_of(unit[axis], high - low + 1.0)
             elif self.scales[axis] == LOGARITHMIC:
                 value = math.exp(math.log(low) + unit[axis] * (math.log(high) - math.log(low)))
             else:
@@ -44,8 +56,8 @@ class Cube(NamedTuple):
 
 @compiled
 class ContextGuard(NamedTuple):
-    actions: Cube
-    contexts: Cube
+    actions: UnitCube
+    contexts: UnitCube
 
     def admits(self, context: Floats | None) -> bool:
         if context is None:
@@ -73,7 +85,7 @@ class Box(Space):
             with located(f"axis {name!r}"):
                 self.axes[name] = as_axis(given)
         self.dimension = len(self.axes)
-        self.cube = cube = Cube(
+        self.cube = cube = UnitCube(
             read_only(np.array([axis.scale for axis in self.axes.values()], np.int64)),
             read_only(np.array([axis.low for axis in self.axes.values()], np.float64)),
             read_only(np.array([axis.high for axis in self.axes.values()], np.float64)),

@@ -10,6 +10,7 @@ import numpy as np
 
 from manyarms.core.errors import InputError
 from manyarms.core.jit.notice import working_for
+from manyarms.core.protocol import sign_of
 from manyarms.study.events import ASK, RESULTS, Event, Ticket
 from manyarms.study.plan import Plan
 from manyarms.study.replica import Replica
@@ -67,7 +68,7 @@ class Journal:
                 np.concatenate([self._actions, actions]) if len(self._values) else actions,
                 np.append(self._values, [each.value for each in new]),
             )
-        sign = 1.0 if self.plan.goal == "maximize" else -1.0
+        sign = sign_of(self.plan.goal)
         return replica, Evidence(self._actions, self._values, sign, sorted(replica.retired))
 
     def __enter__(self) -> Replica:

@@ -31,7 +31,7 @@ def _size(value: Any) -> int:
     return sum(map(_size, value)) if isinstance(value, tuple) else getattr(value, "nbytes", 0)
 
 
-class Learner:
+class Agent:
     def __init__(self, state: Any, sign: float, has_just_chosen: bool = False) -> None:
         self.state, self._sign, self.has_just_chosen = state, sign, has_just_chosen
         self._seconds, self._calls = 0.0, 0

@@ -12,7 +12,7 @@ from manyarms.core.protocol import Policy, attribute, feedback_sign
 from manyarms.core.sampling import policy_stream
 from manyarms.study.codecs import codec_of
 from manyarms.study.events import ADD, ASK, CANCEL, RESULTS, RETIRE, TELL, Event, Snapshot, Ticket
-from manyarms.study.learner import Learner
+from manyarms.study.learner import Agent
 from manyarms.study.plan import Plan
 from manyarms.study.storage import snapshot
 from manyarms.study.storage.store import Store
@@ -53,7 +53,7 @@ class Replica:
 
     def _start(self) -> None:
         self._template = self._plan.start(self.codec.space)
-        self.learner = Learner(self._template, self._sign)
+        self.learner = Agent(self._template, self._sign)
         self._masked = True
 
     def available(self, allowed: Iterable[Any] | None = None) -> Any:
@@ -174,7 +174,7 @@ class Replica:
         template = self._template, None, None, None, None
         state, self._owed, choices, facts, tickets = snapshot.unpack(inner.data, template)
         self.tickets, retired, self._rng.bit_generator.state, has_just_chosen = facts
-        self.learner = Learner(state, self._sign, has_just_chosen)
+        self.learner = Agent(state, self._sign, has_just_chosen)
         self.retired = set(retired)
         for (key, action, context), choice in zip(tickets, choices, strict=True):
             self.pending[key] = Choice(Ticket(key, self.codec.from_json(action), context), *choice)

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from manyarms.core.errors import InputError
 from manyarms.core.progress import progress_bar
 from manyarms.study.events import Ticket
-
-if TYPE_CHECKING:
-    from manyarms.study.study import Study
 
 MAX_WORKERS = 1024
 # The verdict costs more as results grow, so it is looked at after each fiftieth more of them.
@@ -19,7 +16,7 @@ _LOOK_SPACING = 50
 class Run:
     def __init__(
         self,
-        study: "Study",
+        study: Any,
         evaluate: Callable[..., Any],
         catch: tuple[type[Exception], ...],
         is_decided: Callable[[], bool],

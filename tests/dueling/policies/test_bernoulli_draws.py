@@ -1,7 +1,7 @@
 import numba
 import numpy as np
 
-from manyarms.dueling.policies.thompson.bernoulli_draws import coins, first_digits
+from manyarms.dueling.policies.thompson.bernoulli_draws import bernoulli_draws, first_digits
 
 
 def test_coins_have_their_chances_even_below_the_resolution_of_their_digits():
@@ -15,12 +15,12 @@ def test_coins_have_their_chances_even_below_the_resolution_of_their_digits():
 
     chances, tosses = np.array([0, 0.3, 1, 2.0**-18, 1 - 2.0**-18]), 3 * 10**7
     thresholds = np.array(list(map(first_digits, chances)), np.uint16)
-    counts = heads(coins(5), np.random.default_rng(0), chances, thresholds, tosses)
+    counts = heads(bernoulli_draws(5), np.random.default_rng(0), chances, thresholds, tosses)
     assert (abs(counts - tosses * chances) <= 4 * np.sqrt(tosses * chances * (1 - chances))).all()
 
 
 def test_fair_tosses_share_no_bits():
-    many, rng, tosses = coins(5), np.random.default_rng(0), []
+    many, rng, tosses = bernoulli_draws(5), np.random.default_rng(0), []
     for _ in range(17 * 1500):
         many.toss_fair(rng)
         tosses.append(2.0 * many.heads - 1)

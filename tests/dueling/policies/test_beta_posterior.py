@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from manyarms.dueling.policies.thompson.beta_posterior import beta_above_half, uniform_beliefs
+from manyarms.dueling.policies.thompson.beta_posterior import beta_above_half, uniform_prior
 from manyarms.dueling.policies.thompson.matrix_draw import matrix_draw
 
 
 def test_the_chance_of_being_better_survives_a_long_lopsided_spell():
-    beliefs = uniform_beliefs(2)
+    beliefs = uniform_prior(2)
     for winner, count in [(0, 3), (1, 5), (0, 3000), (1, 3020)]:
         for _ in range(count):
             beliefs.add_win(winner, 1 - winner)
@@ -27,7 +27,7 @@ def test_draws_above_half_follow_the_truncated_law(a, b):
 
 @pytest.mark.parametrize("rivals", [1, 5])
 def test_a_tied_draw_is_whole_and_has_the_chances_of_the_beliefs(rivals):
-    beliefs, draw, rng = uniform_beliefs(24), matrix_draw(24), np.random.default_rng(0)
+    beliefs, draw, rng = uniform_prior(24), matrix_draw(24), np.random.default_rng(0)
     for rival in list(range(1, rivals + 1)) * 2:
         beliefs.add_win(*((0, rival) if rival % 2 else (rival, 0)))
     defeats, first_rows, tied = np.array([0, 0] + [1] * 22), [], 0

@@ -126,7 +126,7 @@ def test_only_available_items_duel(policy):
 
 def test_the_running_scale_follows_the_exact_fit():
     policy, judge = driver(5), judge_of(np.linspace(0, 1, 5), ties=0.4).start(1)
-    while policy.state.scale.learned[0] < max(400, policy.state.scale.figures[-1] - 1):
+    while policy.state.scale.learned[0] < max(400, policy.state.scale.last_fit[0]["next_fit"] - 1):
         duel = policy.select()[0]
         policy.update(duel, judge.respond(policy.rng, duel, np.zeros(0)))
     exact = fitted(pairings(policy.state.results))

@@ -9,7 +9,7 @@ from manyarms import dueling
 
 
 def batches(state):
-    ends = state.starts[1 : state.counters[1] + 1]
+    ends = state.starts[1 : state.counters[0]["batches"] + 1]
     return [set(batch) for batch in np.split(state.arms, ends)[:-1]]
 
 

@@ -192,7 +192,7 @@ def test_ccb_keeps_the_hypotheses_and_the_law_of_a_plain_transcription(matrix):
             laws_with_open_threats += has_open
             frozen, ours = copy.deepcopy(state), []
             for _ in range(1000):
-                frozen.counters[0] = round_ - 1
+                frozen.counters["round"] = round_ - 1
                 ours.append(frozen.select(rng, None)[0])
             assert_same_law(ours, [ccb_duel(rng, upper, shortlist, threats) for _ in range(1000)])
         score = float(rng.random() < problem.matrix[first, second])

@@ -3,7 +3,7 @@ import pytest
 from support import Driver, final_regret, unit_rows
 
 from manyarms.linear import Arms, Ball, ChangingArms, Cube, LinTS, Stochastic
-from manyarms.linear.oracles import ScreenedMenu, menu_of, screened
+from manyarms.linear.oracles import ScreenedOracle, oracle_of, screened
 
 
 def test_draws_from_the_exact_posterior():
@@ -50,11 +50,11 @@ def test_late_feedback_goes_to_the_row_that_was_played():
 def test_screening_in_single_precision_changes_no_choice(spread, scale):
     rng = np.random.default_rng(0)
     arms = Arms(scale * (1 + spread * unit_rows(rng, 1100, 8)))
-    menu, available = screened(menu_of(arms)), rng.random(1100) < 0.7
-    assert isinstance(menu, ScreenedMenu)
+    oracle, available = screened(oracle_of(arms)), rng.random(1100) < 0.7
+    assert isinstance(oracle, ScreenedOracle)
     for theta in rng.normal(size=(10, 8)):
         scores = np.where(available, arms.features @ theta, -np.inf)
-        assert menu.best(theta, None, available) == scores.argmax()
+        assert oracle.best(theta, None, available) == scores.argmax()
 
 
 def test_duplicate_columns_of_very_different_scales_match_a_direct_solve():

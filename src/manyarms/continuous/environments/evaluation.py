@@ -12,6 +12,7 @@ from manyarms.core.errors import InputError
 from manyarms.core.jit.callbacks import Function, native_callback, python_callback
 from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.noise import Noise, require_possible_mean
+from manyarms.core.protocol import sign_of
 from manyarms.core.settings import Goal
 
 # Lets `best` be a value rounded to four figures.
@@ -21,10 +22,6 @@ _BEST_SLACK = 5e-4
 @kernel
 def beats(value: float, best: float, sign: float) -> bool:
     return sign * (value - best) > _BEST_SLACK * abs(best) + 1e-9
-
-
-def sign_of(goal: Goal) -> float:
-    return 1.0 if goal == "maximize" else -1.0
 
 
 @compiled

@@ -10,18 +10,22 @@ import numpy as np
 from manyarms.continuous.environments.evaluation import (
     CheckedFunction,
     raise_failure,
-    sign_of,
     unbeatable,
 )
 from manyarms.continuous.environments.landscape import over_arms, over_box
-from manyarms.continuous.environments.states import REGRET_KINDS, BoxWorld, ContextWorld, TableWorld
+from manyarms.continuous.environments.states import (
+    REGRET_KINDS,
+    BoxObjectiveState,
+    ContextObjectiveState,
+    TableObjectiveState,
+)
 from manyarms.continuous.lower_bound import lipschitz_lower_bound, steepest_slope
 from manyarms.continuous.metric import MetricSpace
 from manyarms.core.arrays import Floats, Integers, Numbers, as_finite, read_only
 from manyarms.core.errors import InputError
 from manyarms.core.jit.callbacks import Function
 from manyarms.core.noise import AnyNoise, Bernoulli, Gaussian, Noise, require_possible_mean
-from manyarms.core.protocol import Environment, Space
+from manyarms.core.protocol import Environment, Space, sign_of
 from manyarms.core.settings import Goal, Real, checked
 from manyarms.spaces.box import Box, ContextBox
 
@@ -159,13 +163,13 @@ class Objective(Environment):
     def calls_python(self) -> bool:
         return not self._is_finite and self.value.calls_python
 
-    def start(self, horizon: int) -> BoxWorld | TableWorld:
+    def start(self, horizon: int) -> BoxObjectiveState | TableObjectiveState:
         guard, noise = self.space.guard(), self.noise.start()
         if self._is_finite:
             gaps = read_only(sign_of(self.goal) * (self.best - self.means))
-            return TableWorld(self.means, gaps, guard, noise)
+            return TableObjectiveState(self.means, gaps, guard, noise)
         best, point = np.array([self.best]), np.zeros(self.space.dimension)
-        return BoxWorld(self.value.start(len(point)), guard, noise, best, point)
+        return BoxObjectiveState(self.value.start(len(point)), guard, noise, best, point)
 
     def explain(self, action: Any) -> None:
         raise_failure()
@@ -206,11 +210,11 @@ class ContextualObjective(Environment):
     def calls_python(self) -> bool:
         return self._f.calls_python or self._best.calls_python
 
-    def start(self, horizon: int) -> ContextWorld:
+    def start(self, horizon: int) -> ContextObjectiveState:
         point, contexts = np.zeros(self._joint.dimension), self.space.context_box
         f, best = self._f.start(len(point)), self._best.start(contexts.dimension)
-        box = BoxWorld(f, self.space.cube, self.noise.start(), np.zeros(1), point)
-        return ContextWorld(box, best, contexts.cube, np.zeros(contexts.dimension))
+        box = BoxObjectiveState(f, self.space.cube, self.noise.start(), np.zeros(1), point)
+        return ContextObjectiveState(box, best, contexts.cube, np.zeros(contexts.dimension))
 
     def explain(self, action: Any) -> None:
         raise_failure()

@@ -11,7 +11,7 @@ from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled, kernel, optional_method
 from manyarms.core.noise import NoiseState
 from manyarms.finite.guard import ArmGuard
-from manyarms.spaces.box import Cube
+from manyarms.spaces.box import UnitCube
 
 REGRET_KINDS = ("cumulative", "simple")
 _CUMULATIVE, _SIMPLE = range(2)
@@ -36,9 +36,9 @@ def _simple_regret(world: Any, action: Any) -> float:
 
 
 @compiled
-class BoxWorld(NamedTuple):
+class BoxObjectiveState(NamedTuple):
     f: Evaluator
-    guard: Cube
+    guard: UnitCube
     noise: NoiseState
     best: Floats  # (1,)
     point: Floats  # (C + D,) in the user's units: any context, and then the action
@@ -62,12 +62,12 @@ class BoxWorld(NamedTuple):
 
 
 @compiled
-class ContextWorld(NamedTuple):
+class ContextObjectiveState(NamedTuple):
     """Each round draws a context, and sets the box's function and its best value for it."""
 
-    box: BoxWorld
+    box: BoxObjectiveState
     best: Evaluator
-    contexts: Cube
+    contexts: UnitCube
     unit: Floats  # (C,)
 
     def context(self, rng: Generator) -> Floats:
@@ -86,7 +86,7 @@ class ContextWorld(NamedTuple):
 
 
 @compiled
-class TableWorld(NamedTuple):
+class TableObjectiveState(NamedTuple):
     means: Floats  # (K,)
     gaps: Floats  # (K,)
     guard: ArmGuard

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from manyarms.continuous.policies.grids import balanced_side, place_in_bin, reward_unit
 from manyarms.continuous.policies.tally import Tally, empty_tally
-from manyarms.core.arrays import Floats, Integers, read_only
+from manyarms.core.arrays import Fields, Floats, Integers, fields, read_only
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
@@ -17,7 +17,6 @@ from manyarms.core.settings import Horizon, NonNegative, Positive, Real, setting
 from manyarms.finite import UCB, Learner
 from manyarms.spaces.box import Box
 
-_EPOCH, _ROUNDS_LEFT, _SIDE, _ARMS = range(4)
 _UCB1 = UCB(exploration=2.0)
 
 Note = tuple[int, int, float]  # the epoch, the arm, and its chance
@@ -31,29 +30,29 @@ class CAB1State(NamedTuple):
     limits: tuple[float, float]  # of what the learner sees
     sides: Integers  # (epochs,) points on each axis; the last serves from then on
     tally: Tally
-    clock: Integers  # (4,)
+    counters: Fields
     champion: Floats  # (D,) the surest point of any finished epoch
     champions_bound: Floats  # (1,)
     point: Floats  # (D,)
 
     def select(self, rng: Generator, context: Any) -> tuple[Floats, Note]:
-        clock = self.clock
-        if clock[_ROUNDS_LEFT] == 0:
+        counters = self.counters[0]
+        if counters["rounds_left"] == 0:
             self.champions_bound[0] = self.challenge(self.champion)
-            clock[_EPOCH] += 1
-            clock[_ROUNDS_LEFT] = 1 << clock[_EPOCH]
-            clock[_SIDE] = self.sides[min(clock[_EPOCH], len(self.sides) - 1)]
-            clock[_ARMS] = clock[_SIDE] ** len(self.point)
-            self.tally.clear(clock[_ARMS])
-            self.learner.reset(0, clock[_ARMS])
-        clock[_ROUNDS_LEFT] -= 1
+            counters["epoch"] += 1
+            counters["rounds_left"] = 1 << counters["epoch"]
+            counters["side"] = self.sides[min(counters["epoch"], len(self.sides) - 1)]
+            counters["arms"] = counters["side"] ** len(self.point)
+            self.tally.clear(counters["arms"])
+            self.learner.reset(0, counters["arms"])
+        counters["rounds_left"] -= 1
         arm, chance = self.learner.select(rng, 0)
-        place_in_bin(arm, clock[_SIDE], 1.0, self.point)
-        return self.point, (clock[_EPOCH], arm, chance)
+        place_in_bin(arm, counters["side"], 1.0, self.point)
+        return self.point, (counters["epoch"], arm, chance)
 
     def update(self, point: Floats, reward: float, note: Note) -> None:
         epoch, arm, chance = note
-        if epoch == self.clock[_EPOCH]:
+        if epoch == self.counters[0]["epoch"]:
             seen = min(max((reward - self.origin) / self.unit, self.limits[0]), self.limits[1])
             self.learner.update(0, arm, seen, chance)
             self.tally.add(arm, seen)
@@ -65,9 +64,9 @@ class CAB1State(NamedTuple):
 
     def challenge(self, point: Floats) -> float:
         """Put this epoch's surest point in `point` if it beats the champion. Returns the bound."""
-        arm, bound = self.tally.surest(self.clock[_ARMS], 0.5)
+        arm, bound = self.tally.surest(self.counters[0]["arms"], 0.5)
         if bound > self.champions_bound[0]:
-            place_in_bin(arm, self.clock[_SIDE], 1.0, point)
+            place_in_bin(arm, self.counters[0]["side"], 1.0, point)
         return max(bound, float(self.champions_bound[0]))
 
 
@@ -118,7 +117,7 @@ class CAB1(Policy):
             limits=limits,
             sides=read_only(np.array(sides, np.int64)),
             tally=empty_tally(arms),
-            clock=np.array([-1, 0, 1, 1]),
+            counters=fields(epoch=-1, rounds_left=0, side=1, arms=1),
             champion=np.full(dimension, 0.5),
             champions_bound=np.array([-math.inf]),
             point=np.zeros(dimension),

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.continuous.environments.evaluation import sign_of
 from manyarms.continuous.function_class import FunctionClass
 from manyarms.core.arrays import Flags, Floats, Integers, read_only, transposed
 from manyarms.core.jit.compilation import compiled
-from manyarms.core.protocol import Policy, Task, known
+from manyarms.core.protocol import Policy, Task, known, sign_of
 from manyarms.core.settings import Fraction, NonNegative, settings
 
 

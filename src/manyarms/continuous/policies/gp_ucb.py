@@ -7,20 +7,17 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.continuous.environments.evaluation import sign_of
 from manyarms.continuous.metric import MetricSpace
 from manyarms.continuous.policies.grids import MAX_GRID_POINTS, FiniteView, GridPoints, grid
-from manyarms.core.arrays import Flags, Floats, Integers, read_only
+from manyarms.core.arrays import Fields, Flags, Floats, fields, read_only
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
-from manyarms.core.protocol import Policy, Task, known
+from manyarms.core.protocol import Policy, Task, known, sign_of
 from manyarms.core.settings import Fraction, NonNegative, Positive, Real, settings
-from manyarms.models.gp.posterior import Posterior, prior_belief
+from manyarms.models.gp.posterior import Posterior, prior_process
 from manyarms.spaces.box import Box
 
-_ROUND, _ARM, _PLAYS_LEFT = range(3)
-
-Note = tuple[bool, float]  # whether the belief counted on this play, and the value it expected
+Note = tuple[bool, float]  # whether the posterior counted on this play, and the value it expected
 
 
 def _covariance(kernel: str, distances: Floats) -> Floats:
@@ -50,49 +47,54 @@ def _nearest_covariance(matrix: Floats) -> Floats:
 
 @compiled
 class GPUCBState(NamedTuple):
-    """The belief is in standard units: a reward is `mean + amplitude * value`."""
+    """The posterior is in standard units: a reward is `mean + amplitude * value`."""
 
     mean: float
     amplitude: float
     beta_scale: float
     union: float  # K pi^2 / (6 delta)
     repeats: float
-    belief: Posterior
+    posterior: Posterior
     available: Flags  # (K,)
     everything: Flags  # (K,)
-    clock: Integers  # (3,)
+    counters: Fields
 
     def select(self, rng: Generator, context: None) -> tuple[int, Note]:
-        clock, belief = self.clock, self.belief
-        clock[_ROUND] += 1
-        if clock[_PLAYS_LEFT] == 0 or not self.available[clock[_ARM]]:
-            beta = 2.0 * self.beta_scale * math.log(self.union * clock[_ROUND] * clock[_ROUND])
-            arm = belief.highest(math.sqrt(beta), self.available)
-            wanted = self.repeats * belief.noise / (belief.variance(arm) + 1e-300)
-            clock[_ARM], clock[_PLAYS_LEFT] = arm, max(int(min(wanted, clock[_ROUND])), 1)
-        clock[_PLAYS_LEFT] -= 1
-        belief.turn_to(clock[_ARM])
-        return clock[_ARM], (True, belief.expect())
+        counters, posterior = self.counters[0], self.posterior
+        counters["round"] += 1
+        if counters["plays_left"] == 0 or not self.available[counters["arm"]]:
+            beta = (
+                2.0 * self.beta_scale * math.log(self.union * counters["round"] * counters["round"])
+            )
+            arm = posterior.highest(math.sqrt(beta), self.available)
+            wanted = self.repeats * posterior.noise / (posterior.variance(arm) + 1e-300)
+            counters["arm"], counters["plays_left"] = (
+                arm,
+                max(int(min(wanted, counters["round"])), 1),
+            )
+        counters["plays_left"] -= 1
+        posterior.turn_to(counters["arm"])
+        return counters["arm"], (True, posterior.expect())
 
     def update(self, arm: int, reward: float, note: Note) -> None:
         counted, expected = note
-        self.belief.turn_to(arm)
+        self.posterior.turn_to(arm)
         if not counted:
-            self.clock[_ROUND] += 1
-            expected = self.belief.expect()
-        self.belief.correct((reward - self.mean) / self.amplitude - expected)
+            self.counters[0]["round"] += 1
+            expected = self.posterior.expect()
+        self.posterior.correct((reward - self.mean) / self.amplitude - expected)
 
     def annotate(self, arm: int, context: None) -> Note:
         return False, 0.0
 
     def recommend(self) -> int:
-        return self.belief.highest(-1.0, self.everything)
+        return self.posterior.highest(-1.0, self.everything)
 
     def needs_service(self) -> bool:
-        return self.belief.lacks_room()
+        return self.posterior.lacks_room()
 
     def service(self) -> "GPUCBState":
-        return self._replace(belief=self.belief.folded())
+        return self._replace(posterior=self.posterior.folded())
 
 
 @settings
@@ -153,9 +155,9 @@ class GPUCB(Policy):
             beta_scale=self.beta_scale,
             union=arms * math.pi**2 / (6 * self.delta),
             repeats=self.repeats,
-            belief=prior_belief(covariance, noise),
+            posterior=prior_process(covariance, noise),
             available=np.ones(arms, bool),
             everything=np.ones(arms, bool),
-            clock=np.zeros(3, np.int64),
+            counters=fields(round=0, arm=0, plays_left=0),
         )
         return view.playing(state)

@@ -16,6 +16,7 @@ from numba.extending import is_jitted
 
 from manyarms.core.arrays import Floats
 from manyarms.core.jit.code_cache import through_cache
+from manyarms.core.jit.compilation import IS_ENABLED
 from manyarms.core.jit.fingerprint import fingerprint, is_ours
 
 Function = Callable[[Floats], Any]
@@ -47,7 +48,7 @@ def _compiled_callback(function: Function, version: str) -> Any:
 
 def native_callback(function: Function) -> Any:
     """Machine code that gives NaN where `function` raises; None if `function` is plain Python."""
-    if is_jitted(function) or is_ours(function):
+    if IS_ENABLED and (is_jitted(function) or is_ours(function)):
         return _compiled_callback(function, fingerprint(function))
     return None
 

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numba
 from numba import types
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import infer_getattr, lower_builtin, overload, register_jitable, type_callable
@@ -13,6 +14,7 @@ Class = TypeVar("Class", bound=type)
 
 # A state is dozens of machine words: inlining saves passing them on every call.
 _OPTIONS: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+IS_ENABLED = not numba.config.DISABLE_JIT
 _MARK = "_is_compiled_state"
 _method_templates: dict[Callable[..., Any], type] = {}
 
@@ -76,7 +78,7 @@ infer_getattr(_StateMethods)
 
 def is_compiled(state: object) -> bool:
     """Whether this state, and every state within it, is in the compiled style."""
-    return hasattr(state, _MARK) and _holds_only_compiled(state)
+    return IS_ENABLED and hasattr(state, _MARK) and _holds_only_compiled(state)
 
 
 def _holds_only_compiled(value: object) -> bool:

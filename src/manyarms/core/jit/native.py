@@ -10,11 +10,13 @@ from weakref import WeakKeyDictionary
 
 import numba
 import numpy as np
+from numba import cloudpickle as cloudpickle  # sends users' code to workers
 from numba import types
 from numba.extending import is_jitted
 
 from manyarms.core.errors import InputError
 from manyarms.core.jit.code_cache import through_cache
+from manyarms.core.jit.compilation import IS_ENABLED
 from manyarms.core.jit.fingerprint import fingerprint, is_ours, reachable
 from manyarms.core.jit.notice import announcing
 
@@ -119,6 +121,8 @@ def _layout(value: Any) -> object:
 
 def machine_code(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
     """`function`, compiled for arguments of exactly these types, which it does not check again."""
+    if not IS_ENABLED:
+        return function
     key = function, _layout(arguments)
     if key not in _entries:
         with _lock, _without_collections():

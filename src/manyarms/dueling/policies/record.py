@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Fields, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled, kernel
 
-_LEVEL, _NEXT_EXPIRY = range(2)
 _STALE = -1
 # The logarithm of a round beyond any horizon.
 _NEVER = 30.0
@@ -34,7 +33,7 @@ class DuelRecord(NamedTuple):
     defeats: Integers  # (K,) sure defeats of each arm
     victories: Integers  # (K,) sure defeats that each arm has dealt
     expiry: Floats  # (K,) no later than the level at which one of them lapses
-    levels: Floats  # (2,) the present level, and the least expiry
+    levels: Fields
     contenders: Integers  # (K,) starts with the arms that have the fewest sure defeats
     contender_count: Integers  # (1,)
     revision: Integers  # (1,) moves on in `raise_level` whenever the sure defeats have changed
@@ -54,7 +53,7 @@ class DuelRecord(NamedTuple):
         is_sure = self.surely_loses(arm, rival)
         if is_sure:
             self.expiry[arm] = min(self.expiry[arm], evidence)
-            self.levels[_NEXT_EXPIRY] = min(self.levels[_NEXT_EXPIRY], evidence)
+            self.levels[0]["next_expiry"] = min(self.levels[0]["next_expiry"], evidence)
         if is_sure != was_sure:
             self.defeats[arm] += 1 if is_sure else -1
             self.victories[rival] += 1 if is_sure else -1
@@ -62,17 +61,17 @@ class DuelRecord(NamedTuple):
 
     def surely_loses(self, arm: int, rival: int) -> bool:
         """Whether `U[arm, rival] < 1/2`."""
-        return bool(self.evidence[arm, rival] > self.levels[_LEVEL])
+        return bool(self.evidence[arm, rival] > self.levels[0]["level"])
 
     def raise_level(self, level: float) -> int:
         """Move to this round's level, and return the number of `contenders`."""
-        previous, self.levels[_LEVEL] = self.levels[_LEVEL], level
-        if level >= self.levels[_NEXT_EXPIRY]:
-            self.levels[_NEXT_EXPIRY] = math.inf
+        previous, self.levels[0]["level"] = self.levels[0]["level"], level
+        if level >= self.levels[0]["next_expiry"]:
+            self.levels[0]["next_expiry"] = math.inf
             for arm in range(len(self.expiry)):
                 if level >= self.expiry[arm]:
                     self.recount(arm, previous)
-                self.levels[_NEXT_EXPIRY] = min(self.levels[_NEXT_EXPIRY], self.expiry[arm])
+                self.levels[0]["next_expiry"] = min(self.levels[0]["next_expiry"], self.expiry[arm])
         if self.contender_count[0] == _STALE:
             self.list_contenders()
         count: int = self.contender_count[0]
@@ -80,7 +79,7 @@ class DuelRecord(NamedTuple):
 
     def next_expiry(self) -> float:
         """Until the level reaches this, only a duel can change the sure defeats."""
-        return float(self.levels[_NEXT_EXPIRY])
+        return float(self.levels[0]["next_expiry"])
 
     def recount(self, arm: int, previous_level: float) -> None:
         defeats, expiry = 0, math.inf
@@ -112,7 +111,7 @@ def empty_record(arms: int) -> DuelRecord:
         defeats=np.zeros(arms, np.int64),
         victories=np.zeros(arms, np.int64),
         expiry=np.full(arms, np.inf),
-        levels=np.array([0.0, np.inf]),
+        levels=fields(level=0.0, next_expiry=np.inf),
         contenders=np.arange(arms, dtype=np.int64),
         contender_count=np.array([arms], np.int64),
         revision=np.zeros(1, np.int64),

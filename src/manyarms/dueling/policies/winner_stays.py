@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Fields, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Task
 from manyarms.core.sampling import uniform_index
@@ -16,7 +16,6 @@ from manyarms.dueling.policies.assumptions import ItemPolicy
 from manyarms.dueling.spaces import Duel
 from manyarms.dueling.structure import Structure
 
-_FIRST, _SECOND, _STAGE, _WAITING = range(4)
 _NOBODY = -1
 
 
@@ -29,19 +28,19 @@ class WinnerStaysState(NamedTuple):
     beta: float  # 0 in the weak form
     scores: Integers  # (K,) wins less losses
     waiting: Integers  # (K,) starts with the arms that have not played in this stage
-    counters: Integers  # (4,)
+    counters: Fields
     self_duels: Floats  # (1,) still owed to the last stage's winner
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
-        counters = self.counters
-        if counters[_FIRST] == _NOBODY:
-            counters[_FIRST] = self.call_up(rng)
+        counters = self.counters[0]
+        if counters["first"] == _NOBODY:
+            counters["first"] = self.call_up(rng)
         if self.self_duels[0] >= 1.0 or len(self.scores) == 1:
             self.self_duels[0] -= 1.0
-            return (counters[_FIRST], counters[_FIRST]), None
-        if counters[_SECOND] == _NOBODY:
-            counters[_SECOND] = self.call_up(rng)
-        return (counters[_FIRST], counters[_SECOND]), None
+            return (counters["first"], counters["first"]), None
+        if counters["second"] == _NOBODY:
+            counters["second"] = self.call_up(rng)
+        return (counters["first"], counters["second"]), None
 
     def update(self, duel: Duel, score: float, note: None) -> None:
         first, second = duel
@@ -51,27 +50,27 @@ class WinnerStaysState(NamedTuple):
         self.scores[second] -= 1 if score > 0.5 else -1
         if self.scores[second] > self.scores[first]:
             first, second = second, first
-        self.counters[_FIRST], self.counters[_SECOND] = first, second
-        if self.scores[second] == -self.counters[_STAGE]:
-            if self.counters[_WAITING] > 0:
-                self.counters[_SECOND] = _NOBODY
+        self.counters[0]["first"], self.counters[0]["second"] = first, second
+        if self.scores[second] == -self.counters[0]["stage"]:
+            if self.counters[0]["waiting"] > 0:
+                self.counters[0]["second"] = _NOBODY
             else:
                 self.next_stage(first, second)
 
     def call_up(self, rng: Generator) -> int:
-        place = uniform_index(rng, self.counters[_WAITING])
+        place = uniform_index(rng, self.counters[0]["waiting"])
         arm: int = self.waiting[place]
-        self.counters[_WAITING] -= 1
-        self.waiting[place] = self.waiting[self.counters[_WAITING]]
+        self.counters[0]["waiting"] -= 1
+        self.waiting[place] = self.waiting[self.counters[0]["waiting"]]
         return arm
 
     def next_stage(self, first: int, second: int) -> None:
-        self.self_duels[0] = math.pow(self.beta, float(self.counters[_STAGE]))
-        self.counters[_STAGE] += 1
+        self.self_duels[0] = math.pow(self.beta, float(self.counters[0]["stage"]))
+        self.counters[0]["stage"] += 1
         for arm in range(len(self.scores)):
             if arm != first and arm != second:
-                self.waiting[self.counters[_WAITING]] = arm
-                self.counters[_WAITING] += 1
+                self.waiting[self.counters[0]["waiting"]] = arm
+                self.counters[0]["waiting"] += 1
 
 
 @settings
@@ -102,7 +101,7 @@ class WinnerStays(ItemPolicy):
             beta=self.beta if self.form == "strong" else 0.0,
             scores=np.zeros(arms, np.int64),
             waiting=np.arange(arms, dtype=np.int64),
-            counters=np.array([_NOBODY, _NOBODY, 1, arms], np.int64),
+            counters=fields(first=_NOBODY, second=_NOBODY, stage=1, waiting=arms),
             self_duels=np.zeros(1),
         )
 

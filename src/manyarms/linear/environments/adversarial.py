@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import Floats, Integers, Numbers, NumbersOrFile, as_finite
+from manyarms.core.arrays import Fields, Floats, Numbers, NumbersOrFile, as_finite, fields
 from manyarms.core.errors import InputError, located
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Environment
@@ -17,7 +17,7 @@ from manyarms.io.columns import read_numbers
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.linear.environments.stochastic import Stochastic
 from manyarms.linear.facts import Truth, facts_from
-from manyarms.linear.oracles import menu_of
+from manyarms.linear.oracles import oracle_of
 from manyarms.linear.spaces import AnyFixedSet
 from manyarms.models.algebra import dot
 
@@ -29,29 +29,29 @@ class Cycle(NamedTuple):
     rows: Floats  # (m, d)
     period: int
     gradual: bool
-    position: Integers  # (2,) the row, and the rounds spent on it
+    position: Fields  # the row, and the rounds spent on it
     current: Floats  # (d,)
 
     def advance(self) -> Floats:
-        row, spent = self.position[0], self.position[1]
+        row, spent = self.position[0]["row"], self.position[0]["spent"]
         following = row + 1 if row + 1 < len(self.rows) else 0
         share = spent / self.period if self.gradual else 0.0
         for axis in range(len(self.current)):
             start = self.rows[row, axis]
             self.current[axis] = start + share * (self.rows[following, axis] - start)
-        self.position[1] += 1
-        if self.position[1] == self.period:
-            self.position[0], self.position[1] = following, 0
+        self.position[0]["spent"] += 1
+        if self.position[0]["spent"] == self.period:
+            self.position[0]["row"], self.position[0]["spent"] = following, 0
         return self.current
 
 
 def _cycle(rows: Floats, period: int, gradual: bool) -> Cycle:
-    return Cycle(rows, period, gradual, np.zeros(2, np.int64), np.zeros(rows.shape[1]))
+    return Cycle(rows, period, gradual, fields(row=0, spent=0), np.zeros(rows.shape[1]))
 
 
 @compiled
 class AdversarialState(NamedTuple):
-    menu: Any
+    oracle: Any
     losses: Cycle
     summed: Floats  # (d,) the loss vectors so far
 
@@ -59,12 +59,12 @@ class AdversarialState(NamedTuple):
         vector = self.losses.advance()
         for axis in range(len(vector)):
             self.summed[axis] += vector[axis]
-        loss = dot(self.menu.features(action, None), vector)
+        loss = dot(self.oracle.features(action, None), vector)
         regret[0] += loss
         return loss
 
     def review(self, policy: Any, regret: Floats) -> None:
-        regret[0] -= self.menu.lowest(self.summed)
+        regret[0] -= self.oracle.lowest(self.summed)
 
 
 class _Adversary(Environment):
@@ -92,7 +92,7 @@ class _Adversary(Environment):
 
     def start(self, horizon: int) -> AdversarialState:
         losses = _cycle(self.losses, self.period, self.gradual)
-        return AdversarialState(menu_of(self.space), losses, np.zeros(self.space.dimension))
+        return AdversarialState(oracle_of(self.space), losses, np.zeros(self.space.dimension))
 
 
 class Adversarial(_Adversary):

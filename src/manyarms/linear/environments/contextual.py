@@ -10,10 +10,10 @@ from manyarms.core.arrays import Floats, Integers, Numbers, as_finite
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.noise import AnyNoise, NoiseState
-from manyarms.core.protocol import Environment
+from manyarms.core.protocol import Environment, sign_of
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import Count, Goal, Real, checked
-from manyarms.linear.environments.stochastic import UNIT_NOISE, loss_sign, require_possible_means
+from manyarms.linear.environments.stochastic import UNIT_NOISE, require_possible_means
 from manyarms.linear.facts import facts_from, stochastic_truth
 from manyarms.linear.limits import require_size
 from manyarms.linear.spaces import Arms, Body, ChangingArms, FixedSet, require_length
@@ -56,7 +56,7 @@ class RowDraws(NamedTuple):
 
 
 @compiled
-class ContextualState(NamedTuple):
+class OfferedArmsState(NamedTuple):
     draws: Any
     offered: Floats  # (K, d)
     theta: Floats  # (d,)
@@ -139,7 +139,7 @@ class Contextual(Environment):
             )
         return facts_from(self._truth)
 
-    def start(self, horizon: int) -> ContextualState:
+    def start(self, horizon: int) -> OfferedArmsState:
         dimension, used = len(self.theta), np.zeros(1, np.int64)
         draws: BodyDraws | RowDraws
         if isinstance(self.source, Body):
@@ -148,5 +148,5 @@ class Contextual(Environment):
             draws = RowDraws(self.source.features, np.arange(len(self.source)), used)
         else:
             draws = RowDraws(self.source.reshape(-1, dimension), np.arange(0), used)
-        offered, sign = np.zeros((self.arms, dimension)), loss_sign(self.goal)
-        return ContextualState(draws, offered, self.theta, self.offset, sign, self.noise.start())
+        offered, sign = np.zeros((self.arms, dimension)), -sign_of(self.goal)
+        return OfferedArmsState(draws, offered, self.theta, self.offset, sign, self.noise.start())

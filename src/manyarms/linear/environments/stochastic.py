@@ -18,22 +18,17 @@ from manyarms.core.noise import (
     NoiseState,
     require_possible_mean,
 )
-from manyarms.core.protocol import Environment
+from manyarms.core.protocol import Environment, sign_of
 from manyarms.core.settings import Goal, Real, checked
 from manyarms.io.columns import file_columns, find_column, frame_columns
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.linear.encoding import Headings, encode
 from manyarms.linear.facts import facts_from, stochastic_truth
-from manyarms.linear.oracles import menu_of
+from manyarms.linear.oracles import oracle_of
 from manyarms.linear.spaces import AnyFixedSet, Arms
 from manyarms.models.algebra import dot, dot_rows
 
 UNIT_NOISE = Gaussian(1.0)
-
-
-def loss_sign(goal: Goal) -> float:
-    """What turns the feedback into a loss."""
-    return 1.0 if goal == "minimize" else -1.0
 
 
 def require_possible_means(noise: Noise, means: tuple[float, float]) -> None:
@@ -47,7 +42,7 @@ def _require_possible_arm_means(noise: Noise, arms: Arms, means: Floats) -> None
 
 
 @compiled
-class ArmsState(NamedTuple):
+class ArmMeansState(NamedTuple):
     means: Floats  # (K,)
     gaps: Floats  # (K,)
     noise: NoiseState
@@ -57,8 +52,8 @@ class ArmsState(NamedTuple):
         return self.noise.around(rng, self.means[arm])
 
 
-def _arms_state(means: Floats, losses: Floats, noise: Noise) -> ArmsState:
-    return ArmsState(means, read_only(losses - losses.min()), noise.start())
+def _arms_state(means: Floats, losses: Floats, noise: Noise) -> ArmMeansState:
+    return ArmMeansState(means, read_only(losses - losses.min()), noise.start())
 
 
 @compiled
@@ -106,8 +101,8 @@ class Stochastic(Environment):
         norm, radius = float(np.linalg.norm(self.theta)), self.space.radius
         return facts_from(stochastic_truth(self._range, self.noise, norm, self.offset, radius))
 
-    def start(self, horizon: int) -> ArmsState | PointsState:
-        sign = loss_sign(self.goal)
+    def start(self, horizon: int) -> ArmMeansState | PointsState:
+        sign = -sign_of(self.goal)
         if isinstance(self.space, Arms):
             return _arms_state(self.means, sign * (self.space.features @ self.theta), self.noise)
         return PointsState(self.theta, self.offset, sign, self._reach, self.noise.start())
@@ -156,13 +151,13 @@ class Measured(Environment):
         del facts["truth"]
         return facts
 
-    def start(self, horizon: int) -> ArmsState:
-        return _arms_state(self.means, loss_sign(self.goal) * self.means, self.noise)
+    def start(self, horizon: int) -> ArmMeansState:
+        return _arms_state(self.means, -sign_of(self.goal) * self.means, self.noise)
 
 
 @compiled
 class ParameterNoiseState(NamedTuple):
-    menu: Any
+    oracle: Any
     theta: Floats  # (d,)
     root: Floats  # (d, d) the covariance's square root
     sign: float
@@ -171,7 +166,7 @@ class ParameterNoiseState(NamedTuple):
     loadings: Floats  # (d,) scratch
 
     def respond(self, rng: Generator, action: Any, regret: Floats) -> float:
-        features = self.menu.features(action, None)
+        features = self.oracle.features(action, None)
         value = dot(features, self.theta)
         regret[0] += max(self.sign * value - self.least_loss, 0.0)
         dot_rows(self.root, features, self.loadings)
@@ -234,9 +229,9 @@ class ParameterNoise(Environment):
         return facts_from(truth._replace(low=low, high=high, bounded=bounded, noise_sd=noise_sd))
 
     def start(self, horizon: int) -> ParameterNoiseState:
-        sign = loss_sign(self.goal)
+        sign = -sign_of(self.goal)
         return ParameterNoiseState(
-            menu=menu_of(self.space),
+            oracle=oracle_of(self.space),
             theta=self.theta,
             root=self._root,
             sign=sign,

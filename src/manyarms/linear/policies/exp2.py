@@ -8,6 +8,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from manyarms.core.arrays import Floats, Integers, read_only, transposed
+from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.sampling import weighted_index
@@ -62,7 +63,8 @@ class Exp2State(NamedTuple):
     def _note(self, arm: int) -> Floats:
         """`Q_t^-1 A_t` at the time of the draw. A later Q would bias late feedback."""
         set_moments(self.features, self.chances, self.moments)
-        factorise(self.moments)
+        if not factorise(self.moments):
+            raise InputError("Exp2's moment matrix is singular; raise exploration or loss_bound")
         solve_factorised(self.moments, self.features[arm], self.direction)
         return self.direction
 

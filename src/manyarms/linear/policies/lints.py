@@ -8,7 +8,7 @@ from manyarms.core.arrays import Flags
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import NonNegative, Positive, settings
-from manyarms.linear.oracles import all_available, menu_of, screened
+from manyarms.linear.oracles import all_available, oracle_of, screened
 from manyarms.linear.spaces import Arms, Ball, ChangingArms, Cube
 from manyarms.models.ridge import Ridge, empty_ridge
 
@@ -20,18 +20,18 @@ _LEAST_NOISE = 1e-9
 class LinTSState(NamedTuple):
     spread: float  # inflation * noise_sd
     ridge: Ridge
-    menu: Any
+    oracle: Any
     available: Flags | None
 
     def select(self, rng: Generator, context: Any) -> tuple[Any, Any]:
-        action = self.menu.best(self.ridge.draw(rng, self.spread), context, self.available)
+        action = self.oracle.best(self.ridge.draw(rng, self.spread), context, self.available)
         return action, self.annotate(action, context)
 
     def update(self, action: Any, reward: float, note: Any) -> None:
-        self.ridge.add(self.menu.features(action, note), reward, 1.0)
+        self.ridge.add(self.oracle.features(action, note), reward, 1.0)
 
     def annotate(self, action: Any, context: Any) -> Any:
-        return self.menu.note(action, context)
+        return self.oracle.note(action, context)
 
 
 @settings
@@ -69,6 +69,6 @@ class LinTS(Policy):
         return LinTSState(
             spread=self.inflation * noise_sd,
             ridge=empty_ridge(task.space.dimension + intercept, (noise_sd / prior_sd) ** 2),
-            menu=screened(menu_of(task.space, intercept)),
+            oracle=screened(oracle_of(task.space, intercept)),
             available=all_available(task.space),
         )

@@ -17,6 +17,7 @@ from manyarms.core.protocol import (
     needs_service,
     require_instance,
     settled,
+    sign_of,
     started,
 )
 from manyarms.core.settings import Real, settings
@@ -120,7 +121,7 @@ class Reduction(Policy):
     def start(self, task: Task) -> ReductionState:
         centre, half_width = self._scaling()
         inner = started(self.policy, self._augmented(task))
-        return ReductionState(inner, centre if task.goal == "minimize" else -centre, half_width)
+        return ReductionState(inner, -sign_of(task.goal) * centre, half_width)
 
     def _scaling(self) -> tuple[float, float]:
         low, high = known(self.bounds, "bounds")

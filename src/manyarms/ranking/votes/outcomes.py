@@ -10,7 +10,7 @@ from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import unknown
 from manyarms.io.rows import parse_number
 from manyarms.ranking.votes.layout import SIDES, squeezed, words
-from manyarms.ranking.votes.sources import Column
+from manyarms.ranking.votes.sources import CodedColumn
 
 SKIP, _BY_NAME = -1.0, -2.0
 _MEANINGS = {"first": 1.0, "second": 0.0, "tie": 0.5, "skip": SKIP, "name": _BY_NAME}
@@ -61,7 +61,7 @@ def is_outcome(value: str, first: str, second: str) -> bool:
     return is_word or value in (first, second) or parse_number(value) is not None
 
 
-def _by_name(winner: Column, names: list[str], first: Integers, second: Integers) -> Floats:
+def _by_name(winner: CodedColumn, names: list[str], first: Integers, second: Integers) -> Floats:
     """NaN where the winner is neither name. Letter case counts only where it tells two apart."""
     exact = {name: item for item, name in enumerate(names)}
     folded: dict[str, int] = {}
@@ -73,7 +73,7 @@ def _by_name(winner: Column, names: list[str], first: Integers, second: Integers
 
 
 def winner_scores(
-    winner: Column,
+    winner: CodedColumn,
     labels: tuple[str, str],
     outcomes: Mapping[str, str],
     names: list[str],
@@ -120,20 +120,20 @@ def _code(value: str) -> str | float:
     return value.strip().casefold() if number is None or math.isnan(number) else number
 
 
-def _numbers(column: Column, parse: Callable[[str], float | None] = parse_number) -> Floats:
+def _numbers(column: CodedColumn, parse: Callable[[str], float | None] = parse_number) -> Floats:
     return column.each(lambda value: math.nan if (number := parse(value)) is None else number)
 
 
-def single_scores(column: Column) -> Floats:
+def single_scores(column: CodedColumn) -> Floats:
     scores = _numbers(column)
     column.refuse(~((scores >= 0) & (scores <= 1)), "but must be a number from 0 to 1")
     return scores
 
 
-def compared_scores(first: Column, second: Column) -> Floats:
+def compared_scores(first: CodedColumn, second: CodedColumn) -> Floats:
     """The higher of two scores wins, by whatever margin."""
 
-    def points(column: Column) -> Floats:
+    def points(column: CodedColumn) -> Floats:
         unclear = column.each(lambda value: float(bool(re.fullmatch(r"[1-9]\d{0,2},\d{3}", value))))
         column.refuse(unclear > 0, _UNCLEAR_MARK)
         values = _numbers(column)
@@ -144,7 +144,7 @@ def compared_scores(first: Column, second: Column) -> Floats:
     return scores
 
 
-def vote_counts(column: Column) -> Floats:
+def vote_counts(column: CodedColumn) -> Floats:
     """Whole numbers, perhaps with their thousands marked, or yes and no, where a blank is no."""
     has_decimals = all(re.fullmatch(r"(\d+[.,]000)?", value) for value in column.values)
     if has_decimals and all(_GROUPED.fullmatch(value) for value in column.values if value):

@@ -15,7 +15,7 @@ from manyarms.io.files import DEFAULT_ENCODING, open_text
 from manyarms.models.bradley_terry import Pairings, require_item_count
 from manyarms.ranking.votes import outcomes as cells
 from manyarms.ranking.votes.layout import how_to_name
-from manyarms.ranking.votes.sources import Column, as_text, document_rows, file_rows
+from manyarms.ranking.votes.sources import CodedColumn, as_text, document_rows, file_rows
 from manyarms.ranking.votes.table import Table, frame_table, rows_table
 
 VoteSource = Annotated[Any, PlainValidator(lambda value: value), FILE]
@@ -110,7 +110,7 @@ def read_votes(
     return _interpret(rows_table(document_rows(votes), "vote", headings), codes)
 
 
-def _items(one: Column, other: Column) -> tuple[list[str], Integers, Integers]:
+def _items(one: CodedColumn, other: CodedColumn) -> tuple[list[str], Integers, Integers]:
     names = sorted({*one.values, *other.values} - {""})
     if not len(one.codes):
         raise InputError("there are no votes")

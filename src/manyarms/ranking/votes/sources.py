@@ -24,7 +24,7 @@ _LONGEST_CELL = 2**26
 _RECORDS_SAMPLED = 1_000
 
 
-class Column(NamedTuple):
+class CodedColumn(NamedTuple):
     heading: str
     values: list[str]
     codes: NDArray[np.integer[Any]]  # for each row, an index into `values`

@@ -13,7 +13,7 @@ from manyarms.core.errors import InputError
 from manyarms.io.rows import parse_number
 from manyarms.ranking.votes.layout import Layout, find_layout
 from manyarms.ranking.votes.outcomes import is_outcome
-from manyarms.ranking.votes.sources import Column, Rows, as_text
+from manyarms.ranking.votes.sources import CodedColumn, Rows, as_text
 
 MAX_ROWS = 50_000_000
 _ROWS_SAMPLED = 50
@@ -23,7 +23,7 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 
 class Table(NamedTuple):
     layout: Layout
-    columns: dict[int, Column]
+    columns: dict[int, CodedColumn]
 
 
 def _wanted(layout: Layout) -> list[int]:
@@ -45,7 +45,7 @@ def frame_table(frame: Any, columns: Mapping[str, str]) -> Table:
     sample = [[as_text(cell) for cell in row] for row in frame.head(_ROWS_SAMPLED).to_numpy()]
     layout = find_layout(header, sample, columns)
 
-    def column(place: int) -> Column:
+    def column(place: int) -> CodedColumn:
         cells = frame.iloc[:, place].array
         # Strings that are Python objects are quickest to factorize without their wrapper.
         plain = isinstance(cells, pd.arrays.NumpyExtensionArray)
@@ -55,7 +55,7 @@ def frame_table(frame: Any, columns: Mapping[str, str]) -> Table:
             raise InputError(f"a cell of {header[place]} is not a single value") from None
         # A missing value has the code -1.
         texts = [as_text(value) for value in values] + [""] * bool((codes < 0).any())
-        return Column(header[place], texts, codes, lambda row: f"row {frame.index[row]}")
+        return CodedColumn(header[place], texts, codes, lambda row: f"row {frame.index[row]}")
 
     return Table(layout, {place: column(place) for place in _wanted(layout)})
 
@@ -137,7 +137,9 @@ def rows_table(rows: Rows, unit: str, columns: Mapping[str, str]) -> Table:
         return f"{unit} {numbers[row]}"
 
     found = {
-        place: Column(header[place], list(map(as_text, values)), np.asarray(codes[place]), where_is)
+        place: CodedColumn(
+            header[place], list(map(as_text, values)), np.asarray(codes[place]), where_is
+        )
         for place, values in known.items()
     }
     return Table(layout, found)

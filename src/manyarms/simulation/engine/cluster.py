@@ -8,10 +8,9 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
 
-from numba import cloudpickle
-
 from manyarms.core.errors import InputError
 from manyarms.core.jit.fingerprint import SOURCE_DIGEST
+from manyarms.core.jit.native import cloudpickle
 from manyarms.simulation.engine.match import Outcome
 from manyarms.simulation.engine.series import Runner, Series
 from manyarms.simulation.engine.threads import POLL_SECONDS, Finished, Progress

@@ -78,7 +78,7 @@ class Result:
 
     @functools.cached_property
     def tables(self) -> Tables:
-        return Tables(self)
+        return Tables(self.rounds, self.regrets, self.seconds, self.kinds, self.undefined_kinds)
 
     def _kind(self, kind: str | None) -> str:
         return self.kinds[self.tables.index(kind)]

@@ -1,4 +1,4 @@
-"""A result's folder: what is written there."""
+"""What is written in the folder of a `Result` or a `Sweep`."""
 
 import os
 from pathlib import Path
@@ -13,9 +13,6 @@ from manyarms.simulation.results.archive import Archive, opened_archive, version
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from manyarms.simulation.results.result import Result
-    from manyarms.simulation.sweeps import Sweep
-
 _SETTINGS = "settings.json"
 _ALWAYS_WRITTEN = ("summary.csv", "curves.csv", "pairs.csv", "regret.png", _SETTINGS)
 
@@ -26,7 +23,7 @@ def require_result_folder(folder: Path) -> None:
         require_room(folder, _ALWAYS_WRITTEN, _SETTINGS)
 
 
-def _keep_runs(archive: Archive, result: "Result", label: str) -> str:
+def _keep_runs(archive: Archive, result: Any, label: str) -> str:
     regret, plays = result.regrets[label], result.plays[label]
     # Runs that were not made with `out=` are known by their content, and are never resumed.
     key = result.keys.get(label) or fingerprint((regret, plays, result.rounds))
@@ -40,9 +37,10 @@ def _keep_runs(archive: Archive, result: "Result", label: str) -> str:
     return key
 
 
-def _point(archive: Archive, values: dict[str, Any], result: "Result") -> dict[str, Any]:
+def _point(archive: Archive, values: dict[str, Any], result: Any) -> dict[str, Any]:
     bounds = {label: describe(bound, whole=True) for label, bound in result.bounds.items()}
-    return result.settings | {
+    return {
+        **result.settings,
         "values": values,
         "rounds": result.rounds.tolist(),
         "kinds": result.kinds,
@@ -53,16 +51,14 @@ def _point(archive: Archive, values: dict[str, Any], result: "Result") -> dict[s
     }
 
 
-def keep_latest(result: "Result | Sweep", folder: Path) -> None:
+def keep_latest(result: Any, folder: Path) -> None:
     """Make this the result that `load` finds in the folder."""
     with opened_archive(folder, create=True) as archive, archive.transaction():
         points = [_point(archive, *point) for point in result.points]
         archive.set_latest({"points": points, "versions": versions()})
 
 
-def save(
-    result: "Result | Sweep", folder: str | os.PathLike[str], plot: "Figure", report: bool
-) -> None:
+def save(result: Any, folder: str | os.PathLike[str], plot: "Figure", report: bool) -> None:
     require_result_folder(Path(folder))
     with draft_beside(Path(folder)) as draft:
         keep_latest(result, Path(folder))

@@ -3,21 +3,20 @@
 A data frame for each block would cost a large sweep more than its runs do.
 """
 
+import dataclasses
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from manyarms.core.arrays import Floats
+from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError, unknown
 from manyarms.simulation.results.statistics import growth_exponent, mean_and_interval, quantiles
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from manyarms.simulation.results.result import Result
 
 Block = dict[str, Any]
 """For each column, an array or the one value of all its rows."""
@@ -43,12 +42,15 @@ def frame(columns: Sequence[str], blocks: Iterable[Block]) -> "pd.DataFrame":
     return table[list(columns)]
 
 
+@dataclasses.dataclass
 class Tables:
     """The blocks of one result. A `kind` is as users give it: a name, None or "all"."""
 
-    def __init__(self, result: "Result") -> None:
-        self._rounds, self._regrets, self._seconds = result.rounds, result.regrets, result.seconds
-        self._kinds, self._undefined = result.kinds, result.undefined_kinds
+    _rounds: Integers
+    _regrets: Mapping[str, Floats]
+    _seconds: Mapping[str, Floats]
+    _kinds: tuple[str, ...]
+    _undefined: Mapping[str, str]
 
     def index(self, kind: str | None) -> int:
         if kind is not None and kind in self._undefined:

@@ -6,6 +6,7 @@ import zlib
 from typing import Any
 
 import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 _PREFIX = struct.Struct("<IQ")  # a checksum of the rest, and the length of its JSON
 _UNCHANGED = {"unchanged": True}
@@ -27,7 +28,7 @@ def pack(value: Any, template: Any) -> bytes:
         return {"plain": value}
 
     tree = encode(value, template)
-    layouts = [(a.dtype.str, a.shape, a.flags.writeable) for _, a in arrays.values()]
+    layouts = [(dtype_to_descr(a.dtype), a.shape, a.flags.writeable) for _, a in arrays.values()]
     head = json.dumps([tree, layouts]).encode()
     body = b"".join([head, *(array.tobytes() for _, array in arrays.values())])
     return _PREFIX.pack(zlib.crc32(body), len(head)) + body
@@ -46,7 +47,8 @@ def unpack(data: bytes, template: Any) -> Any:
     offset = _PREFIX.unpack_from(data)[1]
     tree, layouts = json.loads(bytes(body[:offset]))
     arrays = []
-    for dtype, shape, writable in layouts:
+    for kind, shape, writable in layouts:
+        dtype = descr_to_dtype(kind)
         array = np.frombuffer(body, dtype, int(np.prod(shape)), offset).reshape(shape).copy()
         array.setflags(write=writable)
         arrays.append(array)

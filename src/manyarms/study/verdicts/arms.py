@@ -6,7 +6,7 @@ import numpy as np
 
 from manyarms.inference.means import Estimates, group_means, linear_means, surest_best
 from manyarms.linear.spaces import Arms
-from manyarms.study.learner import Learner
+from manyarms.study.learner import Agent
 from manyarms.study.verdicts.base import Assessor, Evidence, Verdict, standings_frame
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ class BestArm(Assessor):
         return group_means(arms, evidence.values, len(self.space), confidence)
 
     def verdict(
-        self, evidence: Evidence, learner: Learner, confidence: float, tolerance: float
+        self, evidence: Evidence, learner: Agent, confidence: float, tolerance: float
     ) -> Verdict:
         estimates = self._estimates(evidence, confidence)
         arm = surest_best(estimates, evidence.sign, evidence.retired)[0]

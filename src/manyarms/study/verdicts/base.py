@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from manyarms.core.arrays import Floats
 from manyarms.core.text import cell_text, counted
 from manyarms.study.codecs.base import Codec
-from manyarms.study.learner import Learner
+from manyarms.study.learner import Agent
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,7 +66,7 @@ class Assessor(ABC):
 
     @abstractmethod
     def verdict(
-        self, evidence: Evidence, learner: Learner, confidence: float, tolerance: float
+        self, evidence: Evidence, learner: Agent, confidence: float, tolerance: float
     ) -> Verdict: ...
 
     @abstractmethod

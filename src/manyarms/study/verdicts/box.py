@@ -7,7 +7,8 @@ import numpy as np
 from manyarms.core.arrays import Floats
 from manyarms.inference.means import group_means, mean_at, mean_nearby
 from manyarms.spaces.axes import Categorical
-from manyarms.study.learner import Learner
+from manyarms.spaces.box import level_of
+from manyarms.study.learner import Agent
 from manyarms.study.verdicts.base import Assessor, Evidence, Verdict, standings_frame
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def _candidates(evidence: Evidence) -> Floats:
 
 class BestParameters(Assessor):
     def verdict(
-        self, evidence: Evidence, learner: Learner, confidence: float, tolerance: float
+        self, evidence: Evidence, learner: Agent, confidence: float, tolerance: float
     ) -> Verdict:
         def offsets(action: Floats) -> Floats:
             gaps: Floats = evidence.actions - action
@@ -73,7 +74,7 @@ class BestParameters(Assessor):
         tables, points = [], evidence.actions.reshape(-1, self.space.dimension)
         for column in range(self.space.dimension):
             names = self._ranges(column)
-            groups = np.minimum(points[:, column] * len(names), len(names) - 1).astype(np.int64)
+            groups = level_of(points[:, column], len(names)).astype(np.int64)
             estimates = group_means(groups, evidence.values, len(names), 0.95)
             tables.append(
                 standings_frame(names, np.bincount(groups, minlength=len(names)), *estimates)

@@ -9,7 +9,7 @@ import numpy as np
 from manyarms.inference.best_item import duel_verdict
 from manyarms.ranking.leaderboard import PRIOR_SD, board_scale
 from manyarms.ranking.votes.reading import Votes
-from manyarms.study.learner import Learner
+from manyarms.study.learner import Agent
 from manyarms.study.verdicts.base import Assessor, Evidence, Verdict, standings_frame
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class BestItem(Assessor):
         return ~np.isin(range(len(self.space)), evidence.retired)
 
     def verdict(
-        self, evidence: Evidence, learner: Learner, confidence: float, tolerance: float
+        self, evidence: Evidence, learner: Agent, confidence: float, tolerance: float
     ) -> Verdict:
         first, second = evidence.actions.T.copy()
         items, available = len(self.space), self._available(evidence)

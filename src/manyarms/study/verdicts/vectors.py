@@ -8,7 +8,7 @@ import numpy as np
 
 from manyarms.core.arrays import Floats
 from manyarms.inference.means import Estimates, linear_means, surest_best
-from manyarms.study.learner import Learner
+from manyarms.study.learner import Agent
 from manyarms.study.verdicts.base import Assessor, Evidence, Verdict, standings_frame
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class BestVector(Assessor):
         return points[order], results[order], Estimates(*(each[order] for each in estimates))
 
     def verdict(
-        self, evidence: Evidence, learner: Learner, confidence: float, tolerance: float
+        self, evidence: Evidence, learner: Agent, confidence: float, tolerance: float
     ) -> Verdict:
         points, _, (means, half_widths) = self._fitted(evidence, confidence)
         mean, half_width = float(means[0]), float(half_widths[0])
@@ -40,7 +40,7 @@ class BestVector(Assessor):
 
 class PreferredPoint(Assessor):
     def verdict(
-        self, evidence: Evidence, learner: Learner, confidence: float, tolerance: float
+        self, evidence: Evidence, learner: Agent, confidence: float, tolerance: float
     ) -> Verdict:
         point = evidence.actions[-1, 0 if evidence.values[-1] >= 0.5 else 1]
         best = learner.recommend() if learner.can("recommend") else point

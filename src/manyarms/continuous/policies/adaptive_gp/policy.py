@@ -25,7 +25,7 @@ from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.protocol import Policy, Task
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import NonNegative, Positive, settings
-from manyarms.spaces.box import Box, ContextBox
+from manyarms.spaces.box import Box, ContextBox, snapped
 
 # Multiples of the roots of primes fill a cube evenly; there are more than a box can have axes.
 _PRIMES = [n for n in range(2, 600) if all(n % factor for factor in range(2, n))]
@@ -84,11 +84,8 @@ class BoxState(NamedTuple):
 
     def update(self, point: Floats, reward: float, note: Note) -> None:
         for axis in range(len(point)):
-            slices, self.snapped[axis] = self.levels[axis], point[axis]
-            if slices:
-                self.snapped[axis] = (
-                    min(math.floor(point[axis] * slices), slices - 1) + 0.5
-                ) / slices
+            levels = self.levels[axis]
+            self.snapped[axis] = snapped(point[axis], levels) if levels else point[axis]
         self.planner.learn(self.snapped, reward, note)
 
     def annotate(self, point: Floats, context: None) -> Note:

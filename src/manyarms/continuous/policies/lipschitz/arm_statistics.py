@@ -10,7 +10,7 @@ from manyarms.continuous.lower_bound import Divergence, divergence_of
 from manyarms.continuous.metric import MetricSpace
 from manyarms.continuous.policies.grids import FiniteView, GridPoints
 from manyarms.continuous.policies.tally import Tally, empty_tally
-from manyarms.core.arrays import Flags, Floats, Integers, read_only
+from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields, read_only
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import Horizon, NonNegative, Positive, settings
@@ -20,7 +20,7 @@ _USUAL_MOST_POINTS = 100
 
 
 @compiled
-class Evidence(NamedTuple):
+class ArmStatistics(NamedTuple):
     law: Divergence
     tally: Tally
     results: Integers  # (1,)
@@ -42,41 +42,44 @@ class Evidence(NamedTuple):
 
 
 @compiled
-class EvidenceState(NamedTuple):
+class DivergenceState(NamedTuple):
     """The state of each policy here, which differ only in their `rule`.
 
-    A rule has `choose(evidence, available)`. One with a finite `growth` also has `plan`, of the
+    A rule has `choose(statistics, available)`. One with a finite `growth` also has `plan`, of the
     same arguments, which works out the plays that each arm needs.
     """
 
     rule: Any
     growth: float
-    evidence: Evidence
+    statistics: ArmStatistics
     available: Flags  # (K,)
-    due: Floats  # (2,) the results, and the explorations, beyond which the plan is stale
+    due: Fields  # the results, and the explorations, beyond which the plan is stale
 
     def select(self, rng: Generator, context: None) -> tuple[int, None]:
-        return self.rule.choose(self.evidence, self.available), None
+        return self.rule.choose(self.statistics, self.available), None
 
     def update(self, arm: int, reward: float, note: None) -> None:
-        self.evidence.results[0] += 1
-        self.evidence.tally.add(arm, reward)
+        self.statistics.results[0] += 1
+        self.statistics.tally.add(arm, reward)
 
     def annotate(self, arm: int, context: None) -> None:
         return None
 
     def recommend(self) -> int:
-        noise_sd = math.sqrt(self.evidence.law.variance)
-        return self.evidence.tally.surest(len(self.available), noise_sd)[0]
+        noise_sd = math.sqrt(self.statistics.law.variance)
+        return self.statistics.tally.surest(len(self.available), noise_sd)[0]
 
     def needs_service(self) -> bool:
-        evidence = self.evidence
-        return bool(evidence.results[0] > self.due[0] or evidence.explorations[0] > self.due[1])
+        statistics = self.statistics
+        return bool(
+            statistics.results[0] > self.due[0]["results"]
+            or statistics.explorations[0] > self.due[0]["explorations"]
+        )
 
-    def service(self) -> "EvidenceState":
-        self.rule.plan(self.evidence, self.available)
-        self.due[0] = self.evidence.results[0] * (1 + 3 * self.growth)
-        self.due[1] = self.evidence.explorations[0] * (1 + self.growth)
+    def service(self) -> "DivergenceState":
+        self.rule.plan(self.statistics, self.available)
+        self.due[0]["results"] = self.statistics.results[0] * (1 + 3 * self.growth)
+        self.due[0]["explorations"] = self.statistics.explorations[0] * (1 + self.growth)
         return self
 
 
@@ -111,6 +114,9 @@ class DivergencePolicy(Policy):
         bernoulli, arms = self.divergence == "bernoulli", len(view)
         noise_sd = 0.5 if bernoulli else known(self.noise_sd, "noise_sd")
         law = divergence_of(bernoulli, noise_sd, task.goal)
-        evidence = Evidence(law, empty_tally(arms), np.zeros(1, np.int64), np.zeros(1, np.int64))
-        due = np.array([arms - 1.0, 0.0] if growth < math.inf else [growth, growth])
-        return view.playing(EvidenceState(rule, growth, evidence, np.ones(arms, bool), due))
+        statistics = ArmStatistics(
+            law, empty_tally(arms), np.zeros(1, np.int64), np.zeros(1, np.int64)
+        )
+        results, explorations = (arms - 1.0, 0.0) if growth < math.inf else (growth, growth)
+        due = fields(results=results, explorations=explorations)
+        return view.playing(DivergenceState(rule, growth, statistics, np.ones(arms, bool), due))

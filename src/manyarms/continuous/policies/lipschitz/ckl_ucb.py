@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from manyarms.continuous.policies.lipschitz.arm_statistics import DivergencePolicy, Evidence
+from manyarms.continuous.policies.lipschitz.arm_statistics import ArmStatistics, DivergencePolicy
 from manyarms.continuous.policies.lipschitz.indices import Indices, first_indices
 from manyarms.core.arrays import Flags
 from manyarms.core.jit.compilation import compiled
@@ -15,13 +15,13 @@ from manyarms.core.settings import NonNegative, settings
 class CKLUCBRule(NamedTuple):
     indices: Indices
 
-    def choose(self, evidence: Evidence, available: Flags) -> int:
-        leader, rarest = evidence.extremes(available)
-        if evidence.tally.counts[rarest] < math.log(max(evidence.log_round(), 2.0)):
+    def choose(self, statistics: ArmStatistics, available: Flags) -> int:
+        leader, rarest = statistics.extremes(available)
+        if statistics.tally.counts[rarest] < math.log(max(statistics.log_round(), 2.0)):
             return rarest
-        threshold = self.indices.threshold(evidence)
-        level = self.indices.upper_bound(evidence, leader, threshold)
-        challenger = self.indices.challenger(evidence, leader, level, threshold, available)
+        threshold = self.indices.threshold(statistics)
+        level = self.indices.upper_bound(statistics, leader, threshold)
+        challenger = self.indices.challenger(statistics, leader, level, threshold, available)
         return leader if challenger < 0 else challenger
 
 

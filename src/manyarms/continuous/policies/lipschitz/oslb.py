@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyarms.continuous.lower_bound import exploration_rates
-from manyarms.continuous.policies.lipschitz.arm_statistics import DivergencePolicy, Evidence
+from manyarms.continuous.policies.lipschitz.arm_statistics import ArmStatistics, DivergencePolicy
 from manyarms.continuous.policies.lipschitz.indices import Indices, first_indices
 from manyarms.core.arrays import Flags, Floats
 from manyarms.core.jit.compilation import compiled
@@ -19,17 +19,17 @@ class OSLBRule(NamedTuple):
     indices: Indices
     rates: Floats  # (K,) the plays that each arm needs for each unit of ln t
 
-    def choose(self, evidence: Evidence, available: Flags) -> int:
-        counts = evidence.tally.counts
-        leader, rarest = evidence.extremes(available)
+    def choose(self, statistics: ArmStatistics, available: Flags) -> int:
+        counts = statistics.tally.counts
+        leader, rarest = statistics.extremes(available)
         if counts[rarest] == 0.0:
             return rarest
-        level, threshold = evidence.tally.means[leader], self.indices.threshold(evidence)
-        challenger = self.indices.challenger(evidence, leader, level, threshold, available)
+        level, threshold = statistics.tally.means[leader], self.indices.threshold(statistics)
+        challenger = self.indices.challenger(statistics, leader, level, threshold, available)
         if challenger < 0:
             return leader
-        evidence.explorations[0] += 1
-        short, log_round = -1, evidence.log_round()
+        statistics.explorations[0] += 1
+        short, log_round = -1, statistics.log_round()
         for arm in range(len(counts)):
             wanted = available[arm] and counts[arm] < self.rates[arm] * log_round
             if wanted and (short < 0 or counts[arm] < counts[short]):
@@ -37,9 +37,9 @@ class OSLBRule(NamedTuple):
         short = challenger if short < 0 else short
         return rarest if counts[rarest] < self.epsilon / len(counts) * counts[short] else short
 
-    def plan(self, evidence: Evidence, available: Flags) -> None:
-        means = evidence.tally.means
-        self.rates[:] = exploration_rates(means, available, self.indices.reach, evidence.law)
+    def plan(self, statistics: ArmStatistics, available: Flags) -> None:
+        means = statistics.tally.means
+        self.rates[:] = exploration_rates(means, available, self.indices.reach, statistics.law)
 
 
 @settings

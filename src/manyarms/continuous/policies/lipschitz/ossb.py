@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from manyarms.continuous.lower_bound import exploration_rates
-from manyarms.continuous.policies.lipschitz.arm_statistics import DivergencePolicy, Evidence
+from manyarms.continuous.policies.lipschitz.arm_statistics import ArmStatistics, DivergencePolicy
 from manyarms.core.arrays import Flags, Floats
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Task
@@ -36,9 +36,9 @@ class OSSBRule(NamedTuple):
     distances: Floats  # (K, K) times `lipschitz`, for that structure
     rates: Floats  # (K,) the plays that each arm needs for each unit of ln t
 
-    def choose(self, evidence: Evidence, available: Flags) -> int:
-        counts, rates = evidence.tally.counts, self.rates
-        leader, rarest = evidence.extremes(available)
+    def choose(self, statistics: ArmStatistics, available: Flags) -> int:
+        counts, rates = statistics.tally.counts, self.rates
+        leader, rarest = statistics.extremes(available)
         if counts[rarest] == 0.0:
             return rarest
         neediest, least = leader, math.inf
@@ -46,14 +46,14 @@ class OSSBRule(NamedTuple):
             wanted = available[arm] and arm != leader and rates[arm] > 0.0
             if wanted and counts[arm] / rates[arm] < least:
                 neediest, least = arm, counts[arm] / rates[arm]
-        if least >= (1.0 + self.gamma) * evidence.log_round():
+        if least >= (1.0 + self.gamma) * statistics.log_round():
             return leader
-        evidence.explorations[0] += 1
-        neglected = counts[rarest] <= self.epsilon / len(counts) * evidence.explorations[0]
+        statistics.explorations[0] += 1
+        neglected = counts[rarest] <= self.epsilon / len(counts) * statistics.explorations[0]
         return rarest if neglected else neediest
 
-    def plan(self, evidence: Evidence, available: Flags) -> None:
-        rates, means, law = self.rates, evidence.tally.means, evidence.law
+    def plan(self, statistics: ArmStatistics, available: Flags) -> None:
+        rates, means, law = self.rates, statistics.tally.means, statistics.law
         leader = int(np.where(available, means, -math.inf).argmax())
         if self.structure == _LIPSCHITZ:
             rates[:] = exploration_rates(means, available, self.distances, law)
@@ -62,7 +62,7 @@ class OSSBRule(NamedTuple):
             rates[:] = [law.plays_to_tell(mean, best) for mean in means.tolist()]
             rates[~available] = 0.0
         rates[means == means[leader]] = math.inf
-        np.minimum(rates, evidence.results[0], out=rates)
+        np.minimum(rates, statistics.results[0], out=rates)
         rates[leader] = 0.0
         if self.structure == _UNIMODAL:
             rates[~_neighbours(self.distances, leader, available)] = 0.0

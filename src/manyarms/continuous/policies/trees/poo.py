@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from manyarms.continuous.policies.cells import ROOT
 from manyarms.continuous.policies.trees.hoo import BoundedTree, bounded_tree
-from manyarms.core.arrays import Floats, Integers, read_only
+from manyarms.core.arrays import Fields, Floats, Integers, fields, read_only
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
@@ -17,8 +17,6 @@ from manyarms.spaces.box import Box
 
 MAX_COPIES = 4_096
 
-_ROUNDS, _COPIES, _NEXT, _FIRST, _SWEEPS = range(5)
-
 
 @compiled
 class POOState(NamedTuple):
@@ -26,19 +24,19 @@ class POOState(NamedTuple):
     variations: Floats  # (most copies, greatest depth + 1)
     forest: BoundedTree
     roots: Integers  # (most copies,)
-    clock: Integers  # (5,) sweeps over the copies from _FIRST on, of which _SWEEPS are left
+    counters: Fields  # sweeps over the copies from `first` on, of which `sweeps` are left
     point: Floats  # (D,)
 
     def select(self, rng: Generator, context: Any) -> tuple[Floats, int]:
-        clock = self.clock
-        if clock[_NEXT] == clock[_COPIES]:
-            if clock[_SWEEPS] == 0:
+        counters = self.counters[0]
+        if counters["next"] == counters["copies"]:
+            if counters["sweeps"] == 0:
                 self.schedule()
-            clock[_SWEEPS] -= 1
-            clock[_NEXT] = clock[_FIRST]
-        copy = clock[_NEXT]
-        clock[_NEXT] += 1
-        clock[_ROUNDS] += 1
+            counters["sweeps"] -= 1
+            counters["next"] = counters["first"]
+        copy = counters["next"]
+        counters["next"] += 1
+        counters["rounds"] += 1
         if copy and self.roots[copy] == ROOT:
             self.roots[copy] = self.forest.cells.plant()
         self.forest.cells.sample(rng, self.forest.most_promising(rng, self.roots[copy]), self.point)
@@ -50,7 +48,9 @@ class POOState(NamedTuple):
     def recommend(self) -> Floats:
         counts, sums, best = self.forest.counts, self.forest.sums, ROOT
         # Copies that are still catching up have too few plays to be compared.
-        for copy in range(self.clock[_FIRST] if self.clock[_SWEEPS] else self.clock[_COPIES]):
+        for copy in range(
+            self.counters[0]["first"] if self.counters[0]["sweeps"] else self.counters[0]["copies"]
+        ):
             root = self.roots[copy]
             if sums[root] * counts[best] > sums[best] * counts[root]:
                 best = root
@@ -64,13 +64,13 @@ class POOState(NamedTuple):
 
     def schedule(self) -> None:
         """Double the copies and let the new ones catch up, or else step them all once."""
-        rounds, copies = self.clock[_ROUNDS], self.clock[_COPIES]
-        self.clock[_FIRST], self.clock[_SWEEPS] = 0, 1
+        rounds, copies = self.counters[0]["rounds"], self.counters[0]["copies"]
+        self.counters[0]["first"], self.counters[0]["sweeps"] = 0, 1
         if rounds < 3 or copies == len(self.roots):
             return
         if copies <= 0.5 * self.greatest_dimension * math.log(rounds / math.log(rounds)):
-            self.clock[_FIRST], self.clock[_SWEEPS] = copies, rounds // copies
-            self.clock[_COPIES] *= 2
+            self.counters[0]["first"], self.counters[0]["sweeps"] = copies, rounds // copies
+            self.counters[0]["copies"] *= 2
 
 
 @settings
@@ -120,6 +120,6 @@ class POO(Policy):
             variations=read_only(known(self.nu_max, "nu_max") * self.rho_max**exponents),
             forest=forest,
             roots=np.zeros(len(powers), np.int64),
-            clock=np.array([0, 1, 0, 0, 0]),
+            counters=fields(rounds=0, copies=1, next=0, first=0, sweeps=0),
             point=np.zeros(dimension),
         )

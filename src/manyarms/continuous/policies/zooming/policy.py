@@ -9,13 +9,11 @@ from numpy.random import Generator
 from manyarms.continuous.metric import MetricSpace
 from manyarms.continuous.policies.zooming.covers import cell_cover, exact_cover
 from manyarms.continuous.policies.zooming.heap import MaxHeap, empty_heap
-from manyarms.core.arrays import Floats, Integers, doubled
+from manyarms.core.arrays import Fields, Floats, Integers, doubled, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import NonNegative, Positive, settings
 from manyarms.spaces.box import Box
-
-_PHASE, _ROUNDS_LEFT = range(2)
 
 Note = tuple[int, int]  # the phase and the active arm
 
@@ -29,19 +27,19 @@ class ZoomingState(NamedTuple):
     indices: MaxHeap  # over the active arms
     counts: Integers  # (capacity,)
     sums: Floats  # (capacity,)
-    clock: Integers  # (2,)
+    counters: Fields
     champion: Floats  # (1,) the highest lower bound in any finished phase
 
     def select(self, rng: Generator, context: Any) -> tuple[Any, Note]:
-        if self.clock[_ROUNDS_LEFT] == 0:
+        if self.counters[0]["rounds_left"] == 0:
             self.next_phase()
-        self.clock[_ROUNDS_LEFT] -= 1
+        self.counters[0]["rounds_left"] -= 1
         arm = self.indices.top()
-        return self.cover.action(arm), (self.clock[_PHASE], arm)
+        return self.cover.action(arm), (self.counters[0]["phase"], arm)
 
     def update(self, action: Any, reward: float, note: Note) -> None:
         phase, arm = note
-        if phase != self.clock[_PHASE]:
+        if phase != self.counters[0]["phase"]:
             return
         self.counts[arm] += 1
         self.sums[arm] += reward
@@ -68,8 +66,8 @@ class ZoomingState(NamedTuple):
         if arm >= 0:
             self.champion[0] = bound
             self.cover.remember(arm)
-        self.clock[_PHASE] += 1
-        self.clock[_ROUNDS_LEFT] = 1 << self.clock[_PHASE]
+        self.counters[0]["phase"] += 1
+        self.counters[0]["rounds_left"] = 1 << self.counters[0]["phase"]
         self.indices.clear()
         self.cover.restart(self.confidence_radius(0))
         self.activate(math.inf)
@@ -80,7 +78,7 @@ class ZoomingState(NamedTuple):
             self.indices.prioritize(arm, index)
 
     def confidence_radius(self, plays: int) -> float:
-        return self.noise_scale * math.sqrt(8.0 * self.clock[_PHASE] / (2.0 + plays))
+        return self.noise_scale * math.sqrt(8.0 * self.counters[0]["phase"] / (2.0 + plays))
 
     def surest(self) -> tuple[int, float]:
         """The active arm with the highest lower bound, or -1 if none beats the champion."""
@@ -136,6 +134,6 @@ class Zooming(Policy):
             indices=empty_heap(capacity),
             counts=np.zeros(capacity, np.int64),
             sums=np.zeros(capacity),
-            clock=np.zeros(2, np.int64),
+            counters=fields(phase=0, rounds_left=0),
             champion=np.array([-math.inf]),
         )

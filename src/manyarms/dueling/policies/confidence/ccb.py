@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from pydantic import Field
 
-from manyarms.core.arrays import Integers
+from manyarms.core.arrays import Fields, Integers, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Task
 from manyarms.core.sampling import uniform_index
@@ -19,7 +19,6 @@ from manyarms.dueling.policies.record import DuelRecord, empty_record
 from manyarms.dueling.spaces import Duel
 from manyarms.dueling.structure import Structure
 
-_ROUND, _REVISION, _LOSSES, _OPEN, _FAVOURED = range(5)
 _OUTDATED = -1
 
 
@@ -35,19 +34,19 @@ class CCBState(NamedTuple):
     threat_counts: Integers  # (K,)
     open_counts: Integers  # (K,) the threats at the start of each row whose pair is not settled
     favoured: Integers  # (K,) starts with the contenders that are shortlisted
-    counters: Integers  # (5,)
+    counters: Fields
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
-        counters = self.counters
-        counters[_ROUND] += 1
-        level = self.alpha * math.log(counters[_ROUND])
+        counters = self.counters[0]
+        counters["round"] += 1
+        level = self.alpha * math.log(counters["round"])
         contenders = self.record.raise_level(level)
-        if counters[_REVISION] != self.record.revision[0]:
+        if counters["revision"] != self.record.revision[0]:
             self.revise(rng, contenders)
-        if counters[_OPEN] > 0 and rng.random() < 0.25:
-            return self.open_threat(uniform_index(rng, counters[_OPEN])), None
-        if counters[_FAVOURED] > 0 and rng.random() < 2.0 / 3.0:
-            champion = self.favoured[uniform_index(rng, counters[_FAVOURED])]
+        if counters["open"] > 0 and rng.random() < 0.25:
+            return self.open_threat(uniform_index(rng, counters["open"])), None
+        if counters["favoured"] > 0 and rng.random() < 2.0 / 3.0:
+            champion = self.favoured[uniform_index(rng, counters["favoured"])]
         else:
             champion = self.record.contenders[uniform_index(rng, contenders)]
         return (champion, self.challenger(rng, champion, level)), None
@@ -82,29 +81,29 @@ class CCBState(NamedTuple):
 
     def revise(self, rng: Generator, contenders: int) -> None:
         record, arms = self.record, len(self.shortlisted)
-        self.counters[_REVISION] = record.revision[0]
+        self.counters[0]["revision"] = record.revision[0]
         if self.is_disproved():
             self.forget()
         if not self.narrow_shortlist():
             self.forget()
-            self.counters[_REVISION] = _OUTDATED
+            self.counters[0]["revision"] = _OUTDATED
         favoured, found_winner = 0, False
         for arm in record.contenders[:contenders]:
             if record.defeats[arm] + record.victories[arm] == arms - 1:
                 self.shortlisted[arm], self.threat_counts[arm] = True, 0
-                self.counters[_LOSSES], found_winner = record.defeats[arm], True
+                self.counters[0]["losses"], found_winner = record.defeats[arm], True
             self.favoured[favoured] = arm
             favoured += 1 if self.shortlisted[arm] else 0
-        self.counters[_FAVOURED], self.counters[_OPEN] = favoured, 0
+        self.counters[0]["favoured"], self.counters[0]["open"] = favoured, 0
         for arm in range(arms):
             if found_winner:
-                self.trim(rng, arm, self.counters[_LOSSES] + 1)
+                self.trim(rng, arm, self.counters[0]["losses"] + 1)
             self.open_counts[arm] = 0
             for place in range(self.threat_counts[arm]):
                 if not record.surely_loses(arm, self.threats[arm, place]):
                     self.swap(arm, place, self.open_counts[arm])
                     self.open_counts[arm] += 1
-            self.counters[_OPEN] += self.open_counts[arm]
+            self.counters[0]["open"] += self.open_counts[arm]
 
     def is_disproved(self) -> bool:
         for arm in range(len(self.shortlisted)):
@@ -114,7 +113,7 @@ class CCBState(NamedTuple):
         return False
 
     def forget(self) -> None:
-        self.counters[_LOSSES] = len(self.shortlisted)
+        self.counters[0]["losses"] = len(self.shortlisted)
         for arm in range(len(self.shortlisted)):
             self.shortlisted[arm], self.threat_counts[arm] = True, 0
 
@@ -126,7 +125,7 @@ class CCBState(NamedTuple):
         for arm in range(arms):
             if self.shortlisted[arm] and arms - 1 - self.record.defeats[arm] < most:
                 self.shortlisted[arm] = False
-                if self.threat_counts[arm] != self.counters[_LOSSES] + 1:
+                if self.threat_counts[arm] != self.counters[0]["losses"] + 1:
                     self.threat_counts[arm] = 0
                     for rival in range(arms):
                         if self.record.surely_loses(arm, rival):
@@ -178,7 +177,7 @@ class CCB(ItemPolicy):
             threat_counts=np.zeros(arms, np.int64),
             open_counts=np.zeros(arms, np.int64),
             favoured=np.zeros(arms, np.int64),
-            counters=np.array([0, _OUTDATED, arms, 0, 0], np.int64),
+            counters=fields(round=0, revision=_OUTDATED, losses=arms, open=0, favoured=0),
         )
 
     def unmet_assumption(self, structure: Structure) -> str | None:

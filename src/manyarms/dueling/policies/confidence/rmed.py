@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Fields, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.protocol import Task, known
 from manyarms.core.settings import Horizon, NonNegative, Positive, settings
@@ -16,7 +16,6 @@ from manyarms.dueling.policies.record import round_before
 from manyarms.dueling.spaces import Duel
 from manyarms.finite.divergence import divergence
 
-_ROUND, _LEADER, _PLACE, _LISTED, _QUOTA, _PAIR, _SHORT = range(7)
 _LEADER_FIRST, _CHEAPEST_NOW, _CHEAPEST_FIXED = range(3)
 _NOBODY = -1
 # The authors' program takes no duel's estimated regret to be less.
@@ -48,26 +47,26 @@ class RMEDState(NamedTuple):
     waiting: Integers  # (K,) 1 for those of them that are still to play
     joined: Integers  # (K,) 1 for the arms of the next list
     fixed_rivals: Integers  # (K,) RMED2FH's
-    counters: Integers  # (7,)
+    counters: Fields
     unchallenged: Floats  # (1,) before this round the leader is listed alone and meets itself
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
-        counters = self.counters
-        if counters[_ROUND] < self.unchallenged[0]:
-            counters[_ROUND] += 1
-            return (counters[_LEADER], counters[_LEADER]), None
-        if counters[_PLACE] > 0:
+        counters = self.counters[0]
+        if counters["round"] < self.unchallenged[0]:
+            counters["round"] += 1
+            return (counters["leader"], counters["leader"]), None
+        if counters["place"] > 0:
             self.enrol()
-        counters[_ROUND] += 1
-        if counters[_PLACE] == 0:
+        counters["round"] += 1
+        if counters["place"] == 0:
             first, second = self.forced_pair()
             if first != second:
                 return (first, second), None
-        arm = self.listed[counters[_PLACE]]
-        counters[_PLACE] += 1
+        arm = self.listed[counters["place"]]
+        counters["place"] += 1
         self.waiting[arm] = 0
         rival = self.opponent(arm)
-        if rival == arm and counters[_LISTED] == 1:
+        if rival == arm and counters["listed"] == 1:
             self.unchallenged[0] = round_before(self.next_challenge(arm))
         return (arm, rival), None
 
@@ -78,7 +77,7 @@ class RMEDState(NamedTuple):
         self.wins[first, second] += score
         self.wins[second, first] += 1.0 - score
         evidence = self.duels(first, second) * divergence(self.rate(first, second), 0.5)
-        leader, self.unchallenged[0] = self.counters[_LEADER], 0.0
+        leader, self.unchallenged[0] = self.counters[0]["leader"], 0.0
         before = self.against[leader]
         for arm, rival in ((first, second), (second, first)):
             own = evidence if self.trails(arm, rival) else 0.0
@@ -90,24 +89,26 @@ class RMEDState(NamedTuple):
             arm = place if fell_back else duel[place]
             if (self.against[arm], arm) < (self.against[leader], leader):
                 leader = arm
-        self.counters[_LEADER] = leader
+        self.counters[0]["leader"] = leader
 
     def annotate(self, duel: Duel, context: None) -> None:
         return None
 
     def enrol(self) -> None:
         """After each duel of a list, put the plausible arms on the next, which may then begin."""
-        counters = self.counters
-        limit = self.against[counters[_LEADER]] + (math.log(counters[_ROUND]) + self.slack) / _STEP
+        counters = self.counters[0]
+        limit = (
+            self.against[counters["leader"]] + (math.log(counters["round"]) + self.slack) / _STEP
+        )
         for arm in range(len(self.joined)):
             self.joined[arm] |= (self.against[arm] <= limit) & (self.waiting[arm] == 0)
-        if counters[_PLACE] == counters[_LISTED]:
+        if counters["place"] == counters["listed"]:
             listed = 0
             for arm in range(len(self.joined)):
                 self.listed[listed] = arm
                 listed += self.joined[arm]
                 self.waiting[arm], self.joined[arm] = self.joined[arm], 0
-            counters[_PLACE], counters[_LISTED] = 0, listed
+            counters["place"], counters["listed"] = 0, listed
 
     def next_challenge(self, leader: int) -> float:
         """The logarithm of the round in which another arm is enrolled, or the quota rises."""
@@ -115,8 +116,8 @@ class RMEDState(NamedTuple):
         for arm in range(len(self.against)):
             nearest = min(nearest, math.inf if arm == leader else self.against[arm])
         log_round: float = (nearest - self.against[leader]) * _STEP - self.slack
-        if self.rule == _CHEAPEST_NOW and self.counters[_QUOTA] < 4.0 * self.alpha:
-            return min(log_round, math.exp(self.counters[_QUOTA] / self.alpha))
+        if self.rule == _CHEAPEST_NOW and self.counters[0]["quota"] < 4.0 * self.alpha:
+            return min(log_round, math.exp(self.counters[0]["quota"] / self.alpha))
         return log_round
 
     def forced_pair(self) -> Duel:
@@ -124,19 +125,19 @@ class RMEDState(NamedTuple):
 
         The pairs are swept in turn, again and again, until a whole sweep finds none.
         """
-        counters, arms = self.counters, len(self.against)
+        counters, arms = self.counters[0], len(self.against)
         if self.rule == _CHEAPEST_NOW:
-            quota = math.ceil(self.alpha * _log_log(counters[_ROUND]))
-            if quota > counters[_QUOTA]:
-                counters[_QUOTA], counters[_SHORT] = quota, 1
-        while counters[_PAIR] > 0 or counters[_SHORT]:
-            if counters[_PAIR] == 0:
-                counters[_SHORT] = 0
-            first, second = counters[_PAIR] // arms, counters[_PAIR] % arms
-            counters[_PAIR] = (counters[_PAIR] + 1) % (arms * arms)
+            quota = math.ceil(self.alpha * _log_log(counters["round"]))
+            if quota > counters["quota"]:
+                counters["quota"], counters["short"] = quota, 1
+        while counters["pair"] > 0 or counters["short"]:
+            if counters["pair"] == 0:
+                counters["short"] = 0
+            first, second = counters["pair"] // arms, counters["pair"] % arms
+            counters["pair"] = (counters["pair"] + 1) % (arms * arms)
             # Fractional scores may leave a count a hair below a whole number.
-            if first < second and self.duels(first, second) < counters[_QUOTA] - 0.5:
-                counters[_SHORT] = 1
+            if first < second and self.duels(first, second) < counters["quota"] - 0.5:
+                counters["short"] = 1
                 return first, second
         if self.rule == _CHEAPEST_FIXED and self.fixed_rivals[0] == _NOBODY:
             for arm in range(arms):
@@ -155,7 +156,7 @@ class RMEDState(NamedTuple):
         return bool(arm != rival and self.wins[arm, rival] <= self.wins[rival, arm])
 
     def cheapest_rival(self, arm: int) -> int:
-        leader: int = self.counters[_LEADER]
+        leader: int = self.counters[0]["leader"]
         cheapest, least = leader, math.inf
         for rival in range(len(self.against)):
             if self.evidence[arm, rival] > 0.0:
@@ -166,12 +167,12 @@ class RMEDState(NamedTuple):
         return cheapest
 
     def opponent(self, arm: int) -> int:
-        leader: int = self.counters[_LEADER]
+        leader: int = self.counters[0]["leader"]
         if self.rule != _LEADER_FIRST:
             is_fixed = self.rule == _CHEAPEST_FIXED
             rival: int = self.fixed_rivals[arm] if is_fixed else self.cheapest_rival(arm)
             if self.trails(arm, rival):
-                ratio = _log_log(self.horizon if is_fixed else self.counters[_ROUND])
+                ratio = _log_log(self.horizon if is_fixed else self.counters[0]["round"])
                 if self.duels(arm, leader) * ratio >= self.duels(arm, rival):
                     return rival
         if self.trails(arm, leader):
@@ -223,7 +224,7 @@ class RMED1(ItemPolicy):
             waiting=np.ones(arms, np.int64),
             joined=np.zeros(arms, np.int64),
             fixed_rivals=np.full(arms, _NOBODY, np.int64),
-            counters=np.array([0, 0, 0, arms, quota, 0, 1], np.int64),
+            counters=fields(round=0, leader=0, place=0, listed=arms, quota=quota, pair=0, short=1),
             unchallenged=np.zeros(1),
         )
 

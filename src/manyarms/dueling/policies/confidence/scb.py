@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Fields, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Task
 from manyarms.core.sampling import uniform_index
@@ -18,8 +18,6 @@ from manyarms.dueling.spaces import Duel
 from manyarms.dueling.structure import Structure
 from manyarms.finite.divergence import divergence
 
-_LIVE, _PLACE, _SWEEPS, _RIVAL = range(4)
-_BUDGET, _SPENT, _LOG_ODDS, _LEAD, _DUELS = range(5)
 _NOBODY = -1
 
 
@@ -30,25 +28,25 @@ class SCBState(NamedTuple):
     beaten: Integers  # (K,) and how many of those it wins
     rewards: Floats  # (K,) from the pulls of this epoch
     live: Integers  # (K,) starts with the live arms
-    counters: Integers  # (4,) the pull under way is of the live arm at _PLACE, against _RIVAL
-    tallies: Floats  # (5,) of the epoch, and of the pair under test
+    counters: Fields  # the pull under way is of the live arm at `place`, against `rival`
+    tallies: Fields  # of the epoch, and of the pair under test
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
-        counters = self.counters
-        if self.tallies[_SPENT] == self.tallies[_BUDGET]:
+        counters = self.counters[0]
+        if self.tallies[0]["spent"] == self.tallies[0]["budget"]:
             self.next_epoch()
-        self.tallies[_SPENT] += 1.0
-        while counters[_LIVE] > 1:
-            arm = self.live[counters[_PLACE]]
-            if counters[_RIVAL] == _NOBODY:
+        self.tallies[0]["spent"] += 1.0
+        while counters["live"] > 1:
+            arm = self.live[counters["place"]]
+            if counters["rival"] == _NOBODY:
                 rival = uniform_index(rng, len(self.live) - 1)
-                counters[_RIVAL] = rival + (rival >= arm)
-            verdict = self.verdicts[arm, counters[_RIVAL]]
+                counters["rival"] = rival + (rival >= arm)
+            verdict = self.verdicts[arm, counters["rival"]]
             if verdict == 0:
-                return (arm, counters[_RIVAL]), None
+                return (arm, counters["rival"]), None
             self.rewards[arm] += 1.0 if verdict > 0 else 0.0
-            counters[_PLACE], counters[_RIVAL] = counters[_PLACE] + 1, _NOBODY
-            if counters[_PLACE] == counters[_LIVE]:
+            counters["place"], counters["rival"] = counters["place"] + 1, _NOBODY
+            if counters["place"] == counters["live"]:
                 self.eliminate()
         return (self.live[0], self.live[0]), None
 
@@ -56,49 +54,50 @@ class SCBState(NamedTuple):
         first, second = duel
         if first == second:
             return
-        self.tallies[_LEAD] += score - 0.5
-        self.tallies[_DUELS] += 1.0
-        lead, duels, arms = self.tallies[_LEAD], self.tallies[_DUELS], len(self.live)
+        self.tallies[0]["lead"] += score - 0.5
+        self.tallies[0]["duels"] += 1.0
+        lead, duels, arms = self.tallies[0]["lead"], self.tallies[0]["duels"], len(self.live)
         # Hoeffding's inequality, with the failure chance spread over the pairs and the duels.
-        level = self.tallies[_LOG_ODDS] + math.log(arms * arms * duels * (duels + 1.0))
+        level = self.tallies[0]["log_odds"] + math.log(arms * arms * duels * (duels + 1.0))
         if 2.0 * lead * lead > level * duels:
             winner, loser = (first, second) if lead > 0.0 else (second, first)
             self.verdicts[winner, loser], self.verdicts[loser, winner] = 1, -1
             self.known[winner] += 1
             self.known[loser] += 1
             self.beaten[winner] += 1
-            self.tallies[_LEAD] = self.tallies[_DUELS] = 0.0
+            self.tallies[0]["lead"] = self.tallies[0]["duels"] = 0.0
 
     def next_epoch(self) -> None:
-        arms, budget = len(self.live), self.tallies[_BUDGET] * self.tallies[_BUDGET]
-        self.tallies[:] = 0.0
-        self.tallies[_BUDGET], self.tallies[_LOG_ODDS] = budget, math.log(budget / math.log(budget))
+        arms, counters, tallies = len(self.live), self.counters[0], self.tallies[0]
+        tallies["budget"] = budget = tallies["budget"] * tallies["budget"]
+        tallies["log_odds"] = math.log(budget / math.log(budget))
+        tallies["spent"] = tallies["lead"] = tallies["duels"] = 0.0
         self.verdicts[:] = 0
         for arm in range(arms):
             self.live[arm], self.known[arm], self.beaten[arm], self.rewards[arm] = arm, 0, 0, 0.0
-        self.counters[:] = 0
-        self.counters[_LIVE], self.counters[_RIVAL] = arms, _NOBODY
+        counters["place"] = counters["sweeps"] = 0
+        counters["live"], counters["rival"] = arms, _NOBODY
 
     def eliminate(self) -> None:
-        counters, arms = self.counters, len(self.live)
-        counters[_PLACE], counters[_SWEEPS] = 0, counters[_SWEEPS] + 1
-        pulls, most, best, all_known = counters[_SWEEPS], 0.0, self.live[0], True
-        for arm in self.live[: counters[_LIVE]]:
+        counters, arms = self.counters[0], len(self.live)
+        counters["place"], counters["sweeps"] = 0, counters["sweeps"] + 1
+        pulls, most, best, all_known = counters["sweeps"], 0.0, self.live[0], True
+        for arm in self.live[: counters["live"]]:
             most = max(most, self.rewards[arm])
             best = arm if self.beaten[arm] > self.beaten[best] else best
             all_known &= self.known[arm] == arms - 1
         if all_known:
-            self.live[0], counters[_LIVE] = best, 1
+            self.live[0], counters["live"] = best, 1
             return
-        level = math.log(4.0 * pulls * arms) + self.tallies[_LOG_ODDS]
+        level = math.log(4.0 * pulls * arms) + self.tallies[0]["log_odds"]
         radius = (level + 2.0 * math.log(math.log(max(pulls, 3)))) / pulls
         bottom, kept = lower_confidence_limit(most / pulls, radius), 0
-        for place in range(counters[_LIVE]):
+        for place in range(counters["live"]):
             mean = self.rewards[self.live[place]] / pulls
             if mean >= bottom or divergence(mean, bottom) <= radius:
                 self.live[kept] = self.live[place]
                 kept += 1
-        counters[_LIVE] = kept
+        counters["live"] = kept
 
 
 @settings
@@ -129,9 +128,9 @@ class SCB(ItemPolicy):
             beaten=np.zeros(arms, np.int64),
             rewards=np.zeros(arms),
             live=np.zeros(arms, np.int64),
-            counters=np.zeros(4, np.int64),
+            counters=fields(live=0, place=0, sweeps=0, rival=0),
             # As at the end of an epoch of two rounds.
-            tallies=np.array([2.0, 2.0, 0.0, 0.0, 0.0]),
+            tallies=fields(budget=2.0, spent=2.0, log_odds=0.0, lead=0.0, duels=0.0),
         )
 
     def unmet_assumption(self, structure: Structure) -> str | None:

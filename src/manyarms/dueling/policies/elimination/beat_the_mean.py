@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Fields, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Task, known
 from manyarms.core.sampling import uniform_index
@@ -16,8 +16,6 @@ from manyarms.dueling.policies.assumptions import ItemPolicy, unmet_by_triangles
 from manyarms.dueling.spaces import Duel
 from manyarms.dueling.structure import Structure
 from manyarms.dueling.winners import ROUNDING
-
-_LOWEST, _HIGHEST = range(2)
 
 
 @compiled
@@ -31,7 +29,7 @@ class BeatTheMeanState(NamedTuple):
     total_wins: Floats  # (K,) against live arms
     total_duels: Floats  # (K,)
     rates: Floats  # (K,)
-    limits: Floats  # (2,) every live arm's rate lies between these
+    limits: Fields  # every live arm's rate lies between these
     due: Integers  # (K,) starts with the live arms that have the fewest duels
     due_count: Integers  # (1,)
 
@@ -70,7 +68,7 @@ class BeatTheMeanState(NamedTuple):
         self.due_count[0] = count
 
     def is_spread_wide(self) -> bool:
-        spread = self.limits[_HIGHEST] - self.limits[_LOWEST]
+        spread = self.limits[0]["highest"] - self.limits[0]["lowest"]
         return bool(spread * math.sqrt(self.total_duels[self.due[0]]) >= 2.0 * self.radius)
 
     def tighten_limits(self) -> int:
@@ -81,7 +79,7 @@ class BeatTheMeanState(NamedTuple):
             highest = max(highest, rate)
             if rate < lowest:
                 lowest, worst = rate, place
-        self.limits[_LOWEST], self.limits[_HIGHEST] = lowest, highest
+        self.limits[0]["lowest"], self.limits[0]["highest"] = lowest, highest
         return worst
 
     def credit(self, arm: int, wins: float, duels: float) -> None:
@@ -89,8 +87,8 @@ class BeatTheMeanState(NamedTuple):
         self.total_duels[arm] += duels
         played = self.total_duels[arm]
         self.rates[arm] = self.total_wins[arm] / played if played > 0.0 else 0.5
-        self.limits[_LOWEST] = min(self.limits[_LOWEST], self.rates[arm])
-        self.limits[_HIGHEST] = max(self.limits[_HIGHEST], self.rates[arm])
+        self.limits[0]["lowest"] = min(self.limits[0]["lowest"], self.rates[arm])
+        self.limits[0]["highest"] = max(self.limits[0]["highest"], self.rates[arm])
 
     def remove(self, place: int) -> None:
         gone = self.live[place]
@@ -133,7 +131,7 @@ class BeatTheMean(ItemPolicy):
             total_wins=np.zeros(arms),
             total_duels=np.zeros(arms),
             rates=np.full(arms, 0.5),
-            limits=np.full(2, 0.5),
+            limits=fields(lowest=0.5, highest=0.5),
             due=np.arange(arms, dtype=np.int64),
             due_count=np.array([arms], np.int64),
         )

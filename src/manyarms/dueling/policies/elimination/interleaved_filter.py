@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Fields, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Task, known
 from manyarms.core.sampling import uniform_index
@@ -15,7 +15,6 @@ from manyarms.dueling.policies.assumptions import ItemPolicy, unmet_by_triangles
 from manyarms.dueling.spaces import Duel
 from manyarms.dueling.structure import Structure
 
-_INCUMBENT, _RIVALS, _TURN, _RESULTS = range(4)
 _NOBODY = -1
 
 
@@ -25,26 +24,26 @@ class InterleavedFilterState(NamedTuple):
     rivals: Integers  # (K,) starts with the live arms other than the incumbent
     leads: Floats  # (K,) the incumbent's total score against each, less half the duels
     duels: Floats  # (K,)
-    counters: Integers  # (4,)
+    counters: Fields
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
-        counters = self.counters
-        if counters[_INCUMBENT] == _NOBODY:
-            counters[_INCUMBENT] = uniform_index(rng, len(self.rivals))
-            self.rivals[counters[_INCUMBENT]] = len(self.rivals) - 1
-        if counters[_RIVALS] == 0:
-            return (counters[_INCUMBENT], counters[_INCUMBENT]), None
-        turn = counters[_TURN] if counters[_TURN] < counters[_RIVALS] else 0
-        counters[_TURN] = turn + 1
-        return (counters[_INCUMBENT], self.rivals[turn]), None
+        counters = self.counters[0]
+        if counters["incumbent"] == _NOBODY:
+            counters["incumbent"] = uniform_index(rng, len(self.rivals))
+            self.rivals[counters["incumbent"]] = len(self.rivals) - 1
+        if counters["rivals"] == 0:
+            return (counters["incumbent"], counters["incumbent"]), None
+        turn = counters["turn"] if counters["turn"] < counters["rivals"] else 0
+        counters["turn"] = turn + 1
+        return (counters["incumbent"], self.rivals[turn]), None
 
     def update(self, duel: Duel, score: float, note: None) -> None:
         first, rival = duel
-        if first == self.counters[_INCUMBENT] and rival != first:
+        if first == self.counters[0]["incumbent"] and rival != first:
             self.leads[rival] += score - 0.5
             self.duels[rival] += 1.0
-            self.counters[_RESULTS] += 1
-            if self.counters[_RESULTS] >= self.counters[_RIVALS]:
+            self.counters[0]["results"] += 1
+            if self.counters[0]["results"] >= self.counters[0]["rivals"]:
                 self.filter()
 
     def is_settled(self, rival: int) -> bool:
@@ -52,11 +51,11 @@ class InterleavedFilterState(NamedTuple):
 
     def filter(self) -> None:
         successor, lead, kept = _NOBODY, 0.0, 0
-        for place in range(self.counters[_RIVALS]):
+        for place in range(self.counters[0]["rivals"]):
             rival = self.rivals[place]
             if self.leads[rival] < lead and self.is_settled(rival):
                 successor, lead = rival, self.leads[rival]
-        for place in range(self.counters[_RIVALS]):
+        for place in range(self.counters[0]["rivals"]):
             rival = self.rivals[place]
             beaten = self.leads[rival] > 0.0 and (successor != _NOBODY or self.is_settled(rival))
             if not beaten and rival != successor:
@@ -65,9 +64,9 @@ class InterleavedFilterState(NamedTuple):
             if successor != _NOBODY:
                 self.leads[rival] = self.duels[rival] = 0.0
         if successor != _NOBODY:
-            self.counters[_INCUMBENT] = successor
-        self.counters[_RIVALS] = kept
-        self.counters[_TURN] = self.counters[_RESULTS] = 0
+            self.counters[0]["incumbent"] = successor
+        self.counters[0]["rivals"] = kept
+        self.counters[0]["turn"] = self.counters[0]["results"] = 0
 
 
 @settings
@@ -95,7 +94,7 @@ class InterleavedFilter(ItemPolicy):
             rivals=np.arange(arms, dtype=np.int64),
             leads=np.zeros(arms),
             duels=np.zeros(arms),
-            counters=np.array([_NOBODY, arms - 1, 0, 0], np.int64),
+            counters=fields(incumbent=_NOBODY, rivals=arms - 1, turn=0, results=0),
         )
 
     def unmet_assumption(self, structure: Structure) -> str | None:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Fields, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.protocol import Task
 from manyarms.core.sampling import uniform_index
@@ -16,8 +16,6 @@ from manyarms.dueling.policies.assumptions import ItemPolicy
 from manyarms.dueling.spaces import Duel
 from manyarms.dueling.structure import Structure
 from manyarms.dueling.winners import ROUNDING
-
-_LIVE, _PLACE, _REFERENCE, _SWEEPS, _NEXT_SPARSE_TEST = range(5)
 
 
 @kernel
@@ -47,21 +45,21 @@ class SparseBordaState(NamedTuple):
     live: Integers  # (K,) starts with the live arms
     survives: Integers  # (K,) scratch, by place
     largest: Floats  # (sparsity,) scratch
-    counters: Integers  # (5,)
+    counters: Fields
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
-        counters = self.counters
-        while counters[_LIVE] > 1:
-            if counters[_PLACE] < counters[_LIVE]:
-                arm = self.live[counters[_PLACE]]
-                counters[_PLACE] += 1
-                if arm != counters[_REFERENCE]:
-                    return (arm, counters[_REFERENCE]), None
+        counters = self.counters[0]
+        while counters["live"] > 1:
+            if counters["place"] < counters["live"]:
+                arm = self.live[counters["place"]]
+                counters["place"] += 1
+                if arm != counters["reference"]:
+                    return (arm, counters["reference"]), None
             else:
-                if counters[_SWEEPS] > 0:
+                if counters["sweeps"] > 0:
                     self.eliminate()
-                counters[_SWEEPS] += 1
-                counters[_PLACE], counters[_REFERENCE] = 0, uniform_index(rng, len(self.live))
+                counters["sweeps"] += 1
+                counters["place"], counters["reference"] = 0, uniform_index(rng, len(self.live))
         return (self.live[0], self.live[0]), None
 
     def update(self, duel: Duel, score: float, note: None) -> None:
@@ -72,9 +70,9 @@ class SparseBordaState(NamedTuple):
             self.most_wins[0] = max(self.most_wins[0], self.wins[arm, reference])
 
     def eliminate(self) -> None:
-        counters, arms, sweeps = self.counters, len(self.live), float(self.counters[_SWEEPS])
+        counters, arms, sweeps = self.counters[0], len(self.live), float(self.counters[0]["sweeps"])
         live, level = (
-            self.live[: counters[_LIVE]],
+            self.live[: counters["live"]],
             math.log(4.0 * arms * sweeps * sweeps / self.delta),
         )
         highest = 0.0
@@ -82,8 +80,8 @@ class SparseBordaState(NamedTuple):
             highest = max(highest, self.totals[arm])
         for place, arm in enumerate(live):
             self.survives[place] = highest - self.totals[arm] <= math.sqrt(2.0 * level * sweeps)
-        if counters[_SWEEPS] >= counters[_NEXT_SPARSE_TEST]:
-            counters[_NEXT_SPARSE_TEST] = counters[_SWEEPS] + 1 + counters[_SWEEPS] // 32
+        if counters["sweeps"] >= counters["next_sparse_test"]:
+            counters["next_sparse_test"] = counters["sweeps"] + 1 + counters["sweeps"] // 32
             self.test_sparsely(live, (level + math.log(arms)) * arms / sweeps, sweeps / arms)
         kept = 0
         for place, arm in enumerate(live):
@@ -91,7 +89,7 @@ class SparseBordaState(NamedTuple):
                 self.live[kept] = arm
                 kept += 1
         # Without sparsity the arms can rule each other out in a cycle; then all stay.
-        counters[_LIVE] = kept if kept > 0 else len(live)
+        counters["live"] = kept if kept > 0 else len(live)
 
     def test_sparsely(self, live: Integers, level: float, visits: float) -> None:
         """`visits` is how often an arm has been the reference, on average."""
@@ -116,7 +114,9 @@ class SparseBorda(ItemPolicy):
     test acts far sooner, with no guarantee.
 
     Paper: Jamieson, Katariya, Deshpande and Nowak (2015), "Sparse Dueling Bandits"; this is SECS.
-    Assumes: one Borda winner, which no arm leads on the opponents where the two differ most.
+    Assumes: one Borda winner, and sparse differences. Against each other arm, the winner's lead on
+    the `sparsity` opponents where the two differ most is at least three times the sum of the next
+    `sparsity` differences' sizes.
     Guarantee: it keeps the Borda winner with probability at least `1 - 3 delta`.
     Cost: O(1) a round, amortised, and up to O(K^3) for each sparse test; O(K^2) memory.
     Departures: the sparse test runs whenever the sweeps have grown by 1/32, not after each one.
@@ -142,7 +142,9 @@ class SparseBorda(ItemPolicy):
             live=np.arange(arms, dtype=np.int64),
             survives=np.zeros(arms, np.int64),
             largest=np.zeros(sparsity),
-            counters=np.array([arms, arms, 0, 0, self.burn_in + 1], np.int64),
+            counters=fields(
+                live=arms, place=arms, reference=0, sweeps=0, next_sparse_test=self.burn_in + 1
+            ),
         )
 
     def unmet_assumption(self, structure: Structure) -> str | None:
@@ -153,8 +155,8 @@ class SparseBorda(ItemPolicy):
         differences = matrix - matrix[best]
         differences[:, best] = 0.0
         np.fill_diagonal(differences, 0.0)
-        columns = np.argsort(-np.abs(differences))[:, : self.sparsity]
-        leads = 2 * matrix[:, best] - 1 + np.take_along_axis(differences, columns, 1).sum(axis=1)
-        if leads.max() > ROUNDING:
-            return f"a Borda winner that leads on the {self.sparsity} opponents that matter most"
+        k, ranked = self.sparsity, np.take_along_axis(differences, np.argsort(-abs(differences)), 1)
+        leads = 2 * matrix[best] - 1 - ranked[:, :k].sum(axis=1)
+        if (3 * abs(ranked[:, k : 2 * k]).sum(axis=1) > leads + ROUNDING).any():
+            return f"sparsity: a Borda winner whose lead over each arm comes from {k} opponents"
         return None

@@ -4,17 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyarms.core.arrays import Flags, Floats, Integers
+from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.inference.betting import PRIOR_SD, HeadToHead, fitted, pairings
 from manyarms.models.logistic import logistic
 
 _FIRST_FIT, _GROWTH = 30, 1.4
-_SEAT, _DISPERSION, _NEXT_FIT = range(3)
 
 
 @compiled
-class RunningScale(NamedTuple):
+class OnlineBradleyTerry(NamedTuple):
     """An extended Kalman filter.
 
     What a duel takes from the covariance does not depend on its result, so that part is done
@@ -27,10 +26,10 @@ class RunningScale(NamedTuple):
     tried: Flags  # (K,)
     learned: Integers  # (1,) results
     column: Floats  # (K,) scratch
-    figures: Floats  # (3,) from the last fit
+    last_fit: Fields  # from the last fit
 
     def dispersion(self) -> float:
-        return float(self.figures[_DISPERSION])
+        return float(self.last_fit[0]["dispersion"])
 
     def chance(self, first: int, second: int) -> float:
         """Without the seat's help."""
@@ -64,14 +63,14 @@ class RunningScale(NamedTuple):
             self.expect(first, second)
         self.waiting[first, second] -= 1
         self.learned[0] += 1
-        log_odds = self.mean[first] - self.mean[second] + self.figures[_SEAT]
+        log_odds = self.mean[first] - self.mean[second] + self.last_fit[0]["seat"]
         surprise = (score - logistic(log_odds)) / self.dispersion()
         for item in range(len(self.mean)):
             pull = self.covariance[first, item] - self.covariance[second, item]
             self.mean[item] += surprise * pull
 
     def is_stale(self) -> bool:
-        return bool(self.learned[0] >= self.figures[_NEXT_FIT])
+        return bool(self.learned[0] >= self.last_fit[0]["next_fit"])
 
     def refit(self, results: HeadToHead) -> None:
         """This forgets the waiting duels, so that cancelled ones leave no lasting mark."""
@@ -79,16 +78,16 @@ class RunningScale(NamedTuple):
         fit = fitted(pairs, self.mean)
         self.mean[:], self.covariance[:], self.waiting[:] = fit.mean, fit.covariance, 0
         self.tried[:] = pairs.totals(pairs.games, pairs.games) > 0
-        self.figures[:] = fit.seat, fit.dispersion, int(_GROWTH * self.learned[0])
+        self.last_fit[0] = fit.seat, fit.dispersion, int(_GROWTH * self.learned[0])
 
 
-def running_scale(items: int) -> RunningScale:
-    return RunningScale(
+def online_bradley_terry(items: int) -> OnlineBradleyTerry:
+    return OnlineBradleyTerry(
         mean=np.zeros(items),
         covariance=PRIOR_SD**2 * np.eye(items),
         waiting=np.zeros((items, items), np.int64),
         tried=np.zeros(items, bool),
         learned=np.zeros(1, np.int64),
         column=np.zeros(items),
-        figures=np.array([0.0, 1.0, _FIRST_FIT]),
+        last_fit=fields(seat=0.0, dispersion=1.0, next_fit=_FIRST_FIT),
     )

@@ -13,9 +13,12 @@ from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import Fraction, NonNegative, settings
-from manyarms.dueling.policies.identify.online_bradley_terry import RunningScale, running_scale
+from manyarms.dueling.policies.identify.online_bradley_terry import (
+    OnlineBradleyTerry,
+    online_bradley_terry,
+)
 from manyarms.dueling.spaces import Duel, Items
-from manyarms.inference.betting import HeadToHead, evidence_needed, head_to_head
+from manyarms.inference.betting import HeadToHead, head_to_head, log_e_needed
 
 MAX_CONTENDERS = 2_000
 # A rival z standard errors behind weighs exp(-_FOCUS z^2); one much further back is passed over.
@@ -30,7 +33,7 @@ class IdentifyState(NamedTuple):
     needed: float  # the evidence that settles a pair
     available: Flags  # (K,)
     results: HeadToHead
-    scale: RunningScale
+    scale: OnlineBradleyTerry
     proofs: Floats  # (K,) the evidence of `proofs_of` against each rival; NaN until needed
     proofs_of: Integers  # (1,)
     seat_surplus: Integers  # (K,) asks in the first seat, less those in the second
@@ -85,7 +88,7 @@ class IdentifyState(NamedTuple):
             if rival == leader or not self.available[rival]:
                 continue
             if math.isnan(self.proofs[rival]):
-                self.proofs[rival] = self.results.proof(leader, rival, self.tolerance)
+                self.proofs[rival] = self.results.log_e_value(leader, rival, self.tolerance)
             proof = self.proofs[rival]
             if proof < self.needed and not unproven:
                 least, unproven = math.inf, True
@@ -202,10 +205,10 @@ class Identify(Policy):
         return IdentifyState(
             risk=1.0 - self.confidence,
             tolerance=self.tolerance,
-            needed=evidence_needed(items, self.confidence),
+            needed=log_e_needed(items, self.confidence),
             available=np.ones(items, bool),
             results=head_to_head(items),
-            scale=running_scale(items),
+            scale=online_bradley_terry(items),
             proofs=np.zeros(items),
             proofs_of=np.zeros(1, np.int64),
             seat_surplus=np.zeros(items, np.int64),

@@ -12,7 +12,7 @@ _FIRST_PAIRS_PER_ARM = 32
 
 
 @compiled
-class Pool(NamedTuple):
+class IndirectEvidence(NamedTuple):
     """A Gaussian model in which `P[i, j] - 1/2` is `s[i] - s[j]` plus a deviation of that pair.
 
     It is fitted by belief propagation: each pair that has met sends each of its arms a message,
@@ -91,16 +91,16 @@ class Pool(NamedTuple):
     def is_full(self) -> bool:
         return bool(self.size[0] == len(self.arms))
 
-    def grown(self) -> "Pool":
+    def grown(self) -> "IndirectEvidence":
         growing = "arms", "wins", "sent_precisions", "sent_shifts"
         return self._replace(**{name: doubled(getattr(self, name)) for name in growing})
 
 
-def empty_pool(
+def no_evidence(
     arms: int, prior_precision: float, pair_precision: float, hearsay_limit: float
-) -> Pool:
+) -> IndirectEvidence:
     by_pair = _FIRST_PAIRS_PER_ARM * arms, 2
-    return Pool(
+    return IndirectEvidence(
         pair_precision=pair_precision,
         hearsay_limit=hearsay_limit,
         slots=np.zeros((arms, arms), np.int32),

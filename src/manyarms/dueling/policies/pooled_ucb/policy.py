@@ -8,23 +8,21 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from pydantic import Field
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Fields, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Task
 from manyarms.core.settings import Real, settings
 from manyarms.dueling.policies.assumptions import ItemPolicy, unmet_by_ties
-from manyarms.dueling.policies.pooled_ucb.indirect_evidence import Pool, empty_pool
+from manyarms.dueling.policies.pooled_ucb.indirect_evidence import IndirectEvidence, no_evidence
 from manyarms.dueling.spaces import Duel
 from manyarms.dueling.structure import Structure
 
-_ROUND, _LEADER, _NEXT_REVIEW, _IS_QUIET = range(4)
-_SURE_LEVEL, _ROUND_AT_REVIEW, _RIVALS, _WORTH = range(4)
 _NOBODY = -1
 
 # Chosen together on random problems; the regret is not sensitive to any of them.
 _PRIOR_DUELS = 8.0
 _PAIR_DUELS = 1500.0
-_HEARSAY_LIMIT = 5.0
+_INDIRECT_LIMIT = 5.0
 _DEVIATIONS_TO_LEAD = 2.0
 _ROUNDS_PER_REVIEW = 12
 # Above any bound, as the level stays under 100.
@@ -36,7 +34,7 @@ class PooledUCBState(NamedTuple):
     """The bounds are brought up to date at reviews, and between those only for arms that duel."""
 
     exploration: float
-    pool: Pool
+    pool: IndirectEvidence
     available: NDArray[np.bool_]  # (K,)
     reviewed: NDArray[np.bool_]  # (K,) what `available` was at the last review
     may_lead: NDArray[np.bool_]  # (K,) the available arms with the fewest sure defeats
@@ -46,20 +44,20 @@ class PooledUCBState(NamedTuple):
     defeats: Integers  # (K,)
     results: Integers  # (K,)
     pending: Integers  # (K,) challenges that await their result
-    counters: Integers  # (4,)
-    figures: Floats  # (4,) from the last review
+    counters: Fields
+    review: Fields  # from the last review
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, int]:
-        counters, changed = self.counters, False
-        counters[_ROUND] += 1
+        counters, changed = self.counters[0], False
+        counters["round"] += 1
         for arm in range(len(self.available)):
             changed |= self.available[arm] != self.reviewed[arm]
-        if changed or counters[_ROUND] >= counters[_NEXT_REVIEW]:
+        if changed or counters["round"] >= counters["next_review"]:
             self.review_leader(rng)
-        leader = counters[_LEADER]
-        rival = leader if counters[_IS_QUIET] else self.challenger(leader)
+        leader = counters["leader"]
+        rival = leader if counters["is_quiet"] else self.challenger(leader)
         if rival == leader:
-            counters[_IS_QUIET] = 1
+            counters["is_quiet"] = 1
             return (leader, leader), leader
         self.pending[rival] += 1
         self.is_stale[rival] = True
@@ -69,18 +67,18 @@ class PooledUCBState(NamedTuple):
     def update(self, duel: Duel, score: float, challenger: int) -> None:
         first, second = duel
         if challenger == _NOBODY:
-            self.counters[_ROUND] += 1
+            self.counters[0]["round"] += 1
         elif first != second:
             self.pending[challenger] -= 1
         if first == second:
             return
         self.pool.add(first, second, score)
-        self.counters[_IS_QUIET] = 0
+        self.counters[0]["is_quiet"] = 0
         for arm in duel:
             self.results[arm] += 1
             self.is_stale[arm] = True
-        if self.counters[_LEADER] in duel:
-            self.consider(first + second - self.counters[_LEADER])
+        if self.counters[0]["leader"] in duel:
+            self.consider(first + second - self.counters[0]["leader"])
 
     def annotate(self, duel: Duel, context: None) -> int:
         return _NOBODY
@@ -101,7 +99,7 @@ class PooledUCBState(NamedTuple):
         return challenger
 
     def is_sure(self, lead: float, duels: float) -> bool:
-        return bool(lead > 0.0 and lead * lead > 2.0 * self.figures[_SURE_LEVEL] * duels)
+        return bool(lead > 0.0 and lead * lead > 2.0 * self.review[0]["sure_level"] * duels)
 
     def priority(self, arm: int, leader: int) -> float:
         lead, duels = self.pool.record(arm, leader)
@@ -111,33 +109,33 @@ class PooledUCBState(NamedTuple):
             return _UNTRIED + float(self.luck[arm])
         margin, worth = self.pool.estimate(arm, leader)
         worth += self.pending[arm]
-        effort = max(min(self.figures[_RIVALS] * worth, self.figures[_WORTH]), worth)
-        level = math.log(1.0 + self.exploration * self.figures[_ROUND_AT_REVIEW] / effort)
+        effort = max(min(self.review[0]["rivals"] * worth, self.review[0]["worth"]), worth)
+        level = math.log(1.0 + self.exploration * self.review[0]["round_at_review"] / effort)
         bound = margin + math.sqrt(level / (2.0 * worth)) + self.luck[arm]
         # Open asks are shared among all the arms whose bound is above 0.
         return float(bound / (1 + self.pending[arm]))
 
     def review_leader(self, rng: Generator) -> None:
-        counters, figures, arms = self.counters, self.figures, len(self.available)
-        if counters[_LEADER] == _NOBODY:
+        counters, review, arms = self.counters[0], self.review[0], len(self.available)
+        if counters["leader"] == _NOBODY:
             for arm in range(arms):
                 self.luck[arm] = 1e-9 * rng.random()
-        counters[_NEXT_REVIEW] = counters[_ROUND] + 1 + counters[_ROUND] // _ROUNDS_PER_REVIEW
-        figures[_SURE_LEVEL] = math.log(counters[_ROUND] + arms)
+        counters["next_review"] = counters["round"] + 1 + counters["round"] // _ROUNDS_PER_REVIEW
+        review["sure_level"] = math.log(counters["round"] + arms)
         self.sweep_pairs()
-        if counters[_LEADER] == _NOBODY or not self.may_lead[counters[_LEADER]]:
+        if counters["leader"] == _NOBODY or not self.may_lead[counters["leader"]]:
             highest = -math.inf
             for arm in range(arms):
                 strength = self.pool.strength(arm) + self.luck[arm]
                 if self.may_lead[arm] and strength > highest:
-                    counters[_LEADER], highest = arm, strength
-        counters[_IS_QUIET] = 0
-        figures[_ROUND_AT_REVIEW], figures[_RIVALS], figures[_WORTH] = counters[_ROUND], 0.0, 0.0
+                    counters["leader"], highest = arm, strength
+        counters["is_quiet"] = 0
+        review["round_at_review"], review["rivals"], review["worth"] = counters["round"], 0.0, 0.0
         for arm in range(arms):
             self.reviewed[arm], self.is_stale[arm] = self.available[arm], True
-            if self.available[arm] and arm != counters[_LEADER]:
-                figures[_RIVALS] += 1.0
-                figures[_WORTH] += self.pool.estimate(arm, counters[_LEADER])[1]
+            if self.available[arm] and arm != counters["leader"]:
+                review["rivals"] += 1.0
+                review["worth"] += self.pool.estimate(arm, counters["leader"])[1]
 
     def sweep_pairs(self) -> None:
         """Pass every pair's messages once, and find the arms that may lead."""
@@ -159,13 +157,13 @@ class PooledUCBState(NamedTuple):
 
     def consider(self, rival: int) -> None:
         """After a duel with the leader, hand over the lead or call a review if either is due."""
-        leader = self.counters[_LEADER]
+        leader = self.counters[0]["leader"]
         margin, worth = self.pool.estimate(rival, leader)
         lead, duels = self.pool.record(rival, leader)
         if self.may_lead[rival] and 2.0 * margin * math.sqrt(worth) > _DEVIATIONS_TO_LEAD:
-            self.counters[_LEADER], self.counters[_NEXT_REVIEW] = rival, 0
+            self.counters[0]["leader"], self.counters[0]["next_review"] = rival, 0
         elif self.is_sure(lead, duels):
-            self.counters[_NEXT_REVIEW] = 0
+            self.counters[0]["next_review"] = 0
 
 
 @settings
@@ -173,7 +171,7 @@ class PooledUCB(ItemPolicy):
     """A leader duels the arm with the highest bound against it, or itself if none could beat it.
 
     An arm's margin over the leader is estimated from their own duels, and from all other duels
-    through a strength for each arm. That hearsay is worth a limited amount of evidence, so duels
+    through a strength for each arm. That indirect is worth a limited amount of evidence, so duels
     of the pair itself always prevail in the end. If the estimate is worth m duels, the bound adds
     `sqrt(ln(1 + exploration t / effort) / 2m)`. The effort is m for each rival of the leader, or
     the worth of all their estimates if that is less, so a crowd of arms is explored more thinly.
@@ -195,7 +193,7 @@ class PooledUCB(ItemPolicy):
         arms = len(task.space)
         return PooledUCBState(
             exploration=self.exploration,
-            pool=empty_pool(arms, _PRIOR_DUELS, _PAIR_DUELS, _HEARSAY_LIMIT),
+            pool=no_evidence(arms, _PRIOR_DUELS, _PAIR_DUELS, _INDIRECT_LIMIT),
             available=np.ones(arms, bool),
             reviewed=np.ones(arms, bool),
             may_lead=np.ones(arms, bool),
@@ -205,8 +203,8 @@ class PooledUCB(ItemPolicy):
             defeats=np.zeros(arms, np.int64),
             results=np.zeros(arms, np.int64),
             pending=np.zeros(arms, np.int64),
-            counters=np.array([0, _NOBODY, 0, 0], np.int64),
-            figures=np.zeros(4),
+            counters=fields(round=0, leader=_NOBODY, next_review=0, is_quiet=0),
+            review=fields(sure_level=0.0, round_at_review=0.0, rivals=0.0, worth=0.0),
         )
 
     def unmet_assumption(self, structure: Structure) -> str | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Fields, Floats, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Task
 from manyarms.core.sampling import weighted_index
@@ -16,30 +16,28 @@ from manyarms.dueling.structure import Structure
 from manyarms.finite import UCB, Learners
 from manyarms.finite.learner import AnyLearner
 
-_LENGTH, _PLAYED = range(2)
-
 
 @compiled
 class DoublerState(NamedTuple):
     learners: Learners
     shares: Floats  # (K,) of the second arms in the last epoch
     counts: Floats  # (K,) of the second arms in this one
-    epoch: Integers  # (2,) its length, and the rounds played in it
+    epoch: Fields
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, tuple[float, int]]:
-        if self.epoch[_PLAYED] == self.epoch[_LENGTH]:
+        if self.epoch[0]["played"] == self.epoch[0]["length"]:
             for arm in range(len(self.counts)):
-                self.shares[arm], self.counts[arm] = self.counts[arm] / self.epoch[_LENGTH], 0.0
-            self.epoch[_LENGTH], self.epoch[_PLAYED] = 2 * self.epoch[_LENGTH], 0
+                self.shares[arm], self.counts[arm] = self.counts[arm] / self.epoch[0]["length"], 0.0
+            self.epoch[0]["length"], self.epoch[0]["played"] = 2 * self.epoch[0]["length"], 0
             self.learners.reset(0, len(self.counts))
         second, chance = self.learners.select(rng, 0)
-        self.epoch[_PLAYED] += 1
+        self.epoch[0]["played"] += 1
         self.counts[second] += 1.0
-        return (weighted_index(rng, self.shares), second), (chance, self.epoch[_LENGTH])
+        return (weighted_index(rng, self.shares), second), (chance, self.epoch[0]["length"])
 
     def update(self, duel: Duel, score: float, note: tuple[float, int]) -> None:
         chance, epoch_length = note
-        if epoch_length == self.epoch[_LENGTH]:
+        if epoch_length == self.epoch[0]["length"]:
             self.learners.update(0, duel[1], 1.0 - score, chance)
 
 
@@ -60,7 +58,7 @@ class Doubler(ItemPolicy):
 
     def start(self, task: Task) -> DoublerState:
         arms = len(task.space)
-        epoch = np.array([2, 0], np.int64)
+        epoch = fields(length=2, played=0)
         return DoublerState(self.learner.start(arms), np.eye(1, arms)[0], np.zeros(arms), epoch)
 
     def unmet_assumption(self, structure: Structure) -> str | None:

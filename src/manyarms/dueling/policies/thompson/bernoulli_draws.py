@@ -23,7 +23,7 @@ def first_digits(chance: float) -> int:
 
 
 @compiled
-class Coins(NamedTuple):
+class BernoulliDraws(NamedTuple):
     words: NDArray[np.uint64]  # (ceil(count / 4),)
     heads: NDArray[np.int16]  # (count,) the last toss, as 0 or 1
     spare_words: NDArray[np.uint64]  # (ceil(count / 4),) for sixteen fair tosses
@@ -55,6 +55,6 @@ class Coins(NamedTuple):
         self.spare_bit[0] = bit >> 1
 
 
-def coins(count: int) -> Coins:
+def bernoulli_draws(count: int) -> BernoulliDraws:
     words = np.zeros(-(-count // 4), np.uint64)
-    return Coins(words, np.zeros(count, np.int16), words.copy(), np.zeros(1, np.uint16))
+    return BernoulliDraws(words, np.zeros(count, np.int16), words.copy(), np.zeros(1, np.uint16))

@@ -45,7 +45,7 @@ def beta_above_half(rng: Generator, a: float, b: float, chance: float) -> float:
 
 
 @compiled
-class PairBeliefs(NamedTuple):
+class BetaPosterior(NamedTuple):
     """`P[i, j] ~ Beta(shape[i, j], shape[j, i])`, with the chance that this exceeds 1/2.
 
     With `h = 2^-(a+b) / B(a, b)`, a win adds `h / a` to that chance and multiplies h by
@@ -78,11 +78,11 @@ class PairBeliefs(NamedTuple):
         return beta_above_half(rng, a, b, self.beaten[arm, rival])
 
 
-def uniform_beliefs(arms: int) -> PairBeliefs:
+def uniform_prior(arms: int) -> BetaPosterior:
     size = arms, arms
     # With more rivals than this, tossing them singly is slower than tossing the whole row.
     few = max(arms - 16, 0) // 4
-    return PairBeliefs(
+    return BetaPosterior(
         shape=np.ones(size),
         beaten=np.full(size, 0.5),
         thresholds=np.full(size, first_digits(0.5), np.uint16),

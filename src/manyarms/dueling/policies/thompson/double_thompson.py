@@ -14,8 +14,8 @@ from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import settings
 from manyarms.dueling.policies.assumptions import ItemPolicy, unmet_by_ties
 from manyarms.dueling.policies.record import DuelRecord, empty_record
-from manyarms.dueling.policies.thompson.bernoulli_draws import Coins
-from manyarms.dueling.policies.thompson.beta_posterior import PairBeliefs, uniform_beliefs
+from manyarms.dueling.policies.thompson.bernoulli_draws import BernoulliDraws
+from manyarms.dueling.policies.thompson.beta_posterior import BetaPosterior, uniform_prior
 from manyarms.dueling.policies.thompson.matrix_draw import MatrixDraw, matrix_draw
 from manyarms.dueling.spaces import Duel
 from manyarms.dueling.structure import Structure
@@ -23,11 +23,15 @@ from manyarms.dueling.structure import Structure
 
 @kernel
 def challenger(
-    rng: Generator, beliefs: PairBeliefs, record: DuelRecord, coins: Coins, champion: int
+    rng: Generator,
+    posterior: BetaPosterior,
+    record: DuelRecord,
+    coins: BernoulliDraws,
+    champion: int,
 ) -> int:
     """The arm with the highest fresh draw against the champion, of those not sure to beat it."""
     # The champion's own draw is 1/2, so only draws above that need a value.
-    coins.toss(rng, beliefs.beaten[champion], beliefs.thresholds[champion])
+    coins.toss(rng, posterior.beaten[champion], posterior.thresholds[champion])
     rivals = coins.heads  # Their list overwrites the coins as it goes.
     rivals[champion] = count = 0
     for rival in range(len(rivals)):
@@ -37,7 +41,7 @@ def challenger(
     if count > 1:
         highest = 0.0
         for index in range(count):
-            draw = beliefs.draw_margin(rng, champion, int(rivals[index]))
+            draw = posterior.draw_margin(rng, champion, int(rivals[index]))
             if draw > highest:
                 highest, chosen = draw, int(rivals[index])
     return chosen
@@ -47,28 +51,30 @@ def challenger(
 class DoubleThompsonState(NamedTuple):
     alpha: float
     record: DuelRecord
-    beliefs: PairBeliefs
+    posterior: BetaPosterior
     draw: MatrixDraw
     rounds: Integers  # (1,)
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
-        record, beliefs, draw = self.record, self.beliefs, self.draw
+        record, posterior, draw = self.record, self.posterior, self.draw
         self.rounds[0] += 1
         contenders = record.raise_level(self.alpha * math.log(self.rounds[0]))
         champion = record.contenders[0]
         if contenders > 1:
-            ties = draw.find_leaders(rng, beliefs, record.defeats, record.defeats[champion], False)
+            ties = draw.find_leaders(
+                rng, posterior, record.defeats, record.defeats[champion], False
+            )
             champion = draw.promote(uniform_index(rng, ties))
-        return (champion, challenger(rng, beliefs, record, draw.coins, champion)), None
+        return (champion, challenger(rng, posterior, record, draw.coins, champion)), None
 
     def update(self, duel: Duel, score: float, note: None) -> None:
         first, second = duel
-        record, beliefs = self.record, self.beliefs
+        record, posterior = self.record, self.posterior
         if first != second:
             record.add(first, second, score)
             for winner, loser in ((first, second), (second, first)):
-                if record.wins[winner, loser] >= beliefs.shape[winner, loser]:
-                    beliefs.add_win(winner, loser)
+                if record.wins[winner, loser] >= posterior.shape[winner, loser]:
+                    posterior.add_win(winner, loser)
 
     def annotate(self, duel: Duel, context: None) -> None:
         return None
@@ -98,7 +104,7 @@ class DoubleThompson(ItemPolicy):
         return DoubleThompsonState(
             alpha=self.alpha,
             record=empty_record(arms),
-            beliefs=uniform_beliefs(arms),
+            posterior=uniform_prior(arms),
             draw=matrix_draw(arms),
             rounds=np.zeros(1, np.int64),
         )

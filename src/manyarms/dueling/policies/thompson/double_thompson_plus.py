@@ -9,7 +9,7 @@ from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.protocol import Task
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import settings
-from manyarms.dueling.policies.thompson.beta_posterior import PairBeliefs
+from manyarms.dueling.policies.thompson.beta_posterior import BetaPosterior
 from manyarms.dueling.policies.thompson.double_thompson import (
     DoubleThompson,
     DoubleThompsonState,
@@ -21,7 +21,7 @@ from manyarms.finite.divergence import divergence
 
 
 @kernel
-def _cheapest(rng: Generator, beliefs: PairBeliefs, draw: MatrixDraw, ties: int) -> int:
+def _cheapest(rng: Generator, posterior: BetaPosterior, draw: MatrixDraw, ties: int) -> int:
     """The leader whose pairs cost the least regret to settle.
 
     A pair of leaders adds nothing, so no pair's value is drawn twice in a round.
@@ -34,7 +34,7 @@ def _cheapest(rng: Generator, beliefs: PairBeliefs, draw: MatrixDraw, ties: int)
             excess = int(losses[rival]) - int(losses[arm])
             if excess != 0:
                 loser = arm if outcomes[arm, rival] > outcomes[rival, arm] else rival
-                evidence = divergence(beliefs.draw_margin(rng, loser, arm + rival - loser), 0.5)
+                evidence = divergence(posterior.draw_margin(rng, loser, arm + rival - loser), 0.5)
                 cost += excess / evidence if evidence > 0.0 else 0.0
         if cost <= least:
             least, equals = cost, equals + 1 if cost == least else 1
@@ -48,14 +48,14 @@ class DoubleThompsonPlusState(NamedTuple):
     plain: DoubleThompsonState
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
-        alpha, record, beliefs, draw, rounds = self.plain
+        alpha, record, posterior, draw, rounds = self.plain
         rounds[0] += 1
         contenders = record.raise_level(alpha * math.log(rounds[0]))
         champion = record.contenders[0]
         if contenders > 1:
-            ties = draw.find_leaders(rng, beliefs, record.defeats, record.defeats[champion], True)
-            champion = draw.promote(_cheapest(rng, beliefs, draw, ties) if ties > 1 else 0)
-        return (champion, challenger(rng, beliefs, record, draw.coins, champion)), None
+            ties = draw.find_leaders(rng, posterior, record.defeats, record.defeats[champion], True)
+            champion = draw.promote(_cheapest(rng, posterior, draw, ties) if ties > 1 else 0)
+        return (champion, challenger(rng, posterior, record, draw.coins, champion)), None
 
     def update(self, duel: Duel, score: float, note: None) -> None:
         self.plain.update(duel, score, note)

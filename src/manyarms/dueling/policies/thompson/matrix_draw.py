@@ -1,4 +1,4 @@
-"""Draws of who beats whom from the beliefs, made only as far as they matter."""
+"""Draws of who beats whom from the posterior, made only as far as they matter."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from manyarms.core.arrays import Integers
 from manyarms.core.jit.compilation import borrow, compiled, kernel
-from manyarms.dueling.policies.thompson.bernoulli_draws import Coins, coins
-from manyarms.dueling.policies.thompson.beta_posterior import PairBeliefs
+from manyarms.dueling.policies.thompson.bernoulli_draws import BernoulliDraws, bernoulli_draws
+from manyarms.dueling.policies.thompson.beta_posterior import BetaPosterior
 
 # A vector holds four times as many of these.
 Shorts = NDArray[np.int16]
@@ -32,7 +32,7 @@ def _enter_row(
 
 @compiled
 class MatrixDraw(NamedTuple):
-    coins: Coins
+    coins: BernoulliDraws
     ranking: Integers  # (K,) the arms, with those that lately won the draw first
     undrawn: Shorts  # (K,) 1 until the arm's row is drawn
     losses: Shorts  # (K,) in the pairs that have been drawn
@@ -40,7 +40,7 @@ class MatrixDraw(NamedTuple):
     leaders: Integers  # (K,) starts with places in the ranking
 
     def find_leaders(
-        self, rng: Generator, beliefs: PairBeliefs, defeats: Integers, most: int, whole: bool
+        self, rng: Generator, posterior: BetaPosterior, defeats: Integers, most: int, whole: bool
     ) -> int:
         """Among arms with at most `most` sure defeats, count those that lose least in a new draw.
 
@@ -49,7 +49,7 @@ class MatrixDraw(NamedTuple):
         several leaders is completed.
         """
         # A study calls a policy directly, and would count references for every row.
-        many, known, draws = borrow(self.coins), borrow(beliefs), borrow(rng)
+        many, known, draws = borrow(self.coins), borrow(posterior), borrow(rng)
         ranking, undrawn, losses, outcomes = self.ranking, self.undrawn, self.losses, self.outcomes
         fewest, ties = len(ranking), 0
         for arm in range(len(ranking)):
@@ -89,7 +89,7 @@ class MatrixDraw(NamedTuple):
 
 def matrix_draw(arms: int) -> MatrixDraw:
     return MatrixDraw(
-        coins=coins(arms),
+        coins=bernoulli_draws(arms),
         ranking=np.arange(arms, dtype=np.int64),
         undrawn=np.zeros(arms, np.int16),
         losses=np.zeros(arms, np.int16),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Fields, Floats, Integers, fields
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Task, known
@@ -17,8 +17,6 @@ from manyarms.dueling.policies.assumptions import ItemPolicy
 from manyarms.dueling.spaces import Duel
 from manyarms.dueling.structure import Structure
 from manyarms.models.bradley_terry import MAX_ITEMS
-
-_ROUND, _BATCHES, _TURN, _NEXT_STAGE = range(4)
 
 
 @compiled
@@ -30,25 +28,25 @@ class MergeDTSState(NamedTuple):
     arms: Integers  # (K,) starts with the survivors, batch after batch
     starts: Integers  # (K + 1,) where each batch begins, and where the last one ends
     drawn_wins: Integers  # (K,) scratch, by place in the batch
-    counters: Integers  # (4,)
+    counters: Fields
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
-        counters = self.counters
-        if counters[_ROUND] == 0:
+        counters = self.counters[0]
+        if counters["round"] == 0:
             for place in range(1, len(self.arms)):
                 other = uniform_index(rng, place + 1)
                 self.arms[place], self.arms[other] = self.arms[other], self.arms[place]
-        counters[_ROUND] += 1
+        counters["round"] += 1
         if self.survivors() == 1:
             return (self.arms[0], self.arms[0]), None
-        batch = counters[_TURN] if counters[_TURN] < counters[_BATCHES] else 0
-        self.purge(batch, self.alpha * math.log(counters[_ROUND] + self.offset))
-        if self.starts[batch + 1] - self.starts[batch] == 1 and counters[_BATCHES] > 1:
-            batch = min(batch, counters[_BATCHES] - 2)
-            for later in range(batch + 1, counters[_BATCHES]):
+        batch = counters["turn"] if counters["turn"] < counters["batches"] else 0
+        self.purge(batch, self.alpha * math.log(counters["round"] + self.offset))
+        if self.starts[batch + 1] - self.starts[batch] == 1 and counters["batches"] > 1:
+            batch = min(batch, counters["batches"] - 2)
+            for later in range(batch + 1, counters["batches"]):
                 self.starts[later] = self.starts[later + 1]
-            counters[_BATCHES] -= 1
-        counters[_TURN] = batch + 1
+            counters["batches"] -= 1
+        counters["turn"] = batch + 1
         members = self.arms[self.starts[batch] : self.starts[batch + 1]]
         champion = self.champion(rng, members)
         return (champion, self.weakest(rng, members, champion)), None
@@ -63,11 +61,13 @@ class MergeDTSState(NamedTuple):
         return None
 
     def needs_service(self) -> bool:
-        return bool(self.counters[_BATCHES] > 1 and self.survivors() <= self.counters[_NEXT_STAGE])
+        return bool(
+            self.counters[0]["batches"] > 1 and self.survivors() <= self.counters[0]["next_stage"]
+        )
 
     def service(self) -> "MergeDTSState":
         """Begin a stage: join the smallest batches to the largest that have room for them."""
-        ends = self.starts[1 : self.counters[_BATCHES] + 1]
+        ends = self.starts[1 : self.counters[0]["batches"] + 1]
         waiting = sorted((batch.tolist() for batch in np.split(self.arms, ends)[:-1]), key=len)
         batches = []
         while waiting:
@@ -78,13 +78,13 @@ class MergeDTSState(NamedTuple):
                     break
         self.arms[: self.survivors()] = np.concatenate(batches)
         self.starts[1 : len(batches) + 1] = np.cumsum([len(batch) for batch in batches])
-        self.counters[_BATCHES] = len(batches)
-        while self.survivors() <= self.counters[_NEXT_STAGE]:
-            self.counters[_NEXT_STAGE] //= 2
+        self.counters[0]["batches"] = len(batches)
+        while self.survivors() <= self.counters[0]["next_stage"]:
+            self.counters[0]["next_stage"] //= 2
         return self
 
     def survivors(self) -> int:
-        count: int = self.starts[self.counters[_BATCHES]]
+        count: int = self.starts[self.counters[0]["batches"]]
         return count
 
     def purge(self, batch: int, level: float) -> None:
@@ -98,7 +98,7 @@ class MergeDTSState(NamedTuple):
             if beaten:
                 for later in range(place + 1, self.survivors()):
                     self.arms[later - 1] = self.arms[later]
-                for later in range(batch + 1, self.counters[_BATCHES] + 1):
+                for later in range(batch + 1, self.counters[0]["batches"] + 1):
                     self.starts[later] -= 1
             else:
                 place += 1
@@ -177,7 +177,9 @@ class MergeDTS(ItemPolicy):
             arms=np.arange(arms, dtype=np.int64),
             starts=np.minimum(np.arange(arms + 1, dtype=np.int64) * self.batch_size, arms),
             drawn_wins=np.zeros(arms, np.int64),
-            counters=np.array([0, -(-arms // self.batch_size), 0, arms // 2], np.int64),
+            counters=fields(
+                round=0, batches=-(-arms // self.batch_size), turn=0, next_stage=arms // 2
+            ),
         )
 
     def unmet_assumption(self, structure: Structure) -> str | None:

@@ -12,7 +12,7 @@ from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import NonNegative, Positive, settings
 from manyarms.linear.facts import truth_of
-from manyarms.linear.oracles import all_available, menu_of
+from manyarms.linear.oracles import all_available, oracle_of
 from manyarms.linear.policies.linucb.search import search_of
 from manyarms.linear.spaces import Arms, Ball, ChangingArms, Cube
 from manyarms.models.ridge import empty_ridge
@@ -24,7 +24,7 @@ class LinUCBState(NamedTuple):
     noise_sd: float
     confidence: Floats  # (1,) 2 ln(1 / delta) + ln(det V / det V_0)
     search: Any
-    menu: Any
+    oracle: Any
     available: Flags | None
 
     def select(self, rng: Generator, context: Any) -> tuple[Any, Any]:
@@ -33,10 +33,10 @@ class LinUCBState(NamedTuple):
         return action, self.annotate(action, context)
 
     def update(self, action: Any, reward: float, note: Any) -> None:
-        self.confidence[0] -= math.log(self.search.add(self.menu.features(action, note), reward))
+        self.confidence[0] -= math.log(self.search.add(self.oracle.features(action, note), reward))
 
     def annotate(self, action: Any, context: Any) -> Any:
-        return self.menu.note(action, context)
+        return self.oracle.note(action, context)
 
 
 @settings
@@ -95,6 +95,6 @@ class LinUCB(Policy):
             noise_sd=known(self.noise_sd, "noise_sd"),
             confidence=np.array([-2 * math.log(known(self.delta, "delta"))]),
             search=search_of(task.space, intercept, ridge),
-            menu=menu_of(task.space, intercept),
+            oracle=oracle_of(task.space, intercept),
             available=all_available(task.space),
         )

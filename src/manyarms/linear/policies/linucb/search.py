@@ -12,7 +12,7 @@ import numpy as np
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
-from manyarms.linear.oracles import PointMenu, RowMenu, menu_of
+from manyarms.linear.oracles import PointOracle, RowOracle, oracle_of
 from manyarms.linear.spaces import Arms, Ball, Body, ChangingArms
 from manyarms.models.algebra import (
     combine_rows,
@@ -68,12 +68,12 @@ class CornerSearch(NamedTuple):
 @compiled
 class RowSearch(NamedTuple):
     ridge: Ridge
-    menu: RowMenu
+    oracle: RowOracle
 
     def best(self, radius: float, context: Floats, available: None) -> int:
         chosen, highest = 0, -math.inf
         for row in range(len(context)):
-            features = self.menu.note(row, context)
+            features = self.oracle.note(row, context)
             width = math.sqrt(self.ridge.squared_width(features))
             index = dot(features, self.ridge.theta) + radius * width
             if index > highest:
@@ -93,7 +93,7 @@ class BallSearch(NamedTuple):
     """
 
     ridge: Ridge
-    menu: PointMenu
+    oracle: PointOracle
     gram: Floats  # (d, d) S'S
     system: Floats  # (d, d) mu I - S'S
     ceiling: Floats  # (1,) the last mu; no eigenvalue is above it, since they only shrink
@@ -103,7 +103,7 @@ class BallSearch(NamedTuple):
     def best(self, radius: float, context: None, available: None) -> Floats:
         fit = self.ridge
         if radius == 0.0:
-            return self.menu.best(fit.theta, None, None)
+            return self.oracle.best(fit.theta, None, None)
         dimension, floor, trace = len(fit.theta), 0.0, 0.0
         for axis in range(dimension):
             for row in range(dimension):
@@ -121,7 +121,7 @@ class BallSearch(NamedTuple):
         dot_rows(fit.root, fit.whitened, fit.gain)
         for axis in range(dimension):
             fit.gain[axis] += fit.theta[axis]
-        return self.menu.best(fit.gain, None, None)
+        return self.oracle.best(fit.gain, None, None)
 
     def add(self, features: Floats, reward: float) -> float:
         return self.ridge.add(features, reward, 1.0)[1]
@@ -158,7 +158,7 @@ def _ball_search(ball: Ball, ridge: Ridge) -> BallSearch:
     dimension = ball.dimension
     return BallSearch(
         ridge=ridge,
-        menu=menu_of(ball),
+        oracle=oracle_of(ball),
         gram=np.zeros((dimension, dimension)),
         system=np.zeros((dimension, dimension)),
         ceiling=np.array([math.inf]),
@@ -176,7 +176,7 @@ def search_of(space: Arms | Body | ChangingArms, intercept: bool, ridge: Ridge) 
     if isinstance(space, Arms):
         return _arm_search(space.augmented if intercept else space, ridge)
     if isinstance(space, ChangingArms):
-        return RowSearch(ridge, menu_of(space, intercept))
+        return RowSearch(ridge, oracle_of(space, intercept))
     if isinstance(space, Ball):
         if intercept:
             raise InputError(

@@ -27,9 +27,9 @@ def _worth(variance: float, reach: float) -> float:
 @kernel
 def _worth_at_most(variance: float, reach: float) -> float:
     """This rules out nearly all arms in a vectorised loop, which cannot call `math.log`."""
-    # A float's bits, read as an integer, are its logarithm to base 2, at most 0.087 too low.
-    bits = np.float64(1.0 + reach * variance / (1.0 + variance)).view(np.int64)
-    return float(2.0 * math.log(2.0) * variance * (bits * 2.0**-52 - (1023 - 0.087)))
+    # ln x is at most n (x^(1/n) - 1).
+    root = math.sqrt(math.sqrt(math.sqrt(1.0 + reach * variance / (1.0 + variance))))
+    return 2.0 * variance * (8.0 * (root - 1.0) + 1e-9)
 
 
 @compiled

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.jit.compilation import compiled
-from manyarms.linear.oracles import menu_of
+from manyarms.linear.oracles import oracle_of
 from manyarms.linear.spaces import Body, ChangingArms
 from manyarms.models.algebra import subtract_outer
 from manyarms.models.bayesian_linear import Summaries, fit_summaries, next_refit
@@ -24,7 +24,7 @@ class LearnedThompsonState(NamedTuple):
     noise_sd: float  # 0 while all rewards are equal
     refit_at: int  # results
     ridge: Ridge
-    menu: Any
+    oracle: Any
     results: Integers  # (1,)
     origin: Floats  # (1,)
     centre: Floats  # (d + 1,) as in Summaries
@@ -34,14 +34,14 @@ class LearnedThompsonState(NamedTuple):
     def select(self, rng: Generator, context: Any) -> tuple[Any, Any]:
         inflation = self.width * math.sqrt(math.log(self.results[0] + 10.0))
         spread = inflation * (self.noise_sd if self.noise_sd > 0.0 else 1.0)
-        action = self.menu.best(self.ridge.draw(rng, spread), context, None)
+        action = self.oracle.best(self.ridge.draw(rng, spread), context, None)
         return action, self.annotate(action, context)
 
     def update(self, action: Any, reward: float, note: Any) -> None:
         if self.results[0] == 0:
             self.origin[0] = reward
         reward -= self.origin[0]
-        features = self.menu.features(action, note)
+        features = self.oracle.features(action, note)
         self.ridge.add(features, reward, 1.0)
         self.results[0] += 1
         count, last = self.results[0], len(self.centre) - 1
@@ -51,7 +51,7 @@ class LearnedThompsonState(NamedTuple):
         subtract_outer(self.scatter, 1.0 / count - 1.0, self.deviation, self.deviation)
 
     def annotate(self, action: Any, context: Any) -> Any:
-        return self.menu.note(action, context)
+        return self.oracle.note(action, context)
 
     def needs_service(self) -> bool:
         first_spread = self.noise_sd == 0.0 and self.scatter[-1, -1] > 0.0
@@ -80,7 +80,7 @@ def learned_thompson(space: Body | ChangingArms, optimism: float) -> LearnedThom
         noise_sd=0.0,
         refit_at=1,
         ridge=empty_ridge(size, 1.0),
-        menu=menu_of(space, intercept=True),
+        oracle=oracle_of(space, intercept=True),
         results=np.zeros(1, np.int64),
         origin=np.zeros(1),
         centre=np.zeros(size),
