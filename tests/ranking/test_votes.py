@@ -196,3 +196,14 @@ def test_an_experiment_can_name_the_columns_and_codes_of_its_votes(tmp_path):
     table["outcomes"] = {"1": "first", "2": "second"}
     judge = Builder(tmp_path).build(table)
     assert judge.names[judge.condorcet_winner] == "y"
+
+
+def test_extra_columns_stay_beside_their_votes(tmp_path):
+    path = tmp_path / "votes.csv"
+    path.write_text("a,b,wins_a,wins_b,Prompt,size\nx,y,2,1,p,5\nx,x,1,0,q,6\ny,z,0,3,r,\n")
+    for source in (path, pd.read_csv(path)):
+        votes = read_votes(source, extra=lambda free: [name.lower() for name in free])
+        assert votes.headings == ("a", "b", "wins_a", "wins_b", "Prompt", "size")
+        prompt = votes.extra["prompt"]
+        assert [prompt.values[code] for code in prompt.codes] == ["p", "p", "r"]
+        np.testing.assert_array_equal(votes.extra["size"].numbers(), [5, 5, np.nan])

@@ -1,7 +1,7 @@
 """Votes from a file, a data frame or a list."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -39,6 +39,10 @@ class Votes(NamedTuple):
     """Votes that were marked to be skipped, or that compare an item with itself."""
     winners_first: bool = False
     """Whether `seated` is False only because the first item never lost."""
+    headings: tuple[str, ...] = ()
+    """Of all the table's columns."""
+    extra: Mapping[str, CodedColumn] = {}
+    """The other columns that were asked for, each with a cell for every entry."""
 
     def pairings(self) -> Pairings:
         import pandas as pd
@@ -92,22 +96,28 @@ def read_votes(
     columns: Mapping[str, Any] | None = None,
     outcomes: Mapping[Any, str] | None = None,
     encoding: str = DEFAULT_ENCODING,
+    *,
+    extra: Sequence[str] | Callable[[Sequence[str]], Sequence[str]] = (),
 ) -> Votes:
     """Read a CSV, TSV, JSON or JSON Lines file, a pandas frame, or a list of votes.
 
     `columns` names the column of a role, as in `{"first": "model_x"}`. `outcomes` says what a
-    code in the winner's column means: "first", "second", "tie", "skip" or "name".
+    code in the winner's column means: "first", "second", "tie", "skip" or "name". `extra` lists
+    other columns to carry along, or picks them from the headings that have no role.
     """
     headings = {str(role).casefold(): as_text(name) for role, name in (columns or {}).items()}
     codes = {as_text(code): str(meaning).casefold() for code, meaning in (outcomes or {}).items()}
+    pick = extra if callable(extra) else lambda _: extra
     if isinstance(votes, Votes):
         return votes
     if isinstance(votes, str | os.PathLike):
         with located(os.fspath(votes)), open_text(votes, encoding) as file:
-            return _interpret(rows_table(*file_rows(file, Path(votes).suffix), headings), codes)
+            return _interpret(
+                rows_table(*file_rows(file, Path(votes).suffix), headings, pick), codes
+            )
     if hasattr(votes, "iloc") and hasattr(votes, "columns"):
-        return _interpret(frame_table(votes, headings), codes)
-    return _interpret(rows_table(document_rows(votes), "vote", headings), codes)
+        return _interpret(frame_table(votes, headings, pick), codes)
+    return _interpret(rows_table(document_rows(votes), "vote", headings, pick), codes)
 
 
 def _items(one: CodedColumn, other: CodedColumn) -> tuple[list[str], Integers, Integers]:
@@ -131,6 +141,7 @@ def _interpret(table: Table, outcomes: Mapping[str, str]) -> Votes:
     tie_places = [layout.places["ties"]] if "ties" in column else layout.more_ties
     ties = sum(cells.vote_counts(table.columns[place]) for place in tie_places)
     counts = cells.vote_counts(column["count"]) if "count" in column else 1.0
+    extra = {name: table.columns[place] for name, place in table.extra.items()}
 
     if "first_wins" in column:
         wins, losses = (cells.vote_counts(column[r]) for r in ("first_wins", "second_wins"))
@@ -140,6 +151,7 @@ def _interpret(table: Table, outcomes: Mapping[str, str]) -> Votes:
         row, part = np.nonzero(parts)
         first, second, scores = first[row], second[row], np.array([1.0, 0.0, 0.5])[part]
         counts = (parts.T * counts)[part, row]
+        extra = {name: each.take(row) for name, each in extra.items()}
     else:
         if "winner" in column:
             winner = column["winner"]
@@ -155,7 +167,8 @@ def _interpret(table: Table, outcomes: Mapping[str, str]) -> Votes:
             table.columns[tie_places[0]].refuse(np.greater(ties, 1), why)
             scores[np.equal(ties, 1) & (scores != cells.SKIP)] = 0.5
     counts = np.broadcast_to(counts, len(first))
-    return _without_void(Votes(tuple(names), first, second, scores, counts, seated))
+    votes = Votes(tuple(names), first, second, scores, counts, seated)
+    return _without_void(votes._replace(headings=tuple(table.header), extra=extra))
 
 
 def _without_void(votes: Votes) -> Votes:
@@ -165,7 +178,10 @@ def _without_void(votes: Votes) -> Votes:
     if not kept.all():
         first, second, scores, counts = (each[kept] for each in votes[1:5])
         left_out = int(votes.counts[~kept].sum())
-        votes = Votes(votes.names, first, second, scores, counts, votes.seated, left_out)
+        extra = {name: each.take(np.flatnonzero(kept)) for name, each in votes.extra.items()}
+        votes = votes._replace(
+            first=first, second=second, scores=scores, counts=counts, left_out=left_out, extra=extra
+        )
     if votes.seated and votes.scores.min() >= 0.5:
         # If each of two items beats the other, but only ever from the first column, then that
         # column lists the winners.

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import reprlib
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
@@ -11,9 +12,9 @@ from typing import Any, NamedTuple, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from manyarms.core.arrays import Flags, Floats
+from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.errors import InputError
-from manyarms.io.rows import find_separator
+from manyarms.io.rows import find_separator, parse_number
 
 Rows = Iterator[tuple[int, Sequence[Any]]]
 
@@ -33,6 +34,13 @@ class CodedColumn(NamedTuple):
     def each(self, convert: Callable[[str], float]) -> Floats:
         converted: Floats = np.array([convert(value) for value in self.values], float)[self.codes]
         return converted
+
+    def numbers(self) -> Floats:
+        """NaN for a cell that is blank or is not a number."""
+        return self.each(lambda value: math.nan if (n := parse_number(value)) is None else n)
+
+    def take(self, rows: Integers) -> "CodedColumn":
+        return self._replace(codes=self.codes[rows], place=lambda row: self.place(rows[row]))
 
     def refuse(self, faulty: Flags, why: str) -> None:
         """Raise an error about the first faulty row, if there is one."""

@@ -2,16 +2,16 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain, count, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from manyarms.core.errors import InputError
+from manyarms.core.errors import InputError, unknown
 from manyarms.io.rows import parse_number
-from manyarms.ranking.votes.layout import Layout, find_layout
+from manyarms.ranking.votes.layout import Layout, find_layout, squeezed
 from manyarms.ranking.votes.outcomes import is_outcome
 from manyarms.ranking.votes.sources import CodedColumn, Rows, as_text
 
@@ -24,6 +24,22 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 class Table(NamedTuple):
     layout: Layout
     columns: dict[int, CodedColumn]
+    header: list[str]
+    extra: dict[str, int]
+
+
+Extra = Callable[[Sequence[str]], Sequence[str]]
+
+
+def _extra(header: list[str], layout: Layout, extra: Extra) -> dict[str, int]:
+    free = [name for place, name in enumerate(header) if place not in _wanted(layout)]
+    found = {}
+    for name in extra(free):
+        alike = [k for k, each in enumerate(header) if squeezed(each) == squeezed(name)]
+        if not alike:
+            raise unknown("column", name, header)
+        found[name] = header.index(name) if name in header else alike[0]
+    return found
 
 
 def _wanted(layout: Layout) -> list[int]:
@@ -35,13 +51,13 @@ def _require_size(rows: int) -> None:
         raise InputError(f"there are over {MAX_ROWS:,} rows; give counts for each pair instead")
 
 
-def frame_table(frame: Any, columns: Mapping[str, str]) -> Table:
+def frame_table(frame: Any, columns: Mapping[str, str], extra: Extra) -> Table:
     import pandas as pd
 
     _require_size(len(frame))
     header = [as_text(name) for name in frame.columns]
     if header == ["0", "1", "2"] and not columns:
-        return rows_table(enumerate(frame.itertuples(index=False)), "row", columns)
+        return rows_table(enumerate(frame.itertuples(index=False)), "row", columns, extra)
     sample = [[as_text(cell) for cell in row] for row in frame.head(_ROWS_SAMPLED).to_numpy()]
     layout = find_layout(header, sample, columns)
 
@@ -57,7 +73,8 @@ def frame_table(frame: Any, columns: Mapping[str, str]) -> Table:
         texts = [as_text(value) for value in values] + [""] * bool((codes < 0).any())
         return CodedColumn(header[place], texts, codes, lambda row: f"row {frame.index[row]}")
 
-    return Table(layout, {place: column(place) for place in _wanted(layout)})
+    more = _extra(header, layout, extra)
+    return Table(layout, {k: column(k) for k in (*_wanted(layout), *more.values())}, header, more)
 
 
 def _find_header(
@@ -111,7 +128,7 @@ def _vote_rows(rows: Rows, header: list[str], layout: Layout, unit: str) -> Rows
         yield number, cells
 
 
-def rows_table(rows: Rows, unit: str, columns: Mapping[str, str]) -> Table:
+def rows_table(rows: Rows, unit: str, columns: Mapping[str, str], extra: Extra) -> Table:
     texts = ((number, [as_text(cell) for cell in cells]) for number, cells in rows)
     sample = list(islice((row for row in texts if any(row[1])), _ROWS_SAMPLED))
     if not sample:
@@ -120,7 +137,8 @@ def rows_table(rows: Rows, unit: str, columns: Mapping[str, str]) -> Table:
     votes = _vote_rows(chain(sample[start:], rows), header, layout, unit)
 
     numbers = array("q")
-    codes = {place: array("i") for place in _wanted(layout)}
+    more = _extra(header, layout, extra)
+    codes = {place: array("i") for place in (*_wanted(layout), *more.values())}
     known = {place: defaultdict[Any, int](count().__next__) for place in codes}
     while batch := list(islice(votes, _BATCH)):
         numbers.extend(map(itemgetter(0), batch))
@@ -142,4 +160,4 @@ def rows_table(rows: Rows, unit: str, columns: Mapping[str, str]) -> Table:
         )
         for place, values in known.items()
     }
-    return Table(layout, found)
+    return Table(layout, found, header, more)
