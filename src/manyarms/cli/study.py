@@ -166,7 +166,7 @@ def status(
     database: Database,
     plot: Annotated[Path | None, typer.Option(help="Save a plot here: PNG, SVG or PDF.")] = None,
     confidence: Confidence = 0.95,
-    tolerance: Tolerance = 0.02,
+    tolerance: Tolerance = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Show the best so far, the evidence and the open tickets."""

@@ -17,7 +17,10 @@ Encoding = Annotated[
     str, typer.Option(help="The encoding of the files read.", show_default="UTF-8")
 ]
 Confidence = Annotated[float, typer.Option(help="Of the verdict, between 0 and 1.")]
-Tolerance = Annotated[float, typer.Option(help="The margin below which items tie.")]
+Tolerance = Annotated[
+    float | None,
+    typer.Option(help="The margin below which two tie.", show_default="0.02 for duels, else 0"),
+]
 
 
 def parsed_json(text: str, option: str) -> Any:
@@ -44,11 +47,13 @@ def opened(database: str) -> "Study":
     return Study.open(database)
 
 
-def verdict_so_far(study: "Study", confidence: float, tolerance: float) -> "Verdict | None":
+def verdict_so_far(
+    study: "Study", confidence: float, tolerance: float | None, top: int = 1
+) -> "Verdict | None":
     """Bad settings are refused even before there are results."""
     from manyarms.study.study import NoResults
 
     try:
-        return study.recommend(confidence, tolerance)
+        return study.recommend(confidence, tolerance, top)
     except NoResults:
         return None

@@ -278,19 +278,22 @@ class Study:
         replace_csv(self.history(), path)
 
     @checked
-    def recommend(self, confidence: Fraction = 0.95, tolerance: NonNegative = 0.02) -> Verdict:
+    def recommend(
+        self, confidence: Fraction = 0.95, tolerance: NonNegative | None = None, top: Count = 1
+    ) -> Verdict:
         """The best action by the evidence, with an interval for its mean feedback.
 
         For duels the interval is for its chance of beating its closest rival, and `decided` says
-        that no other item beats it more often than `1/2 + tolerance`.
+        that no other item beats it more often than `1/2 + tolerance`. The tolerance is then 0.02
+        by default; for numbers it is in their units, and 0 by default.
         """
         with self._journal.lock:
             replica, evidence = self._journal.evidence()
+            assessor = assessor_of(replica.codec)
+            question = assessor.question(evidence, confidence, tolerance, top)
             if not len(evidence.values):
                 raise NoResults("there are no results yet, so there is nothing to recommend")
-            return assessor_of(replica.codec).verdict(
-                evidence, replica.learner, confidence, tolerance
-            )
+            return assessor.verdict(evidence, replica.learner, question)
 
     def status(self) -> "pd.DataFrame":
         """The evidence as a table: for each arm, item or range of an axis."""
@@ -319,7 +322,7 @@ class Study:
         workers: Count = 1,
         *,
         confidence: Fraction = 0.95,
-        tolerance: NonNegative = 0.02,
+        tolerance: NonNegative | None = None,
         stop_when_decided: bool = True,
         catch: tuple[type[Exception], ...] = (),
         progress: bool | None = None,

@@ -7,7 +7,7 @@ import numpy as np
 from manyarms.inference.means import Estimates, group_means, linear_means, surest_best
 from manyarms.linear.spaces import Arms
 from manyarms.study.learner import Agent
-from manyarms.study.verdicts.base import Assessor, Evidence, Verdict, standings_frame
+from manyarms.study.verdicts.base import Assessor, Evidence, Question, Verdict, standings_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,9 +20,8 @@ class BestArm(Assessor):
             return linear_means(self.space.features, arms, evidence.values, confidence)
         return group_means(arms, evidence.values, len(self.space), confidence)
 
-    def verdict(
-        self, evidence: Evidence, learner: Agent, confidence: float, tolerance: float
-    ) -> Verdict:
+    def verdict(self, evidence: Evidence, learner: Agent, question: Question) -> Verdict:
+        confidence = question.confidence
         estimates = self._estimates(evidence, confidence)
         arm = surest_best(estimates, evidence.sign, evidence.retired)[0]
         mean, half_width = float(estimates.means[arm]), float(estimates.half_widths[arm])

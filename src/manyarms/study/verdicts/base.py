@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from manyarms.core.arrays import Floats
+from manyarms.core.errors import InputError
 from manyarms.core.text import cell_text, counted
 from manyarms.study.codecs.base import Codec
 from manyarms.study.learner import Agent
@@ -26,25 +27,40 @@ class Verdict:
     results: int
     measure: str = "mean feedback"
     decided: bool = False
-    """For duels: at this confidence, no other item beats it by more than the tolerance."""
+    """At this confidence, however often one looks, no other beats it by over the tolerance."""
     remaining: int | None = None
-    """For duels: about how many more comparisons are likely before it is decided."""
+    """About how many more results are likely before it is decided."""
+    actions: list[Any] = dataclasses.field(default_factory=list)
+    """The best `top`, best first. Left out, it is the one action."""
+    notes: list[str] = dataclasses.field(default_factory=list)
+    """Sentences on what limits this answer."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "actions", self.actions or [self.action])
 
     def __str__(self) -> str:
         low, high = self.interval
         within = f"{100 * self.confidence:g}% interval {cell_text(low)} to {cell_text(high)}"
         if not math.isfinite(high - low):
             within = "uncertain: too few results for an interval"
+        others = "".join(f", then {action!r}" for action in self.actions[1:])
+        whose = "The leader's" if others else "Its"
         text = (
-            f"{'Decided' if self.decided else 'Best so far'}: {self.action!r}, after "
+            f"{'Decided' if self.decided else 'Best so far'}: {self.action!r}{others}, after "
             f"{counted(self.results, 'result')}. "
-            f"Its {self.measure} is {cell_text(self.estimate)} ({within})."
+            f"{whose} {self.measure} is {cell_text(self.estimate)} ({within})."
         )
-        more = f" About {self.remaining:,} more comparisons are likely." if self.remaining else ""
-        return text + more
+        more = f" About {self.remaining:,} more results are likely." if self.remaining else ""
+        return "\n".join([text + more, *self.notes])
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
+
+
+class Question(NamedTuple):
+    confidence: float
+    tolerance: float
+    top: int
 
 
 class Evidence(NamedTuple):
@@ -58,16 +74,26 @@ class Assessor(ABC):
     """Says what the results on one kind of space show."""
 
     can_decide: ClassVar[bool] = False
+    usual_tolerance: ClassVar[float] = 0.0
+    can_list: ClassVar[bool] = False
+    """Whether it can name the best few."""
     measure: ClassVar[str] = "Mean feedback"
     """What `standings` estimates."""
 
     def __init__(self, codec: Codec) -> None:
         self.codec, self.space = codec, codec.space
 
+    def question(
+        self, evidence: Evidence, confidence: float, tolerance: float | None, top: int
+    ) -> Question:
+        if top > 1 and not self.can_list:
+            raise InputError(f"top = {top}: a study on {type(self.space).__name__} names one best")
+        if top > 1 and top > (left := len(self.space) - len(evidence.retired)):
+            raise InputError(f"top = {top}: there are only {left} to choose from")
+        return Question(confidence, self.usual_tolerance if tolerance is None else tolerance, top)
+
     @abstractmethod
-    def verdict(
-        self, evidence: Evidence, learner: Agent, confidence: float, tolerance: float
-    ) -> Verdict: ...
+    def verdict(self, evidence: Evidence, learner: Agent, question: Question) -> Verdict: ...
 
     @abstractmethod
     def standings(self, evidence: Evidence) -> "pd.DataFrame":

@@ -9,7 +9,7 @@ from manyarms.inference.means import group_means, mean_at, mean_nearby
 from manyarms.spaces.axes import Categorical
 from manyarms.spaces.box import level_of
 from manyarms.study.learner import Agent
-from manyarms.study.verdicts.base import Assessor, Evidence, Verdict, standings_frame
+from manyarms.study.verdicts.base import Assessor, Evidence, Question, Verdict, standings_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,9 +31,9 @@ def _candidates(evidence: Evidence) -> Floats:
 
 
 class BestParameters(Assessor):
-    def verdict(
-        self, evidence: Evidence, learner: Agent, confidence: float, tolerance: float
-    ) -> Verdict:
+    def verdict(self, evidence: Evidence, learner: Agent, question: Question) -> Verdict:
+        confidence = question.confidence
+
         def offsets(action: Floats) -> Floats:
             gaps: Floats = evidence.actions - action
             gaps[:, self.space.unordered] = gaps[:, self.space.unordered] != 0

@@ -10,7 +10,7 @@ from manyarms.inference.best_item import duel_verdict
 from manyarms.ranking.leaderboard import PRIOR_SD, board_scale
 from manyarms.ranking.votes.reading import Votes
 from manyarms.study.learner import Agent
-from manyarms.study.verdicts.base import Assessor, Evidence, Verdict, standings_frame
+from manyarms.study.verdicts.base import Assessor, Evidence, Question, Verdict, standings_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,14 +20,14 @@ _WIDTH = NormalDist().inv_cdf(0.975)
 
 class BestItem(Assessor):
     can_decide = True
+    usual_tolerance = 0.02
     measure = "Bradley-Terry score, in log-odds"
 
     def _available(self, evidence: Evidence) -> Any:
         return ~np.isin(range(len(self.space)), evidence.retired)
 
-    def verdict(
-        self, evidence: Evidence, learner: Agent, confidence: float, tolerance: float
-    ) -> Verdict:
+    def verdict(self, evidence: Evidence, learner: Agent, question: Question) -> Verdict:
+        confidence, tolerance, _ = question
         first, second = evidence.actions.T.copy()
         items, available = len(self.space), self._available(evidence)
         found = duel_verdict(
