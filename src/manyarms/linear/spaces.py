@@ -29,7 +29,7 @@ from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.linear.design import Design, find_design
 from manyarms.linear.encoding import Encoded, Headings, encode
 from manyarms.linear.guards import PointGuard, RowGuard
-from manyarms.linear.limits import MAX_ARMS, ArmCount, Dimension, require_size
+from manyarms.linear.limits import MAX_ARMS, MAX_DIMENSION, ArmCount, Dimension, require_size
 
 _BLOCK_ENTRIES = 2**20
 
@@ -62,6 +62,7 @@ class Arms(FixedSet):
     """A fixed, finite set of arms, one row of `features` each. An action is a row's index.
 
     `features` may be the path of a table, which is read as `Arms.read` does by default.
+    With `names` alone the arms share nothing: each has one feature, of its own.
     """
 
     feature_names: tuple[str, ...] | None = None
@@ -69,8 +70,20 @@ class Arms(FixedSet):
 
     @checked
     def __init__(
-        self, features: NumbersOrFile, names: Names | None = None, encoding: str = DEFAULT_ENCODING
+        self,
+        features: NumbersOrFile = None,  # type: ignore[assignment]
+        names: Names | None = None,
+        encoding: str = DEFAULT_ENCODING,
     ) -> None:
+        if features is None:
+            if not (names := () if names is None else as_names(names)):
+                raise InputError("Arms needs features, or the names of the arms")
+            if len(names) > MAX_DIMENSION:
+                raise InputError(
+                    f"there are {len(names):,} names; the limit without features is "
+                    f"{MAX_DIMENSION:,}"
+                )
+            features = np.eye(len(names))
         if isinstance(features, str | os.PathLike):
             table = Arms.read(features, encoding=encoding)
             features, self.feature_names = table.features, table.feature_names
@@ -138,6 +151,13 @@ class Arms(FixedSet):
 
     def name(self, action: int) -> str | int:
         return self.names[action] if self.names else int(action)
+
+    @functools.cached_property
+    def unrelated(self) -> bool:
+        """Whether each arm has just one feature, of its own, as when only names are given."""
+        rows, size = self.features, len(self)
+        one_each = self.dimension == size == np.count_nonzero(rows)
+        return bool(one_each and (rows.sum(axis=0) == 1).all() and (rows.sum(axis=1) == 1).all())
 
     @functools.cached_property
     def radius(self) -> float:

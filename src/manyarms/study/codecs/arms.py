@@ -37,6 +37,8 @@ class ArmChoice(Codec):
             return super().additions(name, features, retired)
         if self.space.names is None and str(name) != str(len(self.space)):
             raise InputError(f"these arms have no names, so the new one is {len(self.space)}")
+        if features is None and self.space.unrelated:
+            return [[str(name), []]]
         if features is None:
             raise InputError(f"the new arm {name!r} needs its {self.space.dimension} features")
         row = as_finite(features, "features", 1)
@@ -48,4 +50,5 @@ class ArmChoice(Codec):
         if row is None:
             return self
         names = self.space.names and (*self.space.names, name)
-        return ArmChoice(Arms(np.vstack([self.space.features, row]), names))
+        features = np.vstack([self.space.features, row]) if row else np.eye(len(self.space) + 1)
+        return ArmChoice(Arms(features, names))
