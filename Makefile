@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest lint benchmark
+.PHONY: demo test test-slow test-lowest test-newest lint benchmark
 
 demo: .venv/installed
 	$(BIN)/manyarms run examples/linear.toml
@@ -9,7 +9,10 @@ demo: .venv/installed
 	$(BIN)/manyarms run examples/dueling.toml
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
 
 # The same tests on the oldest dependencies that pyproject.toml allows. Old libraries warn of
 # their newer neighbours, so only warnings raised in our own code are errors.
@@ -18,6 +21,13 @@ test-lowest: .venv/installed-dev
 	$(BIN)/uv pip install -q -p .venv-lowest --resolution lowest-direct -e ".[cluster,postgres]"
 	.venv-lowest/bin/pip install -q hypothesis pytest pytest-xdist
 	.venv-lowest/bin/pytest -q -n auto --maxprocesses 4 -o filterwarnings="error:::manyarms.*"
+
+# The same tests on the newest of everything, with Numba past its cap. Raise the cap if they pass.
+test-newest:
+	$(PYTHON) -m venv .venv-newest
+	.venv-newest/bin/pip install -q --upgrade --upgrade-strategy eager -e ".[dev]"
+	.venv-newest/bin/pip install -q --upgrade --pre numba
+	.venv-newest/bin/pytest -q -n auto --maxprocesses 4
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -29,7 +29,16 @@ MODULES = {
     for path in SOURCE.rglob("*.py")
     if not (path.parent.name == "manyarms" and path.name.startswith("__"))
 }
-STATE_METHODS = ["select", "update", "annotate", "recommend", "needs_service", "service"]
+STATE_METHODS = [
+    "select",
+    "update",
+    "annotate",
+    "cancel",
+    "fail",
+    "recommend",
+    "needs_service",
+    "service",
+]
 POLICY_METHODS = ["stream", "sequential", "defaults", "settle", "regret_bound", "start"]
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from manyarms import continuous, dueling, linear
-    from manyarms.core.errors import InputError
+    from manyarms.core.errors import Conflict, InputError, StorageError, UnknownTicket
     from manyarms.core.jit.compilation import compiled
     from manyarms.core.noise import Bernoulli, Gaussian, Rademacher, Uniform
     from manyarms.core.protocol import Environment, Instances, Policy, Task
@@ -25,6 +25,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Bernoulli",
+    "Conflict",
     "Environment",
     "Experiment",
     "Gaussian",
@@ -35,11 +36,13 @@ __all__ = [
     "Ranking",
     "Result",
     "SimulationError",
+    "StorageError",
     "Study",
     "Sweep",
     "Task",
     "Ticket",
     "Uniform",
+    "UnknownTicket",
     "Verdict",
     "compiled",
     "continuous",
@@ -56,7 +59,7 @@ __all__ = [
 # Names load on first use, so that `manyarms --help` never waits for NumPy or Numba.
 _HOMES = {
     "core.jit.compilation": ["compiled"],
-    "core.errors": ["InputError"],
+    "core.errors": ["Conflict", "InputError", "StorageError", "UnknownTicket"],
     "core.noise": ["Bernoulli", "Gaussian", "Rademacher", "Uniform"],
     "core.protocol": ["Environment", "Instances", "Policy", "Task"],
     "core.settings": ["settings"],

@@ -48,7 +48,7 @@ def test_a_study_of_duels(study, tmp_path):
         *"de",
     }
     assert "[red]c" in study("status") and (tmp_path / "status.svg").exists()
-    assert study("export").splitlines()[0] == "ticket,first,second,value,time"
+    assert study("export").splitlines()[0] == "ticket,first,second,value,time,id"
 
 
 def test_a_study_of_parameters(study):

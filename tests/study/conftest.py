@@ -3,7 +3,7 @@ import uuid
 
 import pytest
 
-from manyarms.study import learner
+from manyarms.study import agent
 
 
 @pytest.fixture
@@ -29,4 +29,4 @@ def place(request, tmp_path):
 @pytest.fixture
 def interpreted(monkeypatch):
     """Saves compiling, where it is not the point."""
-    monkeypatch.setattr(learner, "is_compiled", lambda state: False)
+    monkeypatch.setattr(agent, "is_compiled", lambda state: False)

@@ -1,16 +1,23 @@
 import contextlib
+import os
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 import manyarms as ma
 from manyarms import dueling
-from manyarms.study.storage.store import SqlStore
+from manyarms.core.jit.native import before_compiling
+from manyarms.study.agent import Agent
+from manyarms.study.storage.sql import SqlStore
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 HERE = Path(__file__).parent
@@ -37,6 +44,7 @@ def test_eight_processes_lose_and_repeat_nothing(place):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="forks")
+@pytest.mark.slow
 def test_two_hundred_kills_lose_nothing_and_leave_no_lock(place):
     told = acknowledged(place, "killed")
     study = ma.Study.open(place)
@@ -46,7 +54,7 @@ def test_two_hundred_kills_lose_nothing_and_leave_no_lock(place):
     assert study.ask().id == len(history) + len(study.pending())
 
 
-@pytest.mark.parametrize("failure", [ma.InputError, KeyboardInterrupt])
+@pytest.mark.parametrize("failure", [ma.StorageError("lost"), KeyboardInterrupt()])
 def test_a_failed_commit_leaves_the_study_as_it_was(place, failure, monkeypatch):
     study, twin = create(place, 5), create(None, 5)
     ticket, run = study.ask(), SqlStore.run
@@ -64,7 +72,7 @@ def test_a_failed_commit_leaves_the_study_as_it_was(place, failure, monkeypatch)
             lambda: study.tell(ticket.id, 1),
             lambda: study.cancel(ticket.id),
         ):
-            with pytest.raises(failure):
+            with pytest.raises(type(failure)):
                 action()
     assert study.pending() == ma.Study.open(place).pending() == [ticket]
     assert study.ask_many(9) == twin.ask_many(9)
@@ -73,7 +81,7 @@ def test_a_failed_commit_leaves_the_study_as_it_was(place, failure, monkeypatch)
 def test_a_full_disk_leaves_the_study_as_it_was(tmp_path):
     study, twin = create(tmp_path / "s.db", 3), create(None, 3)
     study._journal.store.run("PRAGMA max_page_count = 1")
-    with pytest.raises(ma.InputError, match="disk is full"):
+    with pytest.raises(ma.StorageError, match="disk is full"):
         study.ask_many(500)
     assert study.pending() == []
     assert study.ask_many(500) == twin.ask_many(500)
@@ -89,10 +97,10 @@ def test_create_never_replaces_a_study(place):
 def test_a_newer_format_is_refused_untouched(place):
     study = create(place, 2)
     store = study._journal.store
-    store.run("UPDATE manyarms_study SET format = 2")
-    with pytest.raises(ma.InputError, match=r"format 2.*upgrade"):
+    store.run("UPDATE manyarms_study SET format = 3")
+    with pytest.raises(ma.InputError, match=r"format 3.*upgrade"):
         ma.Study.open(place)
-    assert store.run("SELECT format FROM manyarms_study") == [(2,)]
+    assert store.run("SELECT format FROM manyarms_study") == [(3,)]
 
 
 def test_a_gap_in_the_log_is_noticed(place):
@@ -132,7 +140,7 @@ def test_a_missing_file_is_not_created(tmp_path):
 def test_no_message_shows_a_password(postgres, password):
     scheme, address = postgres.split("://")
     url = f"{scheme}://nobody:{password}@{address.rpartition('@')[2]}"
-    with pytest.raises(ma.InputError) as caught:
+    with pytest.raises((ma.InputError, ma.StorageError)) as caught:
         ma.Study.open(url)
     assert "hunter2" not in str(caught.value)
     assert caught.value.__cause__ is None and caught.value.__context__ is None
@@ -142,22 +150,7 @@ def test_a_lost_connection_is_made_again(postgres):
     study, other = create(postgres, 2), ma.Study.open(postgres)
     ((backend,),) = study._journal.store.run("SELECT pg_backend_pid()")
     other._journal.store.run(f"SELECT pg_terminate_backend({backend}, 5000)")
-    with pytest.raises(ma.InputError, match="PostgreSQL database"):
-        study.ask()
     assert study.ask().id == 3
-
-
-@pytest.mark.filterwarnings("ignore:this version of")
-@pytest.mark.parametrize("name", ["linear", "continuous", "dueling"])
-def test_a_study_stored_in_format_1_opens_whole(tmp_path, name):
-    stored = HERE / "stored" / "format-1"
-    study = ma.Study.open(shutil.copy(stored / f"{name}.db", tmp_path))
-    study.export(tmp_path / "now.csv")
-    exports = tmp_path / "now.csv", stored / f"{name}.csv"
-    pd.testing.assert_frame_equal(*(pd.read_csv(each, parse_dates=["time"]) for each in exports))
-    assert [ticket.id for ticket in study.pending()] == [22]
-    study.tell(22, 1.0)
-    assert study.ask().id == 23 and study.recommend().results == 22
 
 
 FORKING = """
@@ -207,3 +200,154 @@ def test_a_study_notices_that_its_file_was_replaced(tmp_path):
     with pytest.raises(ma.InputError, match="now holds another study"):
         old.ask()
     assert new.ask().id == 1
+
+
+def script(code, folder, *arguments, **options):
+    start = "import os, sys, manyarms as ma; ITEMS = ma.dueling.Items(['a', 'b'])\n"
+    command = [sys.executable, "-c", start + code, *arguments]
+    return subprocess.Popen(command, cwd=folder, text=True, stdout=subprocess.PIPE, **options)
+
+
+def test_a_study_behind_a_link_that_is_copied_and_opened_elsewhere_loses_nothing(tmp_path):
+    create(tmp_path / "real.db").close()
+    (tmp_path / "link.db").symlink_to("real.db")
+    study = ma.Study.open(tmp_path / "link.db")
+    for step in range(8):
+        if step == 3:
+            shutil.copy(tmp_path / "real.db", tmp_path / "copy.db")
+            script("ma.Study.open('real.db').close()", tmp_path).communicate()
+        study.tell(study.ask(), 1)
+    shutil.copy(tmp_path / "real.db", tmp_path / "copy.db")
+    assert ma.Study.open(tmp_path / "copy.db").result_count == 8
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="signals")
+def test_the_file_alone_is_whole_after_a_sigterm(tmp_path):
+    code = """study = ma.Study.create("s.db", ITEMS, ma.dueling.RoundRobin())
+for _ in range(10): study.tell(study.ask(), 1)
+os.kill(os.getpid(), 15)"""
+    script(code, tmp_path).communicate()
+    assert ma.Study.open(shutil.copy(tmp_path / "s.db", tmp_path / "copy.db")).result_count == 10
+
+
+def test_closing_leaves_one_file(tmp_path):
+    create(tmp_path / "s.db", 2).close()
+    assert [path.name for path in tmp_path.iterdir()] == ["s.db"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="permissions")
+def test_a_read_only_folder_gives_status_and_history_but_takes_no_write():
+    code = """ma.Study.create(None, ITEMS, results=[(("a", "b"), 1)]).history()
+if os.geteuid() == 0:
+    ma.Study.open(sys.argv[1]).status()  # imports, while they can be read
+    os.setuid(65534)
+for name in "new.db", "old.db":
+    study = ma.Study.open(name)
+    try:
+        study.observe(study.space.names[:2], 1)
+    except ma.StorageError:
+        print(len(study.history()), len(study.status()) > 0)"""
+    with tempfile.TemporaryDirectory() as parent:
+        Path(parent).chmod(0o755)
+        (folder := Path(parent, "locked")).mkdir()
+        create(folder / "new.db", 3).close()
+        for place in (folder / "old.db", Path(parent, "spare.db")):
+            shutil.copy(HERE / "stored" / "format-1" / "dueling.db", place)
+        for path in (*folder.iterdir(), folder):
+            path.chmod(0o555)
+        quick = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+        output = script(code, folder, "../spare.db", env=quick).communicate()[0]
+        assert output.split() == ["3", "True", "21", "True"]
+        assert sorted(path.name for path in folder.iterdir()) == ["new.db", "old.db"]
+
+
+def test_create_needs_no_hard_links(tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "link")
+    assert create(tmp_path / "s.db", 1).result_count == 1
+
+
+@pytest.mark.parametrize(
+    "location",
+    [
+        "host=127.0.0.1 port=1 user=me password=secret",
+        "jdbc:postgresql://127.0.0.1:1/db?user=me&password=secret",
+        "jdbc:mysql://127.0.0.1:1/db?password=secret",
+        "jdbc:oracle:thin:me/secret@127.0.0.1:1",
+        "Server=127.0.0.1;Password=secret",
+        "me:secret@127.0.0.1",
+        "sqlite:///:memory:",
+        ":memory:",
+        "",
+    ],
+)
+def test_an_odd_location_shows_no_password_and_makes_no_file(location, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for call in (create, ma.Study.open):
+        with pytest.raises((ma.InputError, ma.StorageError)) as caught:
+            call(location)
+        assert "secret" not in str(caught.value)
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="signals")
+def test_ctrl_c_ends_a_wait_for_the_lock(place):
+    study, holder = create(place, 1), ma.Study.open(place)._journal.store
+    holder.begin()
+    # Were the wait deaf, the ask would get the lock when this releases it.
+    release = threading.Timer(5, holder.rollback)
+    release.start()
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        study.ask()
+    assert release.is_alive()
+    release.cancel()
+    holder.rollback()
+    assert study.ask().id == 2
+
+
+def test_threads_share_commits_and_one_mistake_spoils_no_other_write(place, monkeypatch):
+    study, commits, commit = create(place), [], SqlStore.commit
+
+    def slow(self, events, token):
+        commits.append(len(events))
+        time.sleep(0.003)
+        commit(self, events, token)
+
+    def work(_):
+        ticket = study.ask()
+        with pytest.raises(ma.UnknownTicket):
+            study.tell(10**6, 1)
+        study.tell(ticket, ticket.id % 2)
+        study.tell(ticket, ticket.id % 2)
+
+    monkeypatch.setattr(SqlStore, "commit", slow)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(80)))
+    history = ma.Study.open(place).history()
+    assert sorted(history["ticket"]) == list(range(1, 81))
+    assert (history["value"] == history["ticket"] % 2).all() and max(commits) > 2
+
+
+def test_others_write_while_code_compiles(place, monkeypatch):
+    study, other, select = create(place, 1), ma.Study.open(place), Agent.select
+    arrivals = [("a", "b")]
+
+    def compiling(self, rng, context):
+        if arrivals:
+            before_compiling.get()()
+            other.observe(arrivals.pop(), 1)  # would wait for ever, were the lock still held
+        return select(self, rng, context)
+
+    monkeypatch.setattr(Agent, "select", compiling)
+    ticket = study.ask()
+    assert other.pending() == [ticket] and study.result_count == 2
+    assert study.ask() == other.pending()[-1]
+
+
+def test_a_study_notices_an_older_copy_written_over_it(tmp_path):
+    study = create(tmp_path / "s.db", 1)
+    older = (tmp_path / "s.db").read_bytes()
+    study.ask()
+    (tmp_path / "s.db").write_bytes(older)
+    with pytest.raises(ma.InputError, match="older copy"):
+        study.ask()

@@ -141,9 +141,10 @@ def test_the_log_stands_when_new_code_would_have_chosen_otherwise(
     follow(ma.Study.create(tmp_path / "s.db", **arguments), rounds)
     monkeypatch.setattr(dueling.RUCB, "stream", "other numbers")
     study = ma.Study.open(tmp_path / "s.db")
+    assert study._journal.current().agent().state.rounds[0] == 30
     wins = np.zeros((len(study.space),) * 2)
     for _, names, score in rounds:
         first, second = map(int, names)
         wins[first, second] += score * (first != second)
         wins[second, first] += (1 - score) * (first != second)
-    np.testing.assert_array_equal(study._journal.current().learner.state.record.wins, wins)
+    np.testing.assert_array_equal(study._journal.current().agent().state.record.wins, wins)

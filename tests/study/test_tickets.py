@@ -122,7 +122,7 @@ def test_an_export_starts_another_study(place, space, tmp_path):
     ma.Study.create(place, space, results=tmp_path / "saved.csv")
     from_frame = ma.Study.create(None, space, results=study.history())
     for other in (ma.Study.open(place), from_frame):
-        pd.testing.assert_frame_equal(other.history().iloc[:, 1:-1], study.history().iloc[:, 1:-1])
+        pd.testing.assert_frame_equal(other.history().iloc[:, 1:-2], study.history().iloc[:, 1:-2])
 
 
 def test_an_export_replaces_only_an_export(tmp_path):

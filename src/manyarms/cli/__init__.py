@@ -16,7 +16,7 @@ from manyarms.cli.example import example
 from manyarms.cli.listing import list_kinds
 from manyarms.cli.rank import rank
 from manyarms.cli.run import run
-from manyarms.core.errors import InputError
+from manyarms.core.errors import InputError, StorageError
 from manyarms.core.text import printable
 
 app = typer.Typer(
@@ -61,9 +61,9 @@ def main() -> None:
     notices.setLevel(logging.INFO)
     try:
         app(prog_name="manyarms")
-    except InputError as error:
+    except (InputError, StorageError) as error:
         print(f"error: {printable(error)}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, InputError) else 1)
     except SystemExit as stop:
         if stop.code == _INTERRUPTED:
             print("interrupted", file=sys.stderr, flush=True)

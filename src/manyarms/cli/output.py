@@ -31,6 +31,10 @@ def print_line(text: object) -> None:
     print(printable(text))
 
 
+def print_done(as_json: bool, text: str, **facts: Any) -> None:
+    print_json(facts) if as_json else print_line(text)
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> None:
     """The first `text_columns` are aligned left and the rest, the numbers, right."""
     from rich import box

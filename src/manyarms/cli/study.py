@@ -6,10 +6,24 @@ from typing import Annotated, Any
 
 import typer
 
+from manyarms.cli.corrections import (
+    SIGNED,
+    TicketId,
+    Tie,
+    Value,
+    Winner,
+    amend,
+    cancel,
+    expire,
+    fail,
+    opened_for,
+    retract,
+)
 from manyarms.cli.judge import judge
 from manyarms.cli.output import (
     JsonFlag,
     finite_or_none,
+    print_done,
     print_json,
     print_line,
     print_table,
@@ -35,14 +49,19 @@ app = typer.Typer(help="Make and drive a live study.", no_args_is_help=True, ric
 app.command()(new)
 app.command()(judge)
 
-TicketId = Annotated[int, typer.Argument(metavar="ID", help="The ticket.")]
-# Lets a negative number through as a value.
-_SIGNED = {"ignore_unknown_options": True}
+for command in (amend, retract, cancel, fail, expire):
+    app.command(context_settings=SIGNED)(command)
+
 _ROWS_PRINTED = 30
 
 
-def _done(as_json: bool, text: str, **facts: Any) -> None:
-    print_json(facts) if as_json else print_line(text)
+def _tags(pairs: list[str]) -> dict[str, Any]:
+    tags: dict[str, Any] = {}
+    for name, sign, text in (pair.partition("=") for pair in pairs):
+        if not sign or name in tags:
+            raise InputError(f"--tag {name}: write NAME=VALUE, once for each name")
+        tags[name] = text
+    return tags
 
 
 def _shown(action: Any) -> str:
@@ -59,44 +78,37 @@ def ask(
         list[str] | None, typer.Option(help="Choose only among these; give it once for each.")
     ] = None,
     context: Annotated[str | None, typer.Option(help="The context, as JSON.")] = None,
+    distinct: Annotated[bool, typer.Option("--distinct", help="Repeat no action.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Print the next thing to try, after its ticket's id."""
     with opened(database) as study:
-        tickets = study.ask_many(count, context and parsed_json(context, "--context"), available)
+        shown = context and parsed_json(context, "--context")
+        tickets = study.ask_many(count, shown, available, distinct=distinct)
     if as_json:
-        print_json([{"id": ticket.id, "action": ticket.action} for ticket in tickets])
+        print_json(
+            [{"id": t.id, "action": t.action, "probability": t.probability} for t in tickets]
+        )
     for ticket in [] if as_json else tickets:
         print_line(f"{ticket.id} {_shown(ticket.action)}")
 
 
-@app.command(context_settings=_SIGNED)
+@app.command(context_settings=SIGNED)
 def tell(
     database: Database,
     ticket: TicketId,
-    value: Annotated[
-        float | None, typer.Argument(help="The feedback, or the first item's score from 0 to 1.")
+    value: Value = None,
+    winner: Winner = None,
+    tie: Tie = False,
+    tag: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Note this beside the result.")
     ] = None,
-    winner: Annotated[str | None, typer.Option(help="The item that won the duel.")] = None,
-    tie: Annotated[bool, typer.Option("--tie", help="The duel was a tie.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Give a ticket's result."""
-    if (value is not None) + (winner is not None) + tie != 1:
-        raise InputError("give exactly one of VALUE, --winner NAME and --tie")
-    with opened(database) as study:
-        if tie and study.space.family != "dueling":
-            raise InputError("only a duel can be a tie; give a number")
-        study.tell(ticket, 0.5 if tie else value, winner=winner)
-    _done(as_json, f"Recorded ticket {ticket}.", told=ticket)
-
-
-@app.command(context_settings=_SIGNED)
-def cancel(database: Database, ticket: TicketId, as_json: JsonFlag = False) -> None:
-    """Close a ticket without a result."""
-    with opened(database) as study:
-        study.cancel(ticket)
-    _done(as_json, f"Cancelled ticket {ticket}.", cancelled=ticket)
+    with opened_for(database, value, winner, tie) as (study, result):
+        study.tell(ticket, **result, tags=_tags(tag or []))
+    print_done(as_json, f"Recorded ticket {ticket}.", told=ticket)
 
 
 @app.command()
@@ -109,7 +121,7 @@ def observe(
     """Give a file of results that nobody asked for."""
     with opened(database) as study:
         count = study.observe_many(results, encoding)
-    _done(as_json, f"Recorded {counted(count, 'result')}.", observed=count)
+    print_done(as_json, f"Recorded {counted(count, 'result')}.", observed=count)
 
 
 @app.command()
@@ -125,7 +137,7 @@ def add(
         if len(names) > 1 and study.space.family != "dueling":
             raise InputError("add one arm at a time")
         study.add(names if len(names) > 1 else names[0], features and features.split(","))
-    _done(as_json, f"Added {', '.join(names)}.", added=names)
+    print_done(as_json, f"Added {', '.join(names)}.", added=names)
 
 
 @app.command()
@@ -138,7 +150,7 @@ def retire(
     names = listed(",".join(names))
     with opened(database) as study:
         study.retire(names)
-    _done(as_json, f"Retired {', '.join(names)}.", retired=names)
+    print_done(as_json, f"Retired {', '.join(names)}.", retired=names)
 
 
 @app.command()
@@ -153,7 +165,7 @@ def export(
     with opened(database) as study:
         if file:
             study.export(file)
-            _done(as_json, f"Wrote {file}", out=str(file))
+            print_done(as_json, f"Wrote {file}", out=str(file))
         elif as_json:
             print_json(records(study.history()))
         else:

@@ -70,6 +70,9 @@ def new(
     ] = None,
     names: Annotated[str | None, typer.Option(help="The column of --arms with the names.")] = None,
     param: Annotated[list[str] | None, typer.Option(help=_PARAMETER_FORMS)] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="An action always gives one result.")
+    ] = False,
     minimize: Annotated[bool, typer.Option("--minimize", help="Lower feedback is better.")] = False,
     seed: Annotated[int, typer.Option(help="Fixes the policy's choices.")] = 0,
     policy: Annotated[
@@ -110,6 +113,7 @@ def new(
         database,
         space,
         policy=policy and _policy(policy, space.family),
+        exact=exact,
         goal="minimize" if minimize else "maximize",
         seed=seed,
         horizon=horizon,

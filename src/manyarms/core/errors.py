@@ -1,4 +1,4 @@
-"""The one error that users see for their own mistakes."""
+"""The errors that users see."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -7,6 +7,23 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Something that the user gave is wrong. The message names the cause and the place."""
+
+
+class UnknownTicket(InputError):
+    """The study has no ticket or result with this id."""
+
+
+class Conflict(InputError):
+    """The study already holds something else for this ticket."""
+
+
+class StorageError(Exception):
+    """A study's store cannot be reached or written. It is not the user's mistake."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.results: dict[int, object] = {}
+        """From `Study.run`: what was evaluated but not stored, by ticket."""
 
 
 def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:

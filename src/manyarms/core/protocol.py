@@ -17,7 +17,17 @@ from manyarms.core.settings import Fixed, Goal
 
 
 class PolicyState(Protocol):
-    """One run's memory. It may also have `needs_service()` and `service()`; see below."""
+    """One run's memory. It may also have `needs_service()` and `service()`; see below.
+
+    A study uses these too, if they are there:
+    - `annotate(action, context)` gives the note of an action that was chosen elsewhere, which is
+      now awaited. With it, a state can be rebuilt from the standing results.
+    - `learn(actions, feedbacks, contexts)` teaches a new state all the results at once, in plain
+      Python, and returns the state to go on with.
+    - `cancel(action, note)` forgets an awaited action, or returns False to be rebuilt without it.
+    - `fail(action, note)` learns that the action could not be evaluated. By default it is `cancel`.
+    - `probability(action, note)` is the chance with which `select` has just chosen the action.
+    """
 
     def select(self, rng: Generator, context: Any) -> tuple[Any, Any]:
         """The next action, and a note that comes back with its feedback.
@@ -218,6 +228,12 @@ def needs_service(state: Any) -> bool:
     are safe.
     """
     return False
+
+
+@optional_method("cancel")
+def cancel(state: Any, action: Any, note: Any) -> bool:
+    """For a policy around another, to pass on a cancelled ticket."""
+    return True
 
 
 @optional_method("context")

@@ -1,9 +1,14 @@
-"""The log of a study, which is the only truth about it."""
+"""The log of a study, which is the only truth about it. docs/storage.md describes each kind."""
 
 from typing import Any, NamedTuple
 
-ASK, TELL, CANCEL, OBSERVE, ADD, RETIRE = "ask", "tell", "cancel", "observe", "add", "retire"
-RESULTS = (TELL, OBSERVE)
+ASK, TELL, CANCEL, FAIL, OBSERVE = "ask", "tell", "cancel", "fail", "observe"
+AMEND, RETRACT, ADD, RETIRE = "amend", "retract", "add", "retire"
+CLOSINGS = (TELL, CANCEL, FAIL)
+OUTCOMES = (*CLOSINGS, OBSERVE)
+CORRECTIONS = (AMEND, RETRACT)
+
+Tags = dict[str, str | float | bool | None]
 
 
 class Event(NamedTuple):
@@ -15,8 +20,26 @@ class Event(NamedTuple):
     ticket: int | None = None
     action: Any = None
     context: Any = None
-    detail: Any = None  # the arms available to an ask, or those added or retired
+    detail: Any = None
     value: float | None = None
+    tags: Tags | None = None
+    probability: float | None = None
+    target: int | None = None  # the id of the result that this corrects
+    request: str | None = None  # the caller's idempotency key
+
+    @property
+    def id(self) -> int:
+        """Of a result. Those that nobody asked for have negative ones, apart from the tickets'."""
+        return self.ticket or -self.number
+
+
+def ask_detail(available: list[str] | None, unlike: int) -> Any:
+    """`unlike` is how many of the asks just before it this one had to differ from."""
+    return {"available": available, "unlike": unlike} if unlike else available
+
+
+def ask_limits(detail: Any) -> tuple[list[str] | None, int]:
+    return (detail["available"], detail["unlike"]) if isinstance(detail, dict) else (detail, 0)
 
 
 class Ticket(NamedTuple):
@@ -25,6 +48,22 @@ class Ticket(NamedTuple):
     id: int
     action: Any
     context: Any = None
+    probability: float | None = None
+    """The chance with which the action was chosen, if the policy knows it."""
+    tags: Tags | None = None
+
+
+class Row(NamedTuple):
+    """A checked result from a table. `ticket` is its id in the `study` that wrote the table."""
+
+    action: Any
+    value: float
+    context: Any = None
+    tags: Tags | None = None
+    time: float | None = None
+    ticket: int | None = None
+    study: str | None = None
+    probability: float | None = None
 
 
 class Snapshot(NamedTuple):

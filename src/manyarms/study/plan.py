@@ -2,7 +2,9 @@
 
 import copy
 import dataclasses
+import hashlib
 import json
+import secrets
 import time
 from typing import Any, Self
 
@@ -18,6 +20,11 @@ _ENDLESS = 10**9
 _ENDLESS_DELTA = 0.01
 
 
+def _id_from(text: str) -> str:
+    """The letter keeps a spreadsheet from taking it for a number."""
+    return "s" + hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
 @dataclasses.dataclass(frozen=True)
 class Plan:
     space: Any
@@ -27,6 +34,9 @@ class Plan:
     horizon: int | None
     facts: dict[str, Any]
     created: float
+    id: str
+    extras: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """Plain data for the verdict and the pages, which the policy never sees."""
 
     def start(self, space: Any) -> Any:
         """The policy's first state, on the study's space or on one with arms added."""
@@ -55,6 +65,8 @@ class Plan:
     def from_json(cls, text: str) -> Self:
         try:
             plan = json.loads(text)
+            # Format 1 had no id, and its time of creation makes its text unique.
+            plan.setdefault("id", _id_from(text))
             plan["space"] = Builder().build(plan["space"], "space")
             plan["policy"] = Builder(family=plan["space"].family).build(plan["policy"], "policy")
             return cls(**plan)
@@ -69,6 +81,7 @@ def new_plan(
     seed: int,
     horizon: int | None,
     bounds: tuple[float, float] | None,
+    exact: bool,
 ) -> Plan:
     codec = codec_of(space)
     if goal not in codec.goals:
@@ -82,6 +95,8 @@ def new_plan(
         if not low < high:
             raise InputError(f"bounds = {bounds}: the lower must come first")
         facts = {"bounds": bounds, "loss_bound": max(-low, high), "noise_sd": (high - low) / 2}
+    if exact:
+        facts["exact"] = True
     if horizon is None:
         facts["delta"] = _ENDLESS_DELTA
 
@@ -90,7 +105,9 @@ def new_plan(
     concrete = settled(policy, Task(space, horizon or _ENDLESS, goal, facts))
     if horizon is None and concrete != settled(policy, Task(space, 2 * _ENDLESS, goal, facts)):
         raise InputError(f"{name} must know how many results there will be; set horizon=")
-    plan = Plan(space, concrete, goal, seed, horizon, facts, time.time())
+    plan = Plan(
+        space, concrete, goal, seed, horizon, facts, time.time(), _id_from(secrets.token_hex())
+    )
     with located(name):
         plan.start(space)
     return plan

@@ -1,21 +1,23 @@
-"""One process's view of a study: what the log up to some event makes of the policy."""
+"""One process's view of a study: its tickets, its members, and what the log makes of the policy."""
 
 import time
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from manyarms.core.errors import InputError
 from manyarms.core.jit.fingerprint import SOURCE_DIGEST
 from manyarms.core.protocol import Policy, attribute, feedback_sign
 from manyarms.core.sampling import policy_stream
+from manyarms.study import events as log
+from manyarms.study.agent import Agent
 from manyarms.study.codecs import codec_of
-from manyarms.study.events import ADD, ASK, CANCEL, RESULTS, RETIRE, TELL, Event, Snapshot, Ticket
-from manyarms.study.learner import Agent
+from manyarms.study.events import Event, Snapshot, Ticket
 from manyarms.study.plan import Plan
+from manyarms.study.results import Columns, Results
 from manyarms.study.storage import snapshot
-from manyarms.study.storage.store import Store
 
 _CODE = f"{SOURCE_DIGEST} numpy {np.__version__}"
 _EVENTS_PER_SNAPSHOT = 128
@@ -23,38 +25,111 @@ _SECONDS_PER_SNAPSHOT = 0.25
 # A large state is saved more rarely, so that its share of each event stays small.
 _SNAPSHOT_BYTES_PER_EVENT = 3_000
 _LARGEST_SNAPSHOT = 2**29
+# Beyond these, rebuilding in bulk is quicker than going through the events one by one.
+_LONGEST_REPLAY, _LARGEST_IMPORT = 4_096, 256
+_DRAWS_FOR_A_NEW_ACTION = 200
 
 
 class Choice(NamedTuple):
-    """An open ticket as the policy knows it. `action` is None if it cannot learn from it."""
+    """An action as the policy knows it, with its note."""
 
-    ticket: Ticket
     action: Any
     note: Any
 
 
 class Replica:
-    def __init__(self, plan: Plan, store: Store) -> None:
-        self._plan, self._store = plan, store
+    """It follows the log event by event, and makes each choice again as the simulator would.
+
+    A correction, an addition, an upgrade or a choice that comes out otherwise leaves it stale: it
+    then keeps track of tickets alone, and rebuilds the policy from the standing results when that
+    is next needed. A policy that cannot learn from any result is never stale, and always replays.
+    """
+
+    def __init__(self, plan: Plan, columns: Columns) -> None:
+        self._plan, self._columns, self._store = plan, columns, columns.store
         self._sign = feedback_sign(plan.policy, plan.goal)
         self.sequential: bool = attribute(plan.policy, Policy, "sequential")
-        self._rng = policy_stream(plan.seed, attribute(plan.policy, Policy, "stream")).at_run(0)
+        self._stream = policy_stream(plan.seed, attribute(plan.policy, Policy, "stream"))
+        self._rng = self._stream.at_run(0)
         self.codec = codec_of(plan.space)
         self.number = self.tickets = 0
-        self.pending: dict[int, Choice] = {}
+        self.pending: dict[int, Ticket] = {}
+        self.opened: dict[int, float] = {}
+        """When each pending ticket was asked for."""
         self.retired: set[int] = set()
         self._additions: list[Any] = []
-        # A sequential policy's cancelled choice, which is still the one that it waits for.
-        self._owed: tuple[Any, Any] | None = None
-        self._start()
+        self._results: Results | None = None
+        self._replays_asks = True
+        self._batch: set[Any] = set()
+        self._agent: Agent | None = self._start()
+        self.can = self._agent.can
         self._saved_number, self._saved_bytes, self._unsaved_seconds = 0, 0, 0.0
-        if saved := store.snapshot(_CODE):
-            self._restore(saved)
+        if not self._restore(self._store.snapshot(_CODE)) and self.can("annotate"):
+            self._skim()
 
-    def _start(self) -> None:
+    def _start(self) -> Agent:
         self._template = self._plan.start(self.codec.space)
-        self.learner = Agent(self._template, self._sign)
+        self._choices: dict[int, Choice] = {}
+        # A sequential policy's cancelled choice, which is still the one that it waits for.
+        self._owed: Choice | None = None
         self._masked = True
+        return Agent(self._template, self._sign)
+
+    def _skim(self) -> None:
+        if (last := self._store.last_number()) > _LONGEST_REPLAY:
+            self._agent = None
+            tickets, events = self._store.outline(last)
+            self.follow(events)
+            self.number, self.tickets = last, tickets
+            self._unsaved_seconds = np.inf
+
+    def results(self) -> Results:
+        """Every event so far must have been committed."""
+        if self._results is None or self._results.upto != self.number:
+            self._results = Results(self._columns, self.codec, self.number)
+        return self._results
+
+    @property
+    def is_stale(self) -> bool:
+        return self._agent is None
+
+    def agent(self) -> Agent:
+        """The policy, with all that it can know. A stale one needs every event to be committed."""
+        if self._agent is None:
+            self._agent = self._rebuilt()
+        return self._agent
+
+    def recommend(self) -> Any:
+        agent = self.agent()
+        self._offer(agent, None, ())
+        return agent.recommend()
+
+    def _rebuilt(self) -> Agent:
+        agent, results = self._start(), self.results()
+        if len(results):
+            agent.learn(results.actions, results.values, self._stacked(results.contexts))
+        for _, action, context in results.failures() if self.can("fail") else ():
+            agent.withdraw(*self._awaited(agent, action, context), failed=True)
+        for key, ticket in self.pending.items():
+            self._choices[key] = self._awaited(agent, ticket.action, ticket.context)
+        self._move_stream_on()
+        self._unsaved_seconds = np.inf
+        return agent
+
+    def _stacked(self, contexts: Any) -> Any:
+        """An array, or a list if their shapes differ."""
+        if contexts is None:
+            return None
+        rows = list(map(self.codec.context, contexts))
+        return np.array(rows) if len(set(map(np.shape, rows))) == 1 else rows
+
+    def _move_stream_on(self) -> None:
+        """To random numbers that no earlier event has used."""
+        self._rng = self._stream.at_run(self.number)
+
+    def _awaited(self, agent: Agent, name: Any, context: Any) -> Choice:
+        action = self.codec.action(name)
+        return Choice(action, agent.annotate(action, self.codec.context(context)))
 
     def available(self, allowed: Iterable[Any] | None = None) -> Any:
         """The mask of the members that are not retired and, if given, are among `allowed`."""
@@ -63,76 +138,129 @@ class Replica:
         mask[list(self.retired)] = False
         return mask
 
-    def choose(self, context: Any, allowed: Any) -> Ticket:
-        """Open the next ticket. The caller logs it."""
-        began = time.perf_counter()
-        restricted = allowed is not None or bool(self.retired)
-        if (restricted or self._masked) and self.learner.can("available"):
-            self.learner.state.available[:] = self.available(allowed)
+    def _offer(self, agent: Agent, allowed: Any, taken: Iterable[Any]) -> None:
+        restricted = allowed is not None or bool(self.retired) or bool(taken)
+        if (restricted or self._masked) and self.can("available"):
+            agent.state.available[:] = self.available(allowed)
+            agent.state.available[[arm for arm in taken if type(arm) is int]] = False
         self._masked = restricted
-        action, note = self._owed or self.learner.select(self._rng, self.codec.context(context))
-        self._owed = None
-        self.tickets += 1
-        self.number += 1
-        ticket = Ticket(self.tickets, self.codec.name(action), context)
-        self.pending[ticket.id] = Choice(ticket, action, note)
+
+    def choose(self, context: Any, detail: Any) -> Ticket:
+        """The next ticket, which the caller logs and passes to `open`."""
+        began, agent = time.perf_counter(), self.agent()
+        allowed, unlike = log.ask_limits(detail)
+        if not unlike:
+            self._batch.clear()
+        self._offer(agent, allowed, self._batch)
+        shown, repeats = self.codec.context(context), []
+        while True:
+            choice = self._owed or Choice(*agent.select(self._rng, shown))
+            name = self.codec.name(choice.action)
+            mark = choice.action if type(choice.action) is int else str(name)
+            if mark not in self._batch:
+                break
+            # Left open for now, the repeats push a policy elsewhere.
+            repeats.append(choice)
+            if len(repeats) == _DRAWS_FOR_A_NEW_ACTION:
+                raise InputError(
+                    f"{type(self._plan.policy).__name__} finds only {unlike} different actions to "
+                    "try; ask for fewer, or without distinct"
+                )
+        probability = None if unlike else agent.probability(*choice)
+        for repeat in repeats:
+            agent.withdraw(*repeat, failed=False)
+        self._batch.add(mark)
+        self._owed, self._choices[self.tickets + 1] = None, choice
         self._unsaved_seconds += time.perf_counter() - began
+        return Ticket(self.tickets + 1, name, context, probability)
+
+    def ticket_of(self, ask: Event) -> Ticket:
+        action = self.codec.from_json(ask.action)
+        return Ticket(ask.ticket or 0, action, ask.context, ask.probability, ask.tags)
+
+    def open(self, ask: Event) -> Ticket:
+        ticket = self.ticket_of(ask)
+        self.number, self.tickets = ask.number, ticket.id
+        self.pending[ticket.id], self.opened[ticket.id] = ticket, ask.time
         return ticket
 
-    def apply(self, event: Event) -> None:
-        if event.kind == ASK:
-            self._replay_ask(event)
-            return
+    def follow(self, events: Sequence[Event]) -> None:
+        """Take in what was logged, or is about to be."""
         began = time.perf_counter()
-        if event.kind in (TELL, CANCEL):
-            _, action, note = self.pending.pop(event.ticket or 0)
-            if event.value is None:
-                self._owed = (action, note) if self.sequential and action is not None else None
-            elif action is not None:
-                self.learner.update(action, event.value, note)
-        elif event.kind == ADD:
-            self._add(event)
-        elif event.kind == RETIRE:
-            self.retired.update(map(self.codec.member, event.detail))
-        else:
-            self._observe(event)
-        self.number = event.number
+        if len(events) > _LARGEST_IMPORT:
+            unasked = sum(event.kind == log.OBSERVE for event in events)
+            if unasked > max(_LARGEST_IMPORT, self.number // 20):
+                self._go_stale()
+        for event in events:
+            if event.kind == log.ASK:
+                self._follow_ask(event)
+            elif event.kind in log.CLOSINGS:
+                self._close(event)
+            elif event.kind == log.OBSERVE:
+                if self._agent and self.can("annotate"):
+                    action, note = self._awaited(self._agent, event.action, event.context)
+                    self._agent.update(action, event.value or 0.0, note)
+            elif event.kind == log.RETIRE:
+                self.retired.update(map(self.codec.member, event.detail))
+            elif event.kind == log.ADD:
+                self._add(event.detail)
+                self.retired -= {self.codec.member(name) for name, *_ in event.detail}
+            elif event.kind in log.CORRECTIONS:
+                self._go_stale()
+            else:
+                raise KeyError(event.kind)
+            self.number = event.number
         self._unsaved_seconds += time.perf_counter() - began
 
-    def _replay_ask(self, event: Event) -> None:
-        chosen = self.choose(event.context, event.detail)
-        logged = self.codec.from_json(event.action)
-        if chosen.action != logged:
-            # Other code chose otherwise. The log stands.
-            self.pending[chosen.id] = self._unasked(chosen._replace(action=logged))
+    def _go_stale(self) -> None:
+        if self.can("annotate"):
+            self._agent = None
 
-    def _unasked(self, ticket: Ticket) -> Choice:
-        if not self.learner.can("annotate"):
+    def _add(self, additions: list[Any]) -> None:
+        self._additions.append(additions)
+        self.codec = self.codec.extended(additions)
+        self._go_stale()
+
+    def _follow_ask(self, ask: Event) -> None:
+        if self._agent and self._replays_asks:
+            try:
+                agrees = self.choose(ask.context, ask.detail).action == self.codec.from_json(
+                    ask.action
+                )
+            except InputError:
+                agrees = False
+            if not agrees:
+                self._part_from_log(ask)
+        elif self._agent:
+            self._choices[ask.ticket or 0] = self._awaited(self._agent, ask.action, ask.context)
+            self.number = ask.number
+            self._move_stream_on()
+        self.open(ask)
+
+    def _part_from_log(self, ask: Event) -> None:
+        """Other code, or a replica rebuilt at another time, chose otherwise. The log stands."""
+        self._choices.pop(ask.ticket or 0, None)
+        if self.can("annotate"):
+            self._agent, self._replays_asks = None, False
+        else:
             warnings.warn(
                 f"this version of {type(self._plan.policy).__name__} would have chosen other "
                 "actions than the study's, and cannot learn from those; every result is kept",
                 stacklevel=1,
             )
-            return Choice(ticket, None, None)
-        action = self.codec.action(ticket.action)
-        note = self.learner.annotate(action, self.codec.context(ticket.context))
-        return Choice(ticket, action, note)
 
-    def _observe(self, event: Event) -> None:
-        _, action, note = self._unasked(Ticket(0, event.action, event.context))
-        if action is not None and event.value is not None:
-            self.learner.update(action, event.value, note)
-
-    def _add(self, event: Event) -> None:
-        """Start a policy on the larger space, and teach it all the results so far."""
-        self._additions.append(event.detail)
-        self.codec = self.codec.extended(event.detail)
-        self.retired -= {self.codec.member(name) for name, _ in event.detail}
-        self._start()
-        for past in self._store.events_after(0)[: event.number - 1]:
-            if past.kind in RESULTS:
-                self._observe(past)
-        self.pending = {key: self._unasked(open_.ticket) for key, open_ in self.pending.items()}
+    def _close(self, event: Event) -> None:
+        key = event.ticket or 0
+        del self.pending[key], self.opened[key]
+        choice = self._choices.pop(key, None)
+        if self._agent is None or choice is None:
+            return
+        if event.value is not None:
+            self._agent.update(choice.action, event.value, choice.note)
+        elif self.sequential:
+            self._owed = choice
+        elif not self._agent.withdraw(*choice, failed=event.kind == log.FAIL):
+            self._go_stale()
 
     def save(self, closing: bool = False) -> None:
         """Leave a snapshot, if replaying the events since the last would cost more than that."""
@@ -148,35 +276,38 @@ class Replica:
 
     def packed(self) -> Snapshot | None:
         """None if the state is too large to keep."""
-        facts = [
-            self.tickets,
-            sorted(self.retired),
-            self._rng.bit_generator.state,
-            self.learner.has_just_chosen,
-        ]
-        tickets = [list(choice.ticket) for choice in self.pending.values()]
-        choices = tuple(choice[1:] for choice in self.pending.values())
-        parts = self.learner.state, self._owed, choices, facts, tickets
-        data = snapshot.pack(parts, (self._template, None, None, None, None))
-        # The additions come first, because they decide the template of the rest.
-        data = snapshot.pack((self._additions, np.frombuffer(data, np.uint8)), None)
+        tickets = [[self.opened[key], *ticket] for key, ticket in self.pending.items()]
+        ledger, policy = [self.tickets, sorted(self.retired), self._additions, tickets], b""
+        if agent := self._agent:
+            facts = [list(self._choices), self._rng.bit_generator.state, agent.has_just_chosen]
+            parts = agent.state, self._owed, tuple(self._choices.values()), facts
+            policy = snapshot.pack(parts, (self._template, None, None, None))
+        # The ledger comes first, because its additions decide the template of the policy.
+        data = snapshot.pack((ledger, np.frombuffer(policy, np.uint8)), None)
         self._saved_number, self._saved_bytes, self._unsaved_seconds = self.number, len(data), 0.0
         return Snapshot(self.number, _CODE, data) if len(data) <= _LARGEST_SNAPSHOT else None
 
-    def _restore(self, saved: Snapshot) -> None:
-        if (outer := snapshot.unpack(saved.data, None)) is None:
-            return
-        self._additions, inner = outer
-        for addition in self._additions:
-            self.codec = self.codec.extended(addition)
-        if self._additions:
-            self._start()
-        template = self._template, None, None, None, None
-        state, self._owed, choices, facts, tickets = snapshot.unpack(inner.data, template)
-        self.tickets, retired, self._rng.bit_generator.state, has_just_chosen = facts
-        self.learner = Agent(state, self._sign, has_just_chosen)
-        self.retired = set(retired)
-        for (key, action, context), choice in zip(tickets, choices, strict=True):
-            self.pending[key] = Choice(Ticket(key, self.codec.from_json(action), context), *choice)
+    def _restore(self, saved: Snapshot | None) -> bool:
+        if saved is None or (outer := snapshot.unpack(saved.data, None)) is None:
+            return False
+        (self.tickets, retired, additions, tickets), policy = outer
+        for each in additions:
+            self._add(each)
+        self.retired, self._agent = set(retired), None
+        for opened, key, action, *rest in tickets:
+            self.pending[key] = Ticket(key, self.codec.from_json(action), *rest)
+            self.opened[key] = opened
+        if len(policy):
+            if additions:
+                self._start()
+            template = self._template, None, None, None
+            state, owed, choices, facts = snapshot.unpack(policy.data, template)
+            keys, self._rng.bit_generator.state, has_just_chosen = facts
+            self._agent, self._owed = (
+                Agent(state, self._sign, has_just_chosen),
+                owed and Choice(*owed),
+            )
+            self._choices = dict(zip(keys, map(Choice._make, choices), strict=True))
         self.number = self._saved_number = saved.number
         self._saved_bytes = len(saved.data)
+        return True

@@ -1,12 +1,15 @@
 """`Study`: the next thing to try, an honest answer, and nothing lost."""
 
 import copy
-import operator
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING, Any, Self
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
+
+from pydantic import Field
 
 from manyarms.core.errors import InputError, located
 from manyarms.core.protocol import Space
@@ -16,28 +19,35 @@ from manyarms.core.settings import (
     Goal,
     Horizon,
     NonNegative,
+    Positive,
     Real,
     Seed,
+    Whole,
     checked,
     describe,
 )
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.study.codecs import Codec
-from manyarms.study.events import ADD, CANCEL, OBSERVE, RETIRE, TELL, Event, Ticket
+from manyarms.study.events import Row, Tags, Ticket
 from manyarms.study.journal import Journal
 from manyarms.study.plan import Plan, new_plan
 from manyarms.study.replica import Replica
 from manyarms.study.storage.location import Location, store_at
 from manyarms.study.storage.store import MemoryStore, Store
 from manyarms.study.tables import history_frame, past_results
+from manyarms.study.tags import MAX_TEXT
+from manyarms.study.transaction import Taken, Transaction
 from manyarms.study.verdicts import assessor_of
-from manyarms.study.verdicts.base import Verdict
+from manyarms.study.verdicts.base import Evidence, Verdict, evidence_of
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 MAX_OPEN_TICKETS = 100_000
+MAX_KEY = 200
+
+Outcome = TypeVar("Outcome")
 
 
 class NoResults(InputError):
@@ -54,6 +64,8 @@ class Study:
     def __init__(self, plan: Plan, store: Store) -> None:
         self._journal = Journal(plan, store)
         self.policy, self.goal, self.seed = plan.policy, plan.goal, plan.seed
+        self.id = plan.id
+        self._last_evidence: tuple[int, Evidence] | None = None
 
     @classmethod
     @checked
@@ -68,6 +80,7 @@ class Study:
         bounds: tuple[Real, Real] | None = None,
         results: Any = None,
         encoding: str = DEFAULT_ENCODING,
+        exact: bool = False,
     ) -> "Study":
         """A new study. It never replaces a file or another study.
 
@@ -77,8 +90,9 @@ class Study:
             horizon: The number of results planned, for a policy that must know it.
             bounds: The range of the feedback, for a policy that must know it.
             results: Past results to start from, as for `observe_many`.
+            exact: The same action always gives the same result.
         """
-        draft = cls(new_plan(space, policy, goal, seed, horizon, bounds), MemoryStore())
+        draft = cls(new_plan(space, policy, goal, seed, horizon, bounds, exact), MemoryStore())
         if results is not None:
             draft.observe_many(results, encoding)
         if location is None:
@@ -94,6 +108,7 @@ class Study:
             with located(store.name):
                 study = cls(Plan.from_json(text), store)
             study._journal.current()
+            study._journal.save()
         except BaseException:
             store.close()
             raise
@@ -103,7 +118,7 @@ class Study:
         """Copy the whole study to a new file or database, even while others write to it."""
         with self._journal.lock:
             plan, replica = self._journal.plan.to_json(), self._journal.current()
-            events = self._journal.store.events_after(0)[: replica.number]
+            events = self._journal.store.events_after(0, replica.number) if replica.number else []
             snapshot = replica.packed() if events else None
         with closing(store_at(location)) as store:
             store.create(plan, events)
@@ -136,96 +151,111 @@ class Study:
     @property
     def result_count(self) -> int:
         with self._journal.lock:
-            return len(self._journal.results())
+            return len(self._journal.current().results())
 
-    def _require(self, replica: Replica, what: str, *abilities: str) -> None:
-        if not all(map(replica.learner.can, abilities)):
-            raise InputError(f"{type(self.policy).__name__} cannot {what}{replica.codec.advice}")
+    def _write(self, method: Callable[..., Outcome], *arguments: Any, mark: Any = None) -> Outcome:
+        journal = self._journal
+        return journal.write(
+            lambda replica: method(Transaction(journal, replica), *arguments), mark
+        )
 
-    def _require_parallel(self, replica: Replica, tickets: int) -> None:
-        if replica.sequential and tickets > 1:
-            raise InputError(
-                f"{type(self.policy).__name__} needs each result before it can choose again, "
-                f"so it cannot have {tickets} tickets open{replica.codec.advice}"
-            )
+    def ask(
+        self, context: Any = None, available: Iterable[Any] | None = None, *, key: str | None = None
+    ) -> Ticket:
+        """Open a ticket for the next thing to try, from among `available` if that is given.
 
-    def ask(self, context: Any = None, available: Iterable[Any] | None = None) -> Ticket:
-        """Open a ticket for the next thing to try, from among `available` if that is given."""
-        return self.ask_many(1, context, available)[0]
+        A second call with the same `key` gives the same ticket, so a client may retry.
+        """
+        return self.ask_many(1, context, available, key=key)[0]
 
     def ask_many(
-        self, count: int, context: Any = None, available: Iterable[Any] | None = None
+        self,
+        count: int,
+        context: Any = None,
+        available: Iterable[Any] | None = None,
+        *,
+        distinct: bool = False,
+        key: str | None = None,
     ) -> list[Ticket]:
-        """Open `count` tickets at once."""
+        """Open `count` tickets at once; with `distinct`, each for a different action."""
         if type(count) is not int or not 1 <= count <= MAX_OPEN_TICKETS:
             raise InputError(f"count = {count!r}: it must be from 1 to {MAX_OPEN_TICKETS:,}")
-        with self._journal as replica:
-            codec = replica.codec
-            self._require_parallel(replica, len(replica.pending) + count)
-            context = codec.plain_context(context)
-            if available is not None:
-                available = codec.member_names(available)
-                self._require(replica, "limit its choice", "available")
-                codec.require_enough(int(replica.available(available).sum()), "are available")
-            now = time.time()
-            tickets = [self._journal.choose(replica, context, available, now) for _ in range(count)]
-        return [_own_copy(ticket) for ticket in tickets]
+        arguments = count, context, _reusable(available), distinct, _checked_key(key)
+        return [_own_copy(ticket) for ticket in self._write(Transaction.ask, *arguments)]
 
-    def _open_ticket(self, replica: Replica, ticket: Any) -> tuple[Event | None, Ticket]:
-        """The event that closed the ticket, if any, and the ticket."""
-        try:
-            key = ticket.id if isinstance(ticket, Ticket) else operator.index(ticket)
-        except TypeError:
-            raise InputError(f"a ticket's id is a whole number, not {ticket!r}") from None
-        closed = None
-        if key in replica.pending:
-            own = replica.pending[key].ticket
-        elif 0 < key <= replica.tickets and (closed := self._journal.store.closing(key)):
-            own = Ticket(key, replica.codec.from_json(closed.action), closed.context)
-        else:
-            raise InputError(f"there is no ticket {key}; {replica.tickets} have been issued")
-        if isinstance(ticket, Ticket) and ticket.action != own.action:
-            raise InputError(f"ticket {key} of this study is {own.action!r}, not {ticket.action!r}")
-        return closed, own
-
-    def tell(self, ticket: int | Ticket, value: Any = None, *, winner: Any = None) -> None:
+    def tell(
+        self,
+        ticket: int | Ticket,
+        value: Any = None,
+        *,
+        winner: Any = None,
+        tags: Tags | None = None,
+    ) -> None:
         """Give a ticket's result: the feedback or, in a duel, the first item's score or the winner.
 
-        Telling the same result again does nothing, so a worker may retry.
+        Telling the same result again does nothing, so a worker may retry. Each of the `tags`
+        becomes a column of `history()`.
         """
-        with self._journal as replica:
-            closed, (key, action, context) = self._open_ticket(replica, ticket)
-            try:
-                value = replica.codec.feedback(action, value, winner)
-            except InputError as error:
-                raise InputError(f"ticket {key}: {error}") from None
-            if closed is None:
-                now, number = time.time(), replica.number + 1
-                event = Event(number, TELL, now, key, action, context, None, value)
-                self._journal.record(replica, event)
-            elif closed.kind == CANCEL:
-                raise InputError(f"ticket {key} was cancelled; give its result with observe")
-            elif closed.value != value:
-                raise InputError(f"ticket {key} already has the result {closed.value}")
+        self._write(Transaction.tell, ticket, value, winner, tags)
 
     def cancel(self, ticket: int | Ticket) -> None:
-        """Close a ticket without a result."""
-        with self._journal as replica:
-            closed, (key, action, context) = self._open_ticket(replica, ticket)
-            if closed is None:
-                self._record(replica, CANCEL, ticket=key, action=action, context=context)
-            elif closed.kind == TELL:
-                raise InputError(f"ticket {key} already has the result {closed.value}")
+        """Close a ticket without a result, as if it had never been asked for."""
+        self._write(Transaction.cancel, ticket)
 
-    def _record(self, replica: Replica, kind: str, **fields: Any) -> None:
-        self._journal.record(replica, Event(replica.number + 1, kind, time.time(), **fields))
+    def fail(self, ticket: int | Ticket, reason: str = "") -> None:
+        """Say that this action could not be evaluated, which the policy learns.
+
+        If the ticket has a result, that counts no more.
+        """
+        self._correct(Transaction.fail, ticket, str(reason)[:MAX_TEXT])
+
+    def amend(self, ticket: int | Ticket, value: Any = None, *, winner: Any = None) -> None:
+        """Replace a result, known by its `id` in `history()`. The old value counts nowhere."""
+        self._correct(Transaction.amend, ticket, value, winner)
+
+    def retract(self, ticket: int | Ticket) -> None:
+        """Withdraw a result or a failure, known by its `id` in `history()`. It counts nowhere."""
+        self._correct(Transaction.retract, ticket)
+
+    def _correct(self, method: Callable[..., bool], *arguments: Any) -> None:
+        if not self._write(method, *arguments):
+            return
+        with self._journal.lock:
+            replica = self._journal.current()
+        if not replica.can("annotate"):
+            warnings.warn(
+                f"the correction is stored, and counts in every verdict, but "
+                f"{type(self.policy).__name__} cannot unlearn a result{replica.codec.advice}",
+                stacklevel=3,
+            )
+
+    @checked
+    def expire(self, older_than: NonNegative | timedelta, value: Any = None) -> int:
+        """Close the tickets that have been open for this many seconds, and return their number.
+
+        They are given `value`, such as 0 for a click that never came, or else are cancelled.
+        """
+        seconds = older_than.total_seconds() if isinstance(older_than, timedelta) else older_than
+        if seconds < 0:
+            raise InputError(f"older_than = {older_than}: it must not be negative")
+        return self._write(Transaction.expire, time.time() - seconds, value)
 
     def observe(
-        self, action: Any, value: Any = None, *, winner: Any = None, context: Any = None
-    ) -> None:
-        """Give a result that nobody asked for."""
-        with self._journal as replica:
-            self._observe(replica, [replica.codec.result(action, value, winner, context)])
+        self,
+        action: Any,
+        value: Any = None,
+        *,
+        winner: Any = None,
+        context: Any = None,
+        tags: Tags | None = None,
+        key: str | None = None,
+    ) -> int:
+        """Give a result that nobody asked for. It returns the id by which to correct it.
+
+        A second call with the same `key` does nothing more, so a client may retry.
+        """
+        arguments = action, value, winner, context, tags, _checked_key(key)
+        return self._write(Transaction.observe, *arguments, mark=arguments)
 
     def observe_many(self, results: Any, encoding: str = DEFAULT_ENCODING) -> int:
         """Give past results, all or none, and return their number.
@@ -233,43 +263,37 @@ class Study:
         `results` is a list of (action, value), or a data frame or text file with the columns of
         `history()`.
         """
-        with self._journal as replica:
-            checked_results = past_results(replica.codec, results, encoding)
-            self._observe(replica, checked_results)
-        return len(checked_results)
+        taken = self._take([Row(*each) for each in past_results(self._codec, results, encoding)])
+        return taken.told + taken.observed
 
-    def _observe(self, replica: Replica, results: list[tuple[Any, float, Any]]) -> None:
-        self._require(replica, "learn from results that it did not ask for", "annotate")
-        for action, value, context in results:
-            self._record(replica, OBSERVE, action=action, value=value, context=context)
+    def _take(self, rows: Sequence[Row]) -> Taken:
+        return self._write(Transaction.take, rows, mark=rows)
 
     def add(self, name: Any, features: Any = None) -> None:
         """Add an item, an arm with its features, or a list of items; or bring one back."""
-        with self._journal as replica:
-            self._require(replica, "take new arms or items", "available", "annotate")
-            additions = replica.codec.additions(name, features, replica.retired)
-            replica.codec.extended(additions)
-            self._record(replica, ADD, detail=additions)
+        self._write(Transaction.add, _reusable(name), features)
 
     def retire(self, names: Any) -> None:
         """Never ask for or recommend this arm or item, or these. Their results still count."""
-        with self._journal as replica:
-            self._require(replica, "retire arms or items", "available")
-            names = replica.codec.member_names(names)
-            left = replica.available() & ~replica.available(names)
-            replica.codec.require_enough(int(left.sum()), "would be left")
-            self._record(replica, RETIRE, detail=names)
+        self._write(Transaction.retire, _reusable(names))
 
     def pending(self) -> list[Ticket]:
         """The open tickets, oldest first."""
         with self._journal.lock:
-            return [_own_copy(each.ticket) for each in self._journal.current().pending.values()]
+            return list(map(_own_copy, self._journal.current().pending.values()))
 
     def history(self) -> "pd.DataFrame":
-        """A row for each result: its ticket (if asked for), the action, the value and the time."""
+        """A row for each standing result: its ticket, action, value, time, id and tags."""
         with self._journal.lock:
-            results = self._journal.results()
-            return history_frame(self._journal.current().codec, results)
+            replica = self._journal.current()
+            return history_frame(replica.codec, replica.results())
+
+    def _evidence(self) -> tuple[Replica, Evidence]:
+        """The caller holds the lock."""
+        replica = self._journal.current()
+        if self._last_evidence is None or self._last_evidence[0] != replica.number:
+            self._last_evidence = replica.number, evidence_of(replica, self._journal.plan)
+        return replica, self._last_evidence[1]
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write `history()` as CSV. It replaces nothing but an earlier export."""
@@ -288,17 +312,17 @@ class Study:
         by default; for numbers it is in their units, and 0 by default.
         """
         with self._journal.lock:
-            replica, evidence = self._journal.evidence()
+            replica, evidence = self._evidence()
             assessor = assessor_of(replica.codec)
             question = assessor.question(evidence, confidence, tolerance, top)
             if not len(evidence.values):
                 raise NoResults("there are no results yet, so there is nothing to recommend")
-            return assessor.verdict(evidence, replica.learner, question)
+            return assessor.verdict(evidence, replica, question)
 
     def status(self) -> "pd.DataFrame":
         """The evidence as a table: for each arm, item or range of an axis."""
         with self._journal.lock:
-            replica, evidence = self._journal.evidence()
+            replica, evidence = self._evidence()
             return assessor_of(replica.codec).standings(evidence)
 
     def plot(self) -> "Figure":
@@ -325,19 +349,23 @@ class Study:
         tolerance: NonNegative | None = None,
         stop_when_decided: bool = True,
         catch: tuple[type[Exception], ...] = (),
+        rate: Positive | None = None,
+        retries: Annotated[Whole, Field(ge=0)] = 0,
         progress: bool | None = None,
     ) -> Verdict:
         """Ask, `evaluate(action)` and tell, `budget` times or until decided; then recommend.
 
-        `evaluate` returns the feedback or, in a duel, perhaps the winner's name. With several
-        `workers` it is called from that many threads. If it raises, its ticket is cancelled, the
-        other running evaluations are told, and the error is raised, unless it is among `catch`.
+        `evaluate` returns the feedback or, in a duel, perhaps the winner's name. It may be async.
+        Up to `workers` calls run at once, and at most `rate` start in a second. A call that raises
+        is made again up to `retries` times. After that, an error among `catch` fails its ticket
+        and the run goes on. Any other cancels it, and is raised once the running calls are told.
         """
+        from manyarms.study.evaluating import Evaluator
         from manyarms.study.running import Run
 
         with self._journal.lock:
             replica = self._journal.current()
-        self._require_parallel(replica, workers)
+        Transaction(self._journal, replica).require_parallel(workers)
         can_stop = stop_when_decided and assessor_of(replica.codec).can_decide
 
         def is_decided() -> bool:
@@ -345,12 +373,33 @@ class Study:
                 can_stop and self.result_count > 0 and self.recommend(confidence, tolerance).decided
             )
 
-        Run(self, evaluate, catch, is_decided).until(budget, workers, progress)
+        evaluator = Evaluator(evaluate, rate, retries)
+        Run(self, evaluator, catch, is_decided).until(budget, workers, progress)
         return self.recommend(confidence, tolerance)
+
+
+def _reusable(names: Any) -> Any:
+    """A write may be tried more than once, which would find an iterator empty."""
+    return list(names) if isinstance(names, Iterator) else names
+
+
+def _checked_key(key: Any) -> str | None:
+    if key is None or (isinstance(key, str) and 0 < len(key) <= MAX_KEY and key.isprintable()):
+        return key
+    raise InputError(f"key must be printable text of up to {MAX_KEY} characters")
 
 
 def _own_copy(ticket: Ticket) -> Ticket:
     """So that a user who changes an action or a context does not change the study's."""
-    if ticket.context is None and not isinstance(ticket.action, dict | list):
+    if (
+        ticket.context is None
+        and ticket.tags is None
+        and not isinstance(ticket.action, dict | list)
+    ):
         return ticket
-    return Ticket(ticket.id, copy.copy(ticket.action), copy.deepcopy(ticket.context))
+    action, context, tags = (
+        copy.copy(ticket.action),
+        copy.deepcopy(ticket.context),
+        copy.copy(ticket.tags),
+    )
+    return Ticket(ticket.id, action, context, ticket.probability, tags)

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence, Sized
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from manyarms.core.errors import InputError, located
 from manyarms.io.rows import read_rows
 from manyarms.study.codecs import Codec
 from manyarms.study.codecs.base import cell_number
-from manyarms.study.events import Event
+from manyarms.study.results import Results
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,19 +28,25 @@ def _own_name(name: str, codec: Codec) -> str:
     return name
 
 
-def history_frame(codec: Codec, results: Sequence[Event]) -> "pd.DataFrame":
+def history_frame(codec: Codec, results: Results) -> "pd.DataFrame":
     import pandas as pd
 
-    frame = pd.DataFrame([codec.cells(each.action) for each in results], columns=codec.columns)
+    results.read_ahead()
+    names, ids = results.names, pd.Series(results.ids, dtype="Int64")
+    frame = pd.DataFrame([codec.cells(each) for each in names], columns=codec.columns)
     for column, dtype in codec.column_types.items():
-        frame[column] = pd.Series([each.action[column] for each in results], dtype=dtype)
-    tickets = pd.Series([each.ticket for each in results], dtype="Int64")
-    frame.insert(0, _own_name("ticket", codec), tickets)
-    if codec.has_context:
-        frame[_own_name("context", codec)] = [json.dumps(each.context) for each in results]
-    frame[_own_name("value", codec)] = pd.array([each.value for each in results], dtype="float64")
-    times = pd.to_datetime([each.time for each in results], unit="s", utc=True)
+        frame[column] = pd.Series([each[column] for each in names], dtype=dtype)
+    frame.insert(0, _own_name("ticket", codec), ids.where(ids > 0))
+    if (contexts := results.contexts) is not None:
+        frame[_own_name("context", codec)] = list(map(json.dumps, contexts))
+    frame[_own_name("value", codec)] = results.values.copy()
+    times = pd.to_datetime(results.times, unit="s", utc=True)
     frame[_own_name("time", codec)] = times.floor("ms")
+    frame[_own_name("id", codec)] = results.ids
+    if not np.isnan(probabilities := results.probabilities).all():
+        frame[_own_name("probability", codec)] = probabilities
+    if any(tags := results.tags):
+        frame = pd.concat([frame, pd.DataFrame([each or {} for each in tags])], axis=1)
     return frame
 
 

@@ -37,7 +37,7 @@ def test_matches_a_plain_transcription():
 def test_repeats_late_results_and_unasked_ones_give_the_exact_posterior(shifting):
     policy = GPUCB("rbf", 0.2 / np.ptp(PLACES), 3, 2, 0.5)
     driver, rng = Driver(policy, MetricSpace(points=PLACES), 300), np.random.default_rng(0)
-    first, arms, rewards = driver.state.belief.covariance, [], []
+    first, arms, rewards = driver.state.posterior.covariance, [], []
     for _ in range(100):
         available = rng.permutation(12) < 6 if shifting else np.arange(12) != 3
         driver.state.available[:] = available
@@ -47,7 +47,7 @@ def test_repeats_late_results_and_unasked_ones_give_the_exact_posterior(shifting
             arms.append(arm)
             rewards.append(rng.normal(3 + math.sin(6 * PLACES[arm]), 0.5))
             driver.update(arm, rewards[-1], note)
-    (means, variances), belief = posterior(arms, rewards), driver.state.belief
+    (means, variances), belief = posterior(arms, rewards), driver.state.posterior
     assert belief.covariance is not first
     assert [3 + 2 * belief.mean(arm) for arm in range(12)] == pytest.approx(means)
     assert [4 * belief.variance(arm) for arm in range(12)] == pytest.approx(variances)
@@ -71,6 +71,6 @@ def test_regret_on_draws_from_the_prior_is_within_the_papers_bound():
 def test_distances_that_give_no_covariance_are_given_the_nearest():
     sides = np.arange(12) < 6
     distances = np.where(sides[:, None] == sides, 2.0, 1.0) * (1 - np.eye(12))
-    belief = Driver(GPUCB("rbf", 1, 0, 1, 0.1), MetricSpace(distances), 9).state.belief
+    belief = Driver(GPUCB("rbf", 1, 0, 1, 0.1), MetricSpace(distances), 9).state.posterior
     assert np.linalg.eigvalsh(np.exp(-(distances**2) / 8)).min() < -0.1
     assert np.linalg.eigvalsh(belief.covariance).min() > -1e-9

@@ -207,7 +207,7 @@ def test_two_ties_count_as_a_win_each():
     driver = Driver(DoubleThompson(), arxiv().space, 10)
     driver.update((0, 1), 0.5)
     driver.update((1, 0), 0.5)
-    assert driver.state.beliefs.shape[:2, :2].tolist() == [[1, 2], [2, 1]]
+    assert driver.state.posterior.shape[:2, :2].tolist() == [[1, 2], [2, 1]]
 
 
 def test_rucb_is_under_its_high_probability_bound():

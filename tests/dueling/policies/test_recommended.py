@@ -4,7 +4,7 @@ from support import Driver, arxiv, final_regret, shared
 
 import manyarms as ma
 from manyarms import dueling
-from manyarms.dueling.policies.pooled_ucb.indirect_evidence import empty_pool
+from manyarms.dueling.policies.pooled_ucb.indirect_evidence import no_evidence
 
 
 def from_margins(upper):
@@ -29,7 +29,7 @@ def play(driver, problem, rounds):
 
 
 def test_pooled_strengths_are_those_of_least_squares():
-    rng, pool = np.random.default_rng(0), empty_pool(6, 8.0, 50.0, 5.0)
+    rng, pool = np.random.default_rng(0), no_evidence(6, 8.0, 50.0, 5.0)
     wins = np.zeros((6, 6))
     for first, second in rng.integers(6, size=(300, 2)):
         if first != second:
@@ -47,7 +47,7 @@ def test_pooled_strengths_are_those_of_least_squares():
 
 
 def test_hearsay_is_shared_but_limited():
-    pool = empty_pool(3, 8.0, 1500.0, 5.0)
+    pool = no_evidence(3, 8.0, 1500.0, 5.0)
     for _ in range(5_000):
         pool.add(0, 1, 0.7)
         pool.add(1, 2, 0.7)

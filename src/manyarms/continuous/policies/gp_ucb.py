@@ -87,6 +87,10 @@ class GPUCBState(NamedTuple):
     def annotate(self, arm: int, context: None) -> Note:
         return False, 0.0
 
+    def cancel(self, arm: int, note: Note) -> bool:
+        """A play that was counted cannot be taken out of the posterior."""
+        return not note[0]
+
     def recommend(self) -> int:
         return self.posterior.highest(-1.0, self.everything)
 

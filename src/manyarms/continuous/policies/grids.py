@@ -12,7 +12,7 @@ from manyarms.continuous.metric import MetricSpace, pairwise
 from manyarms.core.arrays import Floats, read_only
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled, kernel
-from manyarms.core.protocol import known, needs_service
+from manyarms.core.protocol import cancel, known, needs_service
 from manyarms.core.settings import Whole
 from manyarms.spaces.box import Box
 
@@ -73,6 +73,9 @@ class OnGrid(NamedTuple):
             if distance < least:
                 nearest, least = arm, distance
         return nearest, self.inner.annotate(nearest, None)
+
+    def cancel(self, point: Floats, note: Any) -> bool:
+        return cancel(self.inner, note[0], note[1])
 
     def recommend(self) -> Floats:
         point: Floats = self.points[self.inner.recommend()].copy()

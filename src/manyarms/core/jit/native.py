@@ -5,6 +5,7 @@ import functools
 import gc
 import threading
 from collections.abc import Callable, Hashable, Iterator
+from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -21,6 +22,9 @@ from manyarms.core.jit.fingerprint import fingerprint, is_ours, reachable
 from manyarms.core.jit.notice import announcing
 
 _SIMPLE_TYPES = {type(None), bool, float, np.int64, np.float64}
+
+before_compiling: ContextVar[Callable[[], None] | None] = ContextVar("prepare", default=None)
+"""Lets a caller give up a lock that others should not wait for while code compiles or loads."""
 
 _lock = threading.Lock()
 _entries: dict[object, Callable[..., Any]] = {}
@@ -125,6 +129,8 @@ def machine_code(function: Callable[..., Any], *arguments: Any) -> Callable[...,
         return function
     key = function, _layout(arguments)
     if key not in _entries:
+        if (prepare := before_compiling.get()) is not None:
+            prepare()
         with _lock, _without_collections():
             _entries[key] = _compile(function, _numba_type(arguments).types)[0]
     return _entries[key]

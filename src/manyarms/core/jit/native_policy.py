@@ -19,7 +19,19 @@ def _update(state: Any, action: Any, feedback: float, note: Any) -> Any:
 
 
 def _annotate(state: Any, action: Any, context: Any) -> Any:
-    return state.annotate(action, context)
+    return state.annotate(action, context), needs_service(state)
+
+
+def _cancel(state: Any, action: Any, note: Any) -> Any:
+    return state.cancel(action, note), needs_service(state)
+
+
+def _fail(state: Any, action: Any, note: Any) -> Any:
+    return state.fail(action, note), needs_service(state)
+
+
+def _probability(state: Any, action: Any, note: Any) -> Any:
+    return state.probability(action, note)
 
 
 def _recommend(state: Any) -> Any:
@@ -32,6 +44,8 @@ class NativePolicy:
     def __init__(self, state: Any) -> None:
         self._select, self._update = NativeCall(_select), NativeCall(_update)
         self._annotate, self._recommend = NativeCall(_annotate), NativeCall(_recommend)
+        self._cancel, self._fail = NativeCall(_cancel), NativeCall(_fail)
+        self._probability = NativeCall(_probability)
         self.holding(state)
 
     def holding(self, state: Any) -> "NativePolicy":
@@ -47,7 +61,19 @@ class NativePolicy:
         self._needs_service = self._update(self._state, action, float(feedback), note)
 
     def annotate(self, action: Any, context: Any) -> Any:
-        return self._annotate(self._state, action, context)
+        note, self._needs_service = self._annotate(self._state, action, context)
+        return note
+
+    def cancel(self, action: Any, note: Any) -> Any:
+        outcome, self._needs_service = self._cancel(self._state, action, note)
+        return outcome
+
+    def fail(self, action: Any, note: Any) -> Any:
+        outcome, self._needs_service = self._fail(self._state, action, note)
+        return outcome
+
+    def probability(self, action: Any, note: Any) -> Any:
+        return self._probability(self._state, action, note)
 
     def recommend(self) -> Any:
         return self._recommend(self._state)

@@ -49,6 +49,9 @@ class Exp2State(NamedTuple):
         for axis in range(len(direction)):
             self.estimate[axis] += loss * direction[axis]
 
+    def probability(self, arm: int, direction: Floats) -> float:
+        return float(self.chances[arm])
+
     def _weigh(self) -> None:
         losses, chances = self.losses, self.chances
         combine_rows(self.columns, self.estimate, losses)

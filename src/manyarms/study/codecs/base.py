@@ -9,12 +9,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from manyarms.core.arrays import MAX_MAGNITUDE
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.settings import Goal, describe
 from manyarms.io.rows import parse_number
-from manyarms.study.events import Event
 
 if TYPE_CHECKING:
     pass
@@ -111,9 +111,13 @@ class Codec(ABC):
         name = self.name(self.action(name))
         return name, self.feedback(name, value, winner), self.plain_context(context)
 
-    def tried(self, result: Event) -> Any:
-        """Its row of `Evidence.actions`."""
-        return self.action(result.action)
+    def actions(self, names: list[Any]) -> NDArray[Any]:
+        """Many logged actions, a row each, as policies know them."""
+        return np.array([self.action(name) for name in names])
+
+    def tried(self, actions: NDArray[Any], contexts: Any) -> NDArray[Any]:
+        """The rows of `Evidence.actions`."""
+        return actions
 
     # The rest is for spaces with members that can be named, added and retired.
 

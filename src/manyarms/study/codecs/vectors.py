@@ -12,7 +12,6 @@ from manyarms.dueling import DBGD
 from manyarms.linear.spaces import ChangingArms
 from manyarms.study.codecs.base import Codec, cell_number
 from manyarms.study.codecs.duels import duel_score, require_pair
-from manyarms.study.events import Event
 
 if TYPE_CHECKING:
     pass
@@ -74,8 +73,8 @@ class ChangingChoice(Vectors):
     def from_cells(self, cells: list[Any]) -> Any:
         return _numbers(cells)[0]
 
-    def tried(self, result: Event) -> Any:
-        return np.array(result.context[result.action], float)
+    def tried(self, actions: Any, contexts: Any) -> Any:
+        return np.array([rows[row] for row, rows in zip(actions, contexts, strict=True)], float)
 
 
 class PointDuels(Codec):

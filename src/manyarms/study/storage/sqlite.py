@@ -1,42 +1,48 @@
-"""A study in one SQLite file."""
+"""A study in one SQLite file, which is whole whenever no write is under way."""
 
-import functools
 import os
+import random
+import shutil
 import sqlite3
 import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from manyarms.core.errors import InputError
+from manyarms.core.errors import InputError, StorageError
 from manyarms.study.events import Event
-from manyarms.study.storage.store import SqlStore
+from manyarms.study.storage.sql import SqlStore
+from manyarms.study.storage.store import Interrupted
 
 _LOCK_WAIT_SECONDS = 600
+_MIGRATION_WAIT_SECONDS = 5
 _PAGE_BYTES = 4096
+_SYNCED = "PRAGMA synchronous = FULL", "PRAGMA fullfsync = ON"
+# Reusing the rollback journal is several times as fast as making and deleting it for each commit.
+_JOURNAL = "PRAGMA journal_mode = PERSIST", "PRAGMA journal_size_limit = 1000000"
 
 
-def _connect(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(
-        path.as_uri() + "?mode=rw",  # never creates a file
-        uri=True,
-        timeout=_LOCK_WAIT_SECONDS,
-        isolation_level=None,
-        check_same_thread=False,
-    )
-    try:
-        connection.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
-    except sqlite3.Error:
-        connection.close()
-        raise
-    return connection
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-def _identity(path: str) -> int:
-    try:
-        return os.stat(path).st_ino  # noqa: PTH116
-    except OSError:
-        return 0
+def _close(connection: sqlite3.Connection) -> None:
+    """Leaving the mode deletes the spent journal, unless another process is writing."""
+    with suppress(sqlite3.Error):
+        connection.rollback()
+        if connection.execute("PRAGMA journal_mode").fetchone() == ("persist",):
+            connection.execute("PRAGMA journal_mode = DELETE")
+    connection.close()
+
+
+def _holds_data(sidecar: Path) -> bool:
+    if not sidecar.exists():
+        return False
+    with sidecar.open("rb") as file:
+        return any(file.read(8))
 
 
 class SqliteStore(SqlStore):
@@ -45,62 +51,122 @@ class SqliteStore(SqlStore):
     begin_writing = "BEGIN IMMEDIATE"
 
     def __init__(self, path: Path, name: str | None = None) -> None:
-        self._path = path.absolute()
-        super().__init__(name or str(path), functools.partial(_connect, self._path), sqlite3.Error)
-        self._log_path, self._log_identity = f"{self._path}-wal", 0
+        super().__init__(name or str(path), sqlite3.Error)
+        self._path = Path(os.path.realpath(path))
+        self._copy: tempfile.TemporaryDirectory[str] | None = None
 
-    def run(self, sql: str, values: Any = (), many: bool = False) -> list[Any]:
-        # Merely reading the file elsewhere in this process drops our POSIX locks. Another process
-        # may then delete the write-ahead log, and what we went on writing to it would be lost.
-        was_open = self._connection is not None
-        if was_open and not self._connection.in_transaction:
-            identity = _identity(self._log_path)
-            if self._log_identity not in (0, identity):
-                self.close()
-                identity = 0
-            self._log_identity = identity
-        rows = super().run(sql, values, many)
-        if not (was_open and self._log_identity):
-            self._log_identity = _identity(self._log_path)
-        return rows
+    def connect(self) -> sqlite3.Connection:
+        # SQLite's own wait for a lock is deaf to Ctrl-C, so it is short, and `execute` repeats it.
+        url = self._path.as_uri() + "?mode=rw"  # never creates a file
+        return sqlite3.connect(
+            url, uri=True, timeout=0.05, isolation_level=None, check_same_thread=False
+        )
 
-    def holds_study(self) -> bool:
+    def disconnect(self) -> Callable[[], None]:
+        return partial(_close, self._connection)
+
+    def prepare(self) -> None:
+        for pragma in (*_SYNCED, *_JOURNAL, f"PRAGMA query_only = {self._copy is not None}"):
+            self.execute(pragma, (), False)
+
+    def execute(self, sql: str, values: Any, many: bool) -> list[Any]:
+        deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+        call = self._connection.executemany if many else self._connection.execute
+        while True:
+            try:
+                rows: list[Any] = call(sql, values).fetchall()
+                return rows
+            except sqlite3.OperationalError as error:
+                if _code(error) != sqlite3.SQLITE_BUSY or many or time.monotonic() > deadline:
+                    raise
+
+    def require_study(self) -> None:
         if not self._path.is_file():
             raise InputError(f"{self.name}: there is no such file")
-        found = self.run("SELECT 1 FROM sqlite_master WHERE name = 'manyarms_study'")
+        if not self.run("SELECT 1 FROM sqlite_master WHERE name = 'manyarms_study'"):
+            raise InputError(f"{self.name} does not hold a manyarms study")
         # SQLite notices a missing page, but reads the lost end of one as zeros.
-        if found and self._path.stat().st_size % _PAGE_BYTES:
+        if self._path.stat().st_size % _PAGE_BYTES:
             raise InputError(f"{self.name} is damaged: the file was cut short")
-        return bool(found)
 
-    def explain(self, error: Exception) -> str:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-            return f"this is not a manyarms study, or it is damaged ({error})"
-        return str(error)
+    def explain(self, error: Exception) -> InputError | StorageError:
+        if _code(error) in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
+            return InputError(f"{self.name} is not a manyarms study, or it is damaged ({error})")
+        if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_READONLY_DBMOVED:
+            if self._path.exists():
+                return Interrupted(f"{self.name} was replaced")
+            return StorageError(f"{self.name} was moved or deleted")
+        return StorageError(f"{self.name}: {error}")
+
+    def plan(self) -> str:
+        """A file that cannot be opened or migrated where it is, is read from a copy."""
+        try:
+            return super().plan()
+        except StorageError:
+            if all(os.access(each, os.W_OK) for each in (self._path, self._path.parent)):
+                raise
+        self._copy = tempfile.TemporaryDirectory(prefix="manyarms-")
+        original, self._path = self._path, Path(self._copy.name, "copy")
+        try:
+            for suffix in ("", "-wal", "-journal"):
+                with suppress(FileNotFoundError):
+                    shutil.copyfile(f"{original}{suffix}", f"{self._path}{suffix}")
+        except OSError as error:
+            raise StorageError(f"{self.name}: {error.strerror}") from None
+        return super().plan()
+
+    def migrate(self) -> None:
+        """Format 1 had a write-ahead log. SQLite folds it in if nobody else has the file open."""
+        deadline = time.monotonic() + _MIGRATION_WAIT_SECONDS
+        while self.run("PRAGMA journal_mode") == [("wal",)]:
+            self.close()
+            try:
+                with closing(self.connect()) as connection:
+                    connection.execute("PRAGMA journal_mode = DELETE")
+            except sqlite3.Error as error:
+                if _code(error) != sqlite3.SQLITE_BUSY:
+                    raise self.explain(error) from None
+                if time.monotonic() > deadline:
+                    raise StorageError(
+                        f"{self.name} must be upgraded; close the programs that have it open"
+                    ) from None
+                time.sleep(random.uniform(0, 0.1))
+        self.prepare()
+        if self._copy:
+            self.run("PRAGMA query_only = OFF")
+        super().migrate()
 
     def create(self, plan: str, events: Sequence[Event]) -> None:
         """The file appears whole or not at all, and never in place of another."""
         try:
-            if _identity(self._log_path) and not self._path.exists():
-                raise InputError(
-                    f"{self.name}-wal holds the last results of a study that was moved or "
-                    "deleted; move it along with that study, or delete it"
-                )
+            if self._path.exists():
+                raise FileExistsError
+            # SQLite would apply one of these to the new file.
+            for suffix in ("-wal", "-journal"):
+                if _holds_data(Path(f"{self._path}{suffix}")):
+                    raise InputError(
+                        f"{self.name}{suffix} is part of a study that was moved or deleted after "
+                        "a crash; move it along with that study, or delete it"
+                    )
             with tempfile.TemporaryDirectory(prefix=".manyarms-", dir=self._path.parent) as folder:
                 path = Path(folder, "draft")
                 path.touch()
-                draft = SqliteStore(path, self.name)
-                try:
-                    draft.run(f"PRAGMA page_size = {_PAGE_BYTES}")
+                with closing(SqliteStore(path, self.name)) as draft:
+                    for pragma in (f"PRAGMA page_size = {_PAGE_BYTES}", *_SYNCED):
+                        draft.run(pragma)
                     draft.initialize(plan, events)
-                    draft.run("PRAGMA journal_mode = WAL")
-                finally:
-                    draft.close()
-                os.link(path, self._path)
+                self._path.touch(exist_ok=False)
+                path.replace(self._path)
         except FileExistsError:
             raise InputError(
                 f"{self.name} already exists; open it, or choose another name"
             ) from None
         except OSError as error:
             raise InputError(f"cannot create {self.name}: {error.strerror}") from None
+        # Not every system can sync a folder.
+        with suppress(OSError):
+            descriptor = os.open(self._path.parent, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)

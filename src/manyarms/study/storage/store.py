@@ -1,27 +1,19 @@
-"""Where a study's plan and log are kept. docs/studies.md describes the format."""
+"""What a study needs of the place where its log is kept, and that place in memory."""
 
-import json
-import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from typing import Any, ClassVar
+from collections import defaultdict
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any, ClassVar, Literal
 
-from manyarms.core.errors import InputError
-from manyarms.study.events import ASK, Event, Snapshot
+from manyarms.core.errors import StorageError
+from manyarms.study.events import ADD, ASK, RETIRE, Event, Snapshot
 
-FORMAT = 1
+Key = Literal["ticket", "target", "request"]
 
-_COLUMNS = "number, kind, time, ticket, action, context, detail, value"
-_TABLES = [
-    "CREATE TABLE manyarms_study (format INTEGER NOT NULL, plan TEXT NOT NULL)",
-    """CREATE TABLE manyarms_events (
-        number {key} PRIMARY KEY, kind TEXT NOT NULL, time DOUBLE PRECISION NOT NULL,
-        ticket BIGINT, action TEXT, context TEXT, detail TEXT, value DOUBLE PRECISION)""",
-    f"CREATE UNIQUE INDEX manyarms_closings ON manyarms_events (ticket) WHERE kind <> '{ASK}'",
-    """CREATE TABLE manyarms_snapshot (
-        number BIGINT NOT NULL, code TEXT NOT NULL, data {bytes} NOT NULL)""",
-]
+
+class Interrupted(StorageError):
+    """The connection was lost within a write, which may or may not have been committed."""
 
 
 class Store(ABC):
@@ -31,21 +23,38 @@ class Store(ABC):
     name = "the study in memory"
 
     @abstractmethod
-    def events_after(self, number: int) -> Sequence[Event]: ...
+    def last_number(self) -> int: ...
 
     @abstractmethod
-    def closing(self, ticket: int) -> Event | None:
-        """The tell or cancel of this ticket."""
+    def events_after(self, number: int, limit: int | None = None) -> Sequence[Event]: ...
 
     @abstractmethod
-    def begin(self) -> None: ...
+    def find(self, key: Key, value: Any) -> Sequence[Event]:
+        """The closing of a ticket, the corrections of a result, or the event of a request."""
 
     @abstractmethod
-    def commit(self, events: Sequence[Event]) -> None:
+    def columns(
+        self, kinds: Sequence[str], names: Sequence[str], after: int, upto: int
+    ) -> list[Sequence[Any]]:
+        """Some attributes of the events of some kinds, which is far quicker than whole events."""
+
+    @abstractmethod
+    def outline(self, upto: int) -> tuple[int, Sequence[Event]]:
+        """The number of tickets, and the adds, the retirements and the asks that are still open."""
+
+    def begin(self) -> None:
+        return
+
+    @abstractmethod
+    def commit(self, events: Sequence[Event], token: int) -> None:
         """Append the events. When this returns they are on disk."""
 
     @abstractmethod
-    def rollback(self) -> None: ...
+    def has_committed(self, number: int, token: int) -> bool:
+        """Whether the commit with this token, whose first event had this number, went through."""
+
+    def rollback(self) -> None:
+        return
 
     def snapshot(self, code: str) -> Snapshot | None:
         return None
@@ -60,148 +69,44 @@ class Store(ABC):
 class MemoryStore(Store):
     def __init__(self) -> None:
         self._events: list[Event] = []
-        self._closings: dict[int | None, Event] = {}
+        self._closings: dict[int, Event] = {}
+        self._others: defaultdict[tuple[Key, Any], list[Event]] = defaultdict(list)
 
-    def events_after(self, number: int) -> Sequence[Event]:
-        return self._events[number:]
+    def last_number(self) -> int:
+        return len(self._events)
 
-    def closing(self, ticket: int) -> Event | None:
-        return self._closings.get(ticket)
+    def events_after(self, number: int, limit: int | None = None) -> Sequence[Event]:
+        return self._events[number : limit and number + limit]
 
-    def begin(self) -> None:
-        pass
+    def find(self, key: Key, value: Any) -> Sequence[Event]:
+        if key == "ticket":
+            return [self._closings[value]] if value in self._closings else []
+        return self._others.get((key, value), [])
 
-    def commit(self, events: Sequence[Event]) -> None:
+    def columns(
+        self, kinds: Sequence[str], names: Sequence[str], after: int, upto: int
+    ) -> list[Sequence[Any]]:
+        events = [event for event in self._events[after:upto] if event.kind in kinds]
+        return [list(map(attrgetter(name), events)) for name in names]
+
+    def outline(self, upto: int) -> tuple[int, Sequence[Event]]:
+        events = self._events[:upto]
+        closed = {event.ticket for event in events if event.kind != ASK}
+        return sum(event.kind == ASK for event in events), [
+            event
+            for event in events
+            if event.kind in (ADD, RETIRE) or (event.kind == ASK and event.ticket not in closed)
+        ]
+
+    def commit(self, events: Sequence[Event], token: int) -> None:
         self._events += events
         for event in events:
-            if event.kind != ASK:
+            if event.ticket and event.kind != ASK:
                 self._closings[event.ticket] = event
+            elif event.target:
+                self._others["target", event.target].append(event)
+            if event.request is not None:
+                self._others["request", event.request].append(event)
 
-    def rollback(self) -> None:
-        pass
-
-
-_to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
-
-
-def _row(event: Event) -> tuple[Any, ...]:
-    texts = [None if data is None else _to_json(data) for data in event[4:7]]
-    return *event[:4], *texts, event.value
-
-
-class SqlStore(Store):
-    """The same SQL serves SQLite and PostgreSQL; a subclass supplies what differs."""
-
-    is_durable = True
-    placeholder: ClassVar[str]
-    column_types: ClassVar[dict[str, str]]
-    begin_writing: ClassVar[str]
-
-    def __init__(self, name: str, connect: Callable[[], Any], failure: type[Exception]) -> None:
-        self.name, self._connect, self._failure = name, connect, failure
-        self._connection: Any = None
-        self._plan: str | None = None
-
-    def _reconnect(self) -> None:
-        self._connection = self._connect()
-        self._finalizer = weakref.finalize(self, self._connection.close)
-        if self._plan and self.run("SELECT plan FROM manyarms_study") != [(self._plan,)]:
-            self.close()
-            raise InputError(f"{self.name} now holds another study; open it again")
-
-    @abstractmethod
-    def holds_study(self) -> bool: ...
-
-    def explain(self, error: Exception) -> str:
-        return " ".join(str(error).split())
-
-    def run(self, sql: str, values: Any = (), many: bool = False) -> list[Any]:
-        try:
-            if self._connection is None:
-                self._reconnect()
-            cursor = self._connection.cursor()
-            (cursor.executemany if many else cursor.execute)(
-                sql.replace("?", self.placeholder), values
-            )
-            return cursor.fetchall() if cursor.description else []
-        except self._failure as error:
-            reason = self.explain(error)
-        # Closing undoes any open transaction, and the next call connects afresh.
-        self.close()
-        raise InputError(f"{self.name}: {reason}")
-
-    def initialize(self, plan: str, events: Sequence[Event]) -> None:
-        self.run("BEGIN")
-        for table in _TABLES:
-            self.run(table.format(**self.column_types))
-        self.run("INSERT INTO manyarms_study VALUES (?, ?)", (FORMAT, plan))
-        self.commit(events)
-
-    def plan(self) -> str:
-        rows = self.run("SELECT format FROM manyarms_study") if self.holds_study() else []
-        if len(rows) != 1:
-            raise InputError(f"{self.name} does not hold a manyarms study")
-        if rows[0][0] != FORMAT:
-            raise InputError(
-                f"{self.name} is a study in format {rows[0][0]}, and this manyarms reads format "
-                f"{FORMAT}; upgrade manyarms"
-            )
-        self._plan = str(self.run("SELECT plan FROM manyarms_study")[0][0])
-        return self._plan
-
-    def _events(self, condition: str, values: Iterable[int]) -> list[Event]:
-        rows = self.run(f"SELECT {_COLUMNS} FROM manyarms_events WHERE {condition}", values)
-        try:
-            return [
-                Event._make((*row[:4], *[text and json.loads(text) for text in row[4:7]], row[7]))
-                for row in rows
-            ]
-        except (ValueError, TypeError):
-            raise InputError(f"{self.name} is damaged: its log holds invalid JSON") from None
-
-    def events_after(self, number: int) -> list[Event]:
-        events = self._events("number > ? ORDER BY number", (number,))
-        if events and events[-1].number != number + len(events):
-            raise InputError(f"{self.name} is damaged: events are missing from its log")
-        return events
-
-    def closing(self, ticket: int) -> Event | None:
-        return next(iter(self._events(f"ticket = ? AND kind <> '{ASK}'", (ticket,))), None)
-
-    def begin(self) -> None:
-        self.run(self.begin_writing)
-
-    def commit(self, events: Sequence[Event]) -> None:
-        insert = f"INSERT INTO manyarms_events ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-        self.run(insert, list(map(_row, events)), many=True)
-        self.run("COMMIT")
-
-    def rollback(self) -> None:
-        if self._connection is not None:
-            with suppress(InputError):
-                self.run("ROLLBACK")
-
-    def snapshot(self, code: str) -> Snapshot | None:
-        rows = self.run(
-            "SELECT number, code, data FROM manyarms_snapshot WHERE code = ? "
-            "AND number <= (SELECT max(number) FROM manyarms_events)",
-            (code,),
-        )
-        return Snapshot._make(rows[0]) if rows else None
-
-    def keep(self, snapshot: Snapshot) -> None:
-        # It is only a cache: failing to keep it must not fail what was already committed.
-        try:
-            self.begin()
-            self.run("DELETE FROM manyarms_snapshot")
-            self.run("INSERT INTO manyarms_snapshot VALUES (?, ?, ?)", snapshot)
-            self.run("COMMIT")
-        except BaseException as error:
-            self.rollback()
-            if not isinstance(error, InputError):
-                raise
-
-    def close(self) -> None:
-        if self._connection is not None:
-            self._connection = None
-            self._finalizer()
+    def has_committed(self, number: int, token: int) -> bool:
+        return False  # memory has no connection to lose

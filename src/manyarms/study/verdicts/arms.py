@@ -6,7 +6,7 @@ import numpy as np
 
 from manyarms.inference.means import Estimates, group_means, linear_means, surest_best
 from manyarms.linear.spaces import Arms
-from manyarms.study.learner import Agent
+from manyarms.study.replica import Replica
 from manyarms.study.verdicts.base import Assessor, Evidence, Question, Verdict, standings_frame
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ class BestArm(Assessor):
             return linear_means(self.space.features, arms, evidence.values, confidence)
         return group_means(arms, evidence.values, len(self.space), confidence)
 
-    def verdict(self, evidence: Evidence, learner: Agent, question: Question) -> Verdict:
+    def verdict(self, evidence: Evidence, learner: Replica, question: Question) -> Verdict:
         confidence = question.confidence
         estimates = self._estimates(evidence, confidence)
         arm = surest_best(estimates, evidence.sign, evidence.retired)[0]

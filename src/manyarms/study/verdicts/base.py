@@ -6,11 +6,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from manyarms.core.arrays import Floats
+import numpy as np
+from numpy.typing import NDArray
+
+from manyarms.core.arrays import Flags, Floats
 from manyarms.core.errors import InputError
+from manyarms.core.protocol import sign_of
 from manyarms.core.text import cell_text, counted
 from manyarms.study.codecs.base import Codec
-from manyarms.study.learner import Agent
+from manyarms.study.plan import Plan
+from manyarms.study.replica import Replica
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,6 +73,36 @@ class Evidence(NamedTuple):
     values: Floats
     sign: float  # 1 if higher values are better
     retired: list[int]
+    times: Floats
+    """When each was asked for. An import without times of its own has one time."""
+    asked: Flags
+    offers: NDArray[np.object_]
+    """The names that each ask was limited to, or None."""
+    tags: NDArray[np.object_]
+    """A dict or None for each."""
+    failures: Any
+    """The actions that could not be evaluated, as policies know them."""
+    exact: bool
+    bounds: tuple[float, float] | None
+
+
+def evidence_of(replica: Replica, plan: Plan) -> Evidence:
+    results = replica.results()
+    results.read_ahead()
+    bounds = plan.facts.get("bounds")
+    return Evidence(
+        actions=replica.codec.tried(results.actions, results.contexts),
+        values=results.values,
+        sign=sign_of(plan.goal),
+        retired=sorted(replica.retired),
+        times=results.times_asked,
+        asked=results.ids > 0,
+        offers=results.offers,
+        tags=results.tags,
+        failures=results.failed_actions,
+        exact=plan.facts.get("exact", False),
+        bounds=bounds and tuple(bounds),
+    )
 
 
 class Assessor(ABC):
@@ -93,7 +128,7 @@ class Assessor(ABC):
         return Question(confidence, self.usual_tolerance if tolerance is None else tolerance, top)
 
     @abstractmethod
-    def verdict(self, evidence: Evidence, learner: Agent, question: Question) -> Verdict: ...
+    def verdict(self, evidence: Evidence, learner: Replica, question: Question) -> Verdict: ...
 
     @abstractmethod
     def standings(self, evidence: Evidence) -> "pd.DataFrame":

@@ -8,7 +8,7 @@ from manyarms.core.arrays import Floats
 from manyarms.inference.means import group_means, mean_at, mean_nearby
 from manyarms.spaces.axes import Categorical
 from manyarms.spaces.box import level_of
-from manyarms.study.learner import Agent
+from manyarms.study.replica import Replica
 from manyarms.study.verdicts.base import Assessor, Evidence, Question, Verdict, standings_frame
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def _candidates(evidence: Evidence) -> Floats:
 
 
 class BestParameters(Assessor):
-    def verdict(self, evidence: Evidence, learner: Agent, question: Question) -> Verdict:
+    def verdict(self, evidence: Evidence, learner: Replica, question: Question) -> Verdict:
         confidence = question.confidence
 
         def offsets(action: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from manyarms.inference.best_item import duel_verdict
 from manyarms.ranking.leaderboard import PRIOR_SD, board_scale
 from manyarms.ranking.votes.reading import Votes
-from manyarms.study.learner import Agent
+from manyarms.study.replica import Replica
 from manyarms.study.verdicts.base import Assessor, Evidence, Question, Verdict, standings_frame
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class BestItem(Assessor):
     def _available(self, evidence: Evidence) -> Any:
         return ~np.isin(range(len(self.space)), evidence.retired)
 
-    def verdict(self, evidence: Evidence, learner: Agent, question: Question) -> Verdict:
+    def verdict(self, evidence: Evidence, learner: Replica, question: Question) -> Verdict:
         confidence, tolerance, _ = question
         first, second = evidence.actions.T.copy()
         items, available = len(self.space), self._available(evidence)

@@ -8,7 +8,7 @@ import numpy as np
 
 from manyarms.core.arrays import Floats
 from manyarms.inference.means import Estimates, linear_means, surest_best
-from manyarms.study.learner import Agent
+from manyarms.study.replica import Replica
 from manyarms.study.verdicts.base import Assessor, Evidence, Question, Verdict, standings_frame
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class BestVector(Assessor):
         order = surest_best(estimates, evidence.sign, [])
         return points[order], results[order], Estimates(*(each[order] for each in estimates))
 
-    def verdict(self, evidence: Evidence, learner: Agent, question: Question) -> Verdict:
+    def verdict(self, evidence: Evidence, learner: Replica, question: Question) -> Verdict:
         confidence = question.confidence
         points, _, (means, half_widths) = self._fitted(evidence, confidence)
         mean, half_width = float(means[0]), float(half_widths[0])
@@ -38,7 +38,7 @@ class BestVector(Assessor):
 
 
 class PreferredPoint(Assessor):
-    def verdict(self, evidence: Evidence, learner: Agent, question: Question) -> Verdict:
+    def verdict(self, evidence: Evidence, learner: Replica, question: Question) -> Verdict:
         confidence = question.confidence
         point = evidence.actions[-1, 0 if evidence.values[-1] >= 0.5 else 1]
         best = learner.recommend() if learner.can("recommend") else point

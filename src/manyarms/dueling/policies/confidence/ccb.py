@@ -58,7 +58,7 @@ class CCBState(NamedTuple):
             self.bounds.refresh(first, second, self.record.wins)
 
     def annotate(self, duel: Duel, context: None) -> None:
-        return None
+        self.counters[0]["round"] += 1
 
     def open_threat(self, number: int) -> Duel:
         arm = 0

@@ -92,7 +92,7 @@ class RMEDState(NamedTuple):
         self.counters[0]["leader"] = leader
 
     def annotate(self, duel: Duel, context: None) -> None:
-        return None
+        self.counters[0]["round"] += 1
 
     def enrol(self) -> None:
         """After each duel of a list, put the plausible arms on the next, which may then begin."""

@@ -50,7 +50,7 @@ class RUCBState(NamedTuple):
             self.bounds.refresh(first, second, self.record.wins)
 
     def annotate(self, duel: Duel, context: None) -> None:
-        return None
+        self.rounds[0] += 1
 
     def champion(self, rng: Generator, contenders: int) -> int:
         defeats, candidates = self.record.defeats, self.record.contenders

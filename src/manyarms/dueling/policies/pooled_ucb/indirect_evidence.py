@@ -23,7 +23,7 @@ class IndirectEvidence(NamedTuple):
     """
 
     pair_precision: float  # of a pair's deviation
-    hearsay_limit: float
+    indirect_limit: float
     slots: NDArray[np.int32]  # (K, K) each pair's number
     precisions: Floats  # (K,) of each arm's belief
     shifts: Floats  # (K,) its precision times its mean
@@ -77,13 +77,13 @@ class IndirectEvidence(NamedTuple):
         """`P[arm, rival] - 1/2`, and the number of duels that this is worth.
 
         The other pairs count as some duels of this one. A larger difference of strengths is taken
-        to deviate more, so that their evidence, `2 duels margin^2`, stays under `hearsay_limit`.
+        to deviate more, so that their evidence, `2 duels margin^2`, stays under `indirect_limit`.
         """
         pair, side = self.slots[arm, rival], 1 if arm > rival else 0
         own, own_shift = self.without(arm, pair, side)
         far, far_shift = self.without(rival, pair, 1 - side)
         margin = own_shift / own - far_shift / far
-        deviation = 1.0 / self.pair_precision + 2.0 * margin * margin / self.hearsay_limit
+        deviation = 1.0 / self.pair_precision + 2.0 * margin * margin / self.indirect_limit
         worth = 1.0 / (1.0 / own + 1.0 / far + deviation)
         lead, duels = self.record(arm, rival)
         return (worth * margin + lead / 2.0) / (worth + duels), worth + duels
@@ -97,12 +97,12 @@ class IndirectEvidence(NamedTuple):
 
 
 def no_evidence(
-    arms: int, prior_precision: float, pair_precision: float, hearsay_limit: float
+    arms: int, prior_precision: float, pair_precision: float, indirect_limit: float
 ) -> IndirectEvidence:
     by_pair = _FIRST_PAIRS_PER_ARM * arms, 2
     return IndirectEvidence(
         pair_precision=pair_precision,
-        hearsay_limit=hearsay_limit,
+        indirect_limit=indirect_limit,
         slots=np.zeros((arms, arms), np.int32),
         precisions=np.full(arms, prior_precision),
         shifts=np.zeros(arms),

@@ -40,7 +40,7 @@ class PooledUCBState(NamedTuple):
     may_lead: NDArray[np.bool_]  # (K,) the available arms with the fewest sure defeats
     is_stale: NDArray[np.bool_]  # (K,) whether the arm's priority is
     priorities: Floats  # (K,) above 0 if the arm could beat the leader
-    luck: Floats  # (K,) tiny random numbers that break ties
+    jitter: Floats  # (K,) tiny random numbers that break ties
     defeats: Integers  # (K,)
     results: Integers  # (K,)
     pending: Integers  # (K,) challenges that await their result
@@ -66,12 +66,9 @@ class PooledUCBState(NamedTuple):
 
     def update(self, duel: Duel, score: float, challenger: int) -> None:
         first, second = duel
-        if challenger == _NOBODY:
-            self.counters[0]["round"] += 1
-        elif first != second:
-            self.pending[challenger] -= 1
         if first == second:
             return
+        self.pending[challenger] -= 1
         self.pool.add(first, second, score)
         self.counters[0]["is_quiet"] = 0
         for arm in duel:
@@ -81,7 +78,19 @@ class PooledUCBState(NamedTuple):
             self.consider(first + second - self.counters[0]["leader"])
 
     def annotate(self, duel: Duel, context: None) -> int:
-        return _NOBODY
+        first, second = duel
+        self.counters[0]["round"] += 1
+        challenger = first if self.results[first] < self.results[second] else second
+        if first != second:
+            self.pending[challenger] += 1
+            self.is_stale[challenger] = True
+        return challenger
+
+    def cancel(self, duel: Duel, challenger: int) -> None:
+        counters = self.counters[0]
+        counters["round"], counters["next_review"] = counters["round"] - 1, 0
+        if duel[0] != duel[1]:
+            self.pending[challenger] -= 1
 
     def needs_service(self) -> bool:
         return self.pool.is_full()
@@ -106,12 +115,12 @@ class PooledUCBState(NamedTuple):
         if arm == leader or not self.available[arm] or self.is_sure(lead, duels):
             return -math.inf
         if self.results[arm] + self.pending[arm] == 0:
-            return _UNTRIED + float(self.luck[arm])
+            return _UNTRIED + float(self.jitter[arm])
         margin, worth = self.pool.estimate(arm, leader)
         worth += self.pending[arm]
         effort = max(min(self.review[0]["rivals"] * worth, self.review[0]["worth"]), worth)
         level = math.log(1.0 + self.exploration * self.review[0]["round_at_review"] / effort)
-        bound = margin + math.sqrt(level / (2.0 * worth)) + self.luck[arm]
+        bound = margin + math.sqrt(level / (2.0 * worth)) + self.jitter[arm]
         # Open asks are shared among all the arms whose bound is above 0.
         return float(bound / (1 + self.pending[arm]))
 
@@ -119,14 +128,14 @@ class PooledUCBState(NamedTuple):
         counters, review, arms = self.counters[0], self.review[0], len(self.available)
         if counters["leader"] == _NOBODY:
             for arm in range(arms):
-                self.luck[arm] = 1e-9 * rng.random()
+                self.jitter[arm] = 1e-9 * rng.random()
         counters["next_review"] = counters["round"] + 1 + counters["round"] // _ROUNDS_PER_REVIEW
         review["sure_level"] = math.log(counters["round"] + arms)
         self.sweep_pairs()
         if counters["leader"] == _NOBODY or not self.may_lead[counters["leader"]]:
             highest = -math.inf
             for arm in range(arms):
-                strength = self.pool.strength(arm) + self.luck[arm]
+                strength = self.pool.strength(arm) + self.jitter[arm]
                 if self.may_lead[arm] and strength > highest:
                     counters["leader"], highest = arm, strength
         counters["is_quiet"] = 0
@@ -171,7 +180,7 @@ class PooledUCB(ItemPolicy):
     """A leader duels the arm with the highest bound against it, or itself if none could beat it.
 
     An arm's margin over the leader is estimated from their own duels, and from all other duels
-    through a strength for each arm. That indirect is worth a limited amount of evidence, so duels
+    through a strength for each arm. That indirect evidence is worth a limited amount, so duels
     of the pair itself always prevail in the end. If the estimate is worth m duels, the bound adds
     `sqrt(ln(1 + exploration t / effort) / 2m)`. The effort is m for each rival of the leader, or
     the worth of all their estimates if that is less, so a crowd of arms is explored more thinly.
@@ -199,7 +208,7 @@ class PooledUCB(ItemPolicy):
             may_lead=np.ones(arms, bool),
             is_stale=np.ones(arms, bool),
             priorities=np.zeros(arms),
-            luck=np.zeros(arms),
+            jitter=np.zeros(arms),
             defeats=np.zeros(arms, np.int64),
             results=np.zeros(arms, np.int64),
             pending=np.zeros(arms, np.int64),

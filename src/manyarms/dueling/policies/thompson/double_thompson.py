@@ -77,7 +77,7 @@ class DoubleThompsonState(NamedTuple):
                     posterior.add_win(winner, loser)
 
     def annotate(self, duel: Duel, context: None) -> None:
-        return None
+        self.rounds[0] += 1
 
 
 @settings

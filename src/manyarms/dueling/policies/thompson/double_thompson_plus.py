@@ -61,7 +61,7 @@ class DoubleThompsonPlusState(NamedTuple):
         self.plain.update(duel, score, note)
 
     def annotate(self, duel: Duel, context: None) -> None:
-        return None
+        self.plain.annotate(duel, context)
 
 
 @settings

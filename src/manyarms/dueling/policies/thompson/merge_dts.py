@@ -32,7 +32,8 @@ class MergeDTSState(NamedTuple):
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
         counters = self.counters[0]
-        if counters["round"] == 0:
+        if not counters["is_shuffled"]:
+            counters["is_shuffled"] = 1
             for place in range(1, len(self.arms)):
                 other = uniform_index(rng, place + 1)
                 self.arms[place], self.arms[other] = self.arms[other], self.arms[place]
@@ -58,7 +59,7 @@ class MergeDTSState(NamedTuple):
             self.wins[second, first] += 1.0 - score
 
     def annotate(self, duel: Duel, context: None) -> None:
-        return None
+        self.counters[0]["round"] += 1
 
     def needs_service(self) -> bool:
         return bool(
@@ -178,7 +179,11 @@ class MergeDTS(ItemPolicy):
             starts=np.minimum(np.arange(arms + 1, dtype=np.int64) * self.batch_size, arms),
             drawn_wins=np.zeros(arms, np.int64),
             counters=fields(
-                round=0, batches=-(-arms // self.batch_size), turn=0, next_stage=arms // 2
+                round=0,
+                is_shuffled=0,
+                batches=-(-arms // self.batch_size),
+                turn=0,
+                next_stage=arms // 2,
             ),
         )
 

@@ -1,18 +1,23 @@
 """A policy's state, run in the interpreter until machine code is worth loading."""
 
+import math
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
-from manyarms.core.jit.compilation import is_compiled
+from manyarms.core.arrays import Floats, Integers
+from manyarms.core.jit.compilation import borrow, compiled, is_compiled
+from manyarms.core.jit.native import NativeCall
 from manyarms.core.jit.native_policy import NativePolicy
 from manyarms.core.protocol import needs_service
 
 # Loading machine code takes longer than this, and a command makes only a call or two.
 _INTERPRETED_SECONDS = 0.1
 _INTERPRETED_CALLS = 32
+_INTERPRETED_RESULTS = 500
 # One interpreted pass over a larger state takes longer too.
 _INTERPRETED_BYTES = 2**24
 _loaded: set[type] = set()
@@ -31,12 +36,52 @@ def _size(value: Any) -> int:
     return sum(map(_size, value)) if isinstance(value, tuple) else getattr(value, "nbytes", 0)
 
 
+@compiled
+class _Rows(NamedTuple):
+    rows: Any
+
+    def at(self, row: int) -> Any:
+        return self.rows[row]
+
+
+@compiled
+class _Pairs(NamedTuple):
+    rows: Integers
+
+    def at(self, row: int) -> tuple[int, int]:
+        return self.rows[row, 0], self.rows[row, 1]
+
+
+@compiled
+class _Nothing(NamedTuple):
+    rows: None = None
+
+    def at(self, row: int) -> None:
+        return None
+
+
+def _rows_or_nothing(contexts: Any) -> _Rows | _Nothing:
+    return _Nothing() if contexts is None else _Rows(contexts)
+
+
+def _teach(owned: Any, actions: Any, feedbacks: Floats, contexts: Any, start: int) -> int:
+    """Goes on until the state needs service, and returns the first result not yet taught."""
+    state = borrow(owned)
+    for row in range(start, len(feedbacks)):
+        action = actions.at(row)
+        state.update(action, feedbacks[row], state.annotate(action, contexts.at(row)))
+        if needs_service(state):
+            return row + 1
+    return len(feedbacks)
+
+
 class Agent:
     def __init__(self, state: Any, sign: float, has_just_chosen: bool = False) -> None:
         self.state, self._sign, self.has_just_chosen = state, sign, has_just_chosen
         self._seconds, self._calls = 0.0, 0
         self._native: NativePolicy | None = None
         self._can_compile = is_compiled(state)
+        self._has_chances = self.can("probability")
         self._is_large = _size(state) > _INTERPRETED_BYTES
 
     def _service(self) -> None:
@@ -73,7 +118,38 @@ class Agent:
         self._call("update", action, self._sign * value, note)
 
     def annotate(self, action: Any, context: Any) -> Any:
+        self._service()
+        self.has_just_chosen = True
         return _kept(self._call("annotate", action, context))
+
+    def withdraw(self, action: Any, note: Any, failed: bool) -> bool:
+        """An awaited result will not come. False if the state must be rebuilt without it."""
+        method = "fail" if failed and self.can("fail") else "cancel"
+        if not self.can(method):
+            return True
+        self._service()
+        self.has_just_chosen = False
+        return self._call(method, action, note) is not False
+
+    def probability(self, action: Any, note: Any) -> float | None:
+        chance = self._call("probability", action, note) if self._has_chances else math.nan
+        return None if math.isnan(chance) else float(chance)
+
+    def learn(self, actions: NDArray[Any], values: Floats, contexts: Any) -> None:
+        """Teach a new state all the results."""
+        feedbacks = self._sign * values
+        with np.errstate(all="ignore"):
+            if self.can("learn"):
+                self.state = self.state.learn(actions, feedbacks, contexts)
+                return
+            is_duel = actions.ndim == 2 and actions.dtype == np.int64
+            columns = (_Pairs if is_duel else _Rows)(actions), feedbacks, _rows_or_nothing(contexts)
+            is_long = len(values) > _INTERPRETED_RESULTS and not isinstance(contexts, list)
+            teach = NativeCall(_teach) if is_long and self._can_compile else _teach
+            taught = 0
+            while taught < len(values):
+                self._service()
+                taught = teach(self.state, *columns, taught)
 
     def recommend(self) -> Any:
         return _kept(self._call("recommend"))

@@ -1,0 +1,112 @@
+"""Studies that format 1's last release wrote."""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import manyarms as ma
+from manyarms.study.storage import sql
+
+pytestmark = pytest.mark.usefixtures("interpreted")
+STORED = Path(__file__).parent / "stored" / "format-1"
+
+
+@pytest.fixture
+def killed(tmp_path):
+    """All but one of its results are in the write-ahead log. Only y pays."""
+    for name in ("killed.db", "killed.db-wal"):
+        shutil.copy(STORED / name, tmp_path)
+    return tmp_path / "killed.db"
+
+
+def assert_goes_on(study):
+    assert study.result_count == 32 and [ticket.id for ticket in study.pending()] == [3]
+    study.tell(3, 3.0, tags={"voter": "v"})
+    assert [ticket.action for ticket in study.ask_many(3)] == ["y"] * 3
+    for key in study.history().query("arm == 'y'")["id"]:
+        study.amend(key, -3.0)
+    assert study.ask().action != "y"
+
+
+@pytest.mark.filterwarnings("ignore:this version of")
+@pytest.mark.parametrize("name", ["linear", "continuous", "dueling"])
+def test_it_opens_whole(tmp_path, name):
+    study = ma.Study.open(shutil.copy(STORED / f"{name}.db", tmp_path))
+    study.export(tmp_path / "now.csv")
+    exports = tmp_path / "now.csv", STORED / f"{name}.csv"
+    now, then = (pd.read_csv(each, parse_dates=["time"]) for each in exports)
+    pd.testing.assert_frame_equal(now[then.columns], then)
+    assert [ticket.id for ticket in study.pending()] == [22]
+    study.tell(22, 1.0)
+    assert study.ask().id == 23 and study.recommend().results == 22
+    assert ma.Study.open(tmp_path / f"{name}.db").id == study.id
+
+
+def test_a_killed_study_keeps_what_was_in_its_write_ahead_log(killed, tmp_path):
+    with ma.Study.open(killed):
+        shutil.copy(killed, tmp_path / "alone.db")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["alone.db", "killed.db"]
+    assert_goes_on(ma.Study.open(tmp_path / "alone.db"))
+
+
+def test_a_stray_write_ahead_log_is_not_overwritten(killed):
+    killed.unlink()
+    with pytest.raises(ma.InputError, match="-wal is part of a study"):
+        ma.Study.create(killed, ma.dueling.Items(["a", "b"]))
+
+
+KILLER = """
+import os, sys, manyarms as ma
+from manyarms.study.storage.sql import SqlStore
+run = SqlStore.run
+for place, path in enumerate(sys.argv[1:]):
+    if pid := os.fork():
+        os.waitpid(pid, 0)
+        continue
+    def dying(store, sql, *values, left=[place], **options):
+        left[0] -= 1
+        if left[0] < 0:
+            os.kill(os.getpid(), 9)
+        if sql == "BEGIN IMMEDIATE":
+            run(store, "PRAGMA cache_size = 1")  # so that changes reach the file before the commit
+        return run(store, sql, *values, **options)
+    SqlStore.run = dying
+    ma.Study.open(path)
+    print("finished", flush=True)
+    os._exit(0)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="forks")
+def test_a_migration_killed_before_any_statement_loses_nothing(killed, tmp_path):
+    copies = [tmp_path / f"{place}.db" for place in range(21)]
+    for copy in copies:
+        shutil.copy(killed, copy), shutil.copy(f"{killed}-wal", f"{copy}-wal")
+    command = [sys.executable, "-c", KILLER, *copies]
+    output = subprocess.check_output(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    assert 1 <= Counter(output.split())[b"finished"] < 10
+    for copy in copies:
+        assert ma.Study.open(copy).result_count == 32
+    assert_goes_on(ma.Study.open(copies[12]))
+
+
+def test_on_postgresql(killed, postgres):
+    import psycopg
+
+    names = {name: f"manyarms_{name}" for name in sql._RELATIONS}
+    with closing(sqlite3.connect(killed)) as old, psycopg.connect(postgres) as new:
+        for statement in sql._FORMAT_1:
+            new.execute(statement.format(key="BIGINT", bytes="BYTEA", **names))
+        for table in ("manyarms_study", "manyarms_events"):
+            for row in old.execute(f"SELECT * FROM {table}"):
+                new.execute(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(row))})", row)
+    assert_goes_on(ma.Study.open(postgres))
