@@ -11,6 +11,7 @@ SPEED = [
     "engine",
     "experiments",
     "study",
+    "storage",
     "commands",
 ]
 REGRET = ["linear_regret", "continuous_regret", "dueling_regret", "votes_regret"]

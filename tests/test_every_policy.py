@@ -74,6 +74,7 @@ def uniform_rate(problem, kind):
     return rate(problem, Random(), kind, 2_000, 1)
 
 
+@pytest.mark.slow
 def test_learns(policy, problem):
     kind = policy.aims_at
     assert 0 <= rate(problem, policy, kind, 100_000, 4) < 0.4 * uniform_rate(problem, kind)
@@ -85,6 +86,7 @@ def test_learns(policy, problem):
     ids=lambda entry: entry.kind,
     indirect=True,
 )
+@pytest.mark.slow
 def test_learns_from_late_feedback_in_any_order(policy, problem):
     horizon, batch = 6_000, 8
     facts = problem.facts(horizon)

@@ -27,6 +27,7 @@ def manyarms(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["linear", "continuous", "dueling"])
+@pytest.mark.slow
 def test_each_example_prints_a_table_and_writes_its_files(manyarms, tmp_path, name):
     assert f"manyarms run {name}.toml" in manyarms("example", name).stdout
     done = manyarms("run", f"{name}.toml")
@@ -42,6 +43,7 @@ def test_an_example_never_replaces_an_edited_file(manyarms, tmp_path):
     assert not (tmp_path / "dueling.toml").exists()
 
 
+@pytest.mark.slow
 def test_only_a_first_run_says_that_it_is_compiling(manyarms, tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     (tmp_path / "small.toml").write_text(SMALL.replace("RUCB", "RMED1"))

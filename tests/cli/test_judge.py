@@ -123,3 +123,10 @@ def test_votes_without_seats_do_not_vouch_for_the_judge(study, tmp_path):
     (tmp_path / "votes.csv").write_text("a,b,wins_a,wins_b\nx,y,60,40\n")
     study("new", "--votes", "votes.csv")
     assert study("status", "--json")["leaderboard"]["seat_bias"] is None
+
+
+def test_undo_retracts_the_last_vote_and_puts_its_pair_again(study):
+    study("new", "--items", "a,b,c")
+    assert study("judge", "--json", keys="u11u2tuusq")["votes"] == 1
+    history, pending = stored()
+    assert (history["ticket"].tolist(), history["value"].tolist(), pending) == ([2], [1], [])

@@ -101,3 +101,21 @@ def test_a_mistake_is_explained_and_creates_nothing(study, tmp_path, words, mess
     with pytest.raises(ma.InputError, match=message):
         study(*words)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_corrections(study):
+    study("new", "--param", "x=0:1", "--exact")
+    study("ask", "-n", 5, "--distinct")
+    study("tell", 1, 915, "--tag", "operator=Ana")
+    study("tell", 2, 3)
+    study("amend", 1, -91.5)
+    study("retract", 2)
+    study("fail", 3, "out of memory")
+    with ma.Study.open("s.db") as opened:
+        study("amend", opened.observe({"x": 0.5}, 7), 8)
+    assert study("expire", "--older-than", "24h", "--json") == {"expired": 0}
+    assert study("expire", "--older-than", "0s", "--value", 0, "--json") == {"expired": 2}
+    rows = [(row["value"], row["operator"]) for row in study("export", "--json")]
+    assert rows == [(-91.5, "Ana"), (8, None), (0, None), (0, None)]
+    with pytest.raises(ma.InputError, match="such as 90s"):
+        study("expire", "--older-than", "a while")

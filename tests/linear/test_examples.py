@@ -13,12 +13,14 @@ def run(monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_the_reduction_costs_on_a_steady_problem_and_pays_under_drift(run):
     steady, drifting = run("linear_reduction.py")["regret"].values()
     assert steady["Reduction(Exp2)"] > 5 * steady["LinUCB"]
     assert drifting["Reduction(Exp2)"] < drifting["LinUCB"] / 3
 
 
+@pytest.mark.slow
 def test_the_exponents_on_the_unit_ball(run):
     exponents = run("linear_unit_ball.py")["exponents"]
     assert exponents["adversarial, BallFTRL"] == pytest.approx(0.5, abs=0.1)

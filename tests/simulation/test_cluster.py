@@ -30,6 +30,7 @@ def client():
         yield client
 
 
+@pytest.mark.slow
 def test_the_command_line_gives_the_same_tables_on_a_cluster(client, tmp_path):
     for name, words in [("local", []), ("remote", ["--scheduler", client.scheduler.address])]:
         command = [sys.executable, "-m", "manyarms", "run", EXAMPLES / "continuous.toml", "--json"]
@@ -57,6 +58,7 @@ def test_a_users_code_travels_and_its_failure_comes_back(client):
     np.testing.assert_array_equal(caught.value.result.regret("HOO"), local.regret("HOO"))
 
 
+@pytest.mark.slow
 def test_killing_a_worker_midway_changes_no_number(client):
     victim = next(iter(client.run(os.getpid).values()))
     killed = threading.Event()

@@ -112,6 +112,7 @@ def test_an_objective_is_known_by_its_code_and_what_it_closes_over():
 @pytest.mark.parametrize(
     "use", ["import conf; return conf.ARM, None", "return self.conf.ARM, None"]
 )
+@pytest.mark.slow
 def test_an_edit_to_a_users_other_module_is_noticed(tmp_path, use):
     script = SCRIPT.format(arm=0, extra=0).replace("return helper(), None", use)
     script = script.replace("Mine(), 1", "mine, 1").replace(
@@ -158,6 +159,7 @@ def saved_runs(folder):
     return 0
 
 
+@pytest.mark.slow
 def test_a_killed_experiment_resumes_to_the_same_numbers(tmp_path, played):
     plan = tmp_path / "plan.toml"
     plan.write_text("""

@@ -38,6 +38,7 @@ def acknowledged(place, mode):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="forks")
+@pytest.mark.slow
 def test_eight_processes_lose_and_repeat_nothing(place):
     assert acknowledged(place, "together") == list(range(1, 201))
     assert sorted(ma.Study.open(place).history()["ticket"]) == list(range(1, 201))

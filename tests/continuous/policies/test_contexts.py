@@ -52,6 +52,7 @@ def test_matches_a_plain_transcription_while_the_tree_grows(monkeypatch):
     assert len(balls) > 20
 
 
+@pytest.mark.slow
 def test_regret_grows_no_faster_than_the_bound_for_a_ridge():
     regret = ma.simulate(EASY[2], {"it": ContextualZooming()}, 10**6, 1, checkpoints=[10**4])
     short, long = regret.regret("it")[0]

@@ -150,6 +150,7 @@ def test_tangents_never_hide_an_arm_that_a_full_sum_would_find(divergence, noise
 
 
 @pytest.mark.parametrize("goal", ["maximize", "minimize"])
+@pytest.mark.slow
 def test_regret_is_near_the_lower_bound(goal):
     means = MEANS if goal == "maximize" else 1 - MEANS
     problem = Objective(means, SPACE, noise=ma.Bernoulli(), goal=goal)

@@ -54,6 +54,7 @@ def test_repeats_late_results_and_unasked_ones_give_the_exact_posterior(shifting
     assert driver.state.recommend() == (means - np.sqrt(variances)).argmax()
 
 
+@pytest.mark.slow
 def test_regret_on_draws_from_the_prior_is_within_the_papers_bound():
     """Its Theorem 1, with the information gained from the plays in place of the most possible."""
     prior, n, sd = np.exp(-((PLACES[:, None] - PLACES) ** 2) / (2 * 0.1**2)), 2_000, 0.1

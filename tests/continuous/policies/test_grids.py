@@ -49,6 +49,7 @@ def test_ucbc_matches_a_plain_transcription():
 
 
 @pytest.mark.parametrize("horizon", [10**4, 10**6])
+@pytest.mark.slow
 def test_ucbc_regret_is_within_that_of_its_bins_and_of_ucb1(horizon):
     chances = Objective(numba.njit(lambda x: 1 - abs(x[0] - 0.3)), LINE, 1, ma.Bernoulli())
     bins = math.ceil((horizon / math.log(horizon)) ** (1 / 3))
@@ -81,6 +82,7 @@ def exponent(problem, policy):
     return math.log2(long / short) / 6
 
 
+@pytest.mark.slow
 def test_only_adaptive_policies_gain_from_a_single_sharp_peak():
     peak = Objective(numba.njit(lambda x: 1 - abs(x[0] - 0.3)), LINE, best=1)
     comb = Objective(numba.njit(lambda x: -abs((x[0] + 0.03) % 0.1414 - 0.0707)), LINE, best=0)

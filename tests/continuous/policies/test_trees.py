@@ -195,12 +195,14 @@ def test_one_lucky_result_does_not_move_the_recommendation(policy):
 
 
 @pytest.mark.parametrize("policy", [POO(), StoSOO()])
+@pytest.mark.slow
 def test_simple_regret_falls(policy):
     problem = DoubleSine(shift=0.17)
     assert final_regret(problem, policy, 30_000, 5, "simple").mean() < 0.03
 
 
 @pytest.mark.parametrize("variance_aware", [False, True])
+@pytest.mark.slow
 def test_hct_regret_grows_like_a_square_root_or_slower(variance_aware):
     problem, policy = DoubleSine(shift=0.17), HCT(variance_aware=variance_aware)
     short, long = (final_regret(problem, policy, n, 2).mean() for n in (10**5, 10**7))

@@ -60,6 +60,7 @@ def test_matches_a_plain_transcription_while_the_tree_grows(monkeypatch):
 
 
 @given(st.integers(1, 3), st.sampled_from([0.002, 0.02, 0.2]), st.integers(0, 1000))
+@pytest.mark.slow
 def test_the_balls_always_cover_the_space(dimension, noise_sd, seed):
     driver = Driver(Zooming(lipschitz=2, noise_sd=noise_sd), cube(dimension), 130)
     rng = np.random.default_rng(seed)

@@ -53,6 +53,7 @@ def installed(tmp_path):
     return Installation(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_cache_is_used_until_a_policy_is_edited_and_is_then_cleared(installed):
     [(regret, compiled)] = installed.run()
     assert compiled and installed.run() == [(regret, False)]
@@ -65,6 +66,7 @@ def test_the_cache_is_used_until_a_policy_is_edited_and_is_then_cleared(installe
     assert before and not before & installed.cached()
 
 
+@pytest.mark.slow
 def test_processes_that_start_at_once_on_a_read_only_install_fill_one_cache(installed):
     installed.make_read_only()
     [regret] = {regret for regret, _ in installed.run(processes=3)}
@@ -72,6 +74,7 @@ def test_processes_that_start_at_once_on_a_read_only_install_fill_one_cache(inst
     assert all(installed.home in path.parents for path in installed.cached())
 
 
+@pytest.mark.slow
 def test_it_runs_where_nothing_can_be_written(installed):
     installed.make_read_only()
     installed.home.touch()
@@ -79,6 +82,7 @@ def test_it_runs_where_nothing_can_be_written(installed):
     assert compiled and regret < 10 and not installed.cached()
 
 
+@pytest.mark.slow
 def test_a_damaged_cache_is_dropped(installed):
     expected = installed.run()
     for path in installed.cached():

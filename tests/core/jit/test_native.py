@@ -1,6 +1,9 @@
 """No stale machine code for users' own states and functions."""
 
 import json
+import os
+import subprocess
+import sys
 from typing import NamedTuple
 
 import numba
@@ -87,3 +90,22 @@ def test_a_changed_global_of_a_jitted_function_takes_effect(monkeypatch):
         monkeypatch.setitem(globals(), "ARM", arm)
         regret = final_regret(problem, Always(np.zeros(1)), 10, 1)
         assert regret[0] == pytest.approx(arm)
+
+
+WITHOUT_JIT = """
+import manyarms as ma
+from manyarms import continuous, dueling, linear
+for problem, policies in (
+    (linear.RandomStochastic(5, 2), [linear.recommended(), linear.PhasedElimination()]),
+    (continuous.Garland(), [continuous.recommended(), continuous.HOO()]),
+    (dueling.RandomMatrix(4), [dueling.DoubleThompson()]),
+):
+    print(ma.simulate(problem, policies, 60, runs=1).summary()["mean"].gt(0).all())
+print(ma.Study.create(None, continuous.Box({"x": (0, 1)})).run(lambda a: a["x"], 20).results)
+"""
+
+
+def test_everything_runs_with_numba_turned_off():
+    command = [sys.executable, "-W", "error", "-c", WITHOUT_JIT]
+    output = subprocess.check_output(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    assert output.split() == [b"True"] * 3 + [b"20"]

@@ -39,6 +39,7 @@ def test_exp4_follows_a_plain_transcription(listed):
         driver.update(duel, score, note)
 
 
+@pytest.mark.slow
 def test_exp4_is_under_its_bound_where_a_policy_without_contexts_is_not():
     problem, n = ContextualPreferences([LADDER, np.flip(LADDER), CYCLE]), 10**6
     bound = 2 * 6 * np.sqrt(3 * n * np.log(27 / 0.05))

@@ -1,9 +1,11 @@
 import numba
 import numpy as np
+import pytest
 
 from manyarms.dueling.policies.thompson.bernoulli_draws import bernoulli_draws, first_digits
 
 
+@pytest.mark.slow
 def test_coins_have_their_chances_even_below_the_resolution_of_their_digits():
     @numba.njit
     def heads(many, rng, chances, thresholds, tosses):

@@ -19,6 +19,7 @@ def test_the_chance_of_being_better_survives_a_long_lopsided_spell():
 @pytest.mark.parametrize(
     ("a", "b"), [(1, 1), (4, 4), (1, 2), (9, 2), (3, 9), (20, 21), (400, 440), (30, 1), (500, 600)]
 )
+@pytest.mark.slow
 def test_draws_above_half_follow_the_truncated_law(a, b):
     rng, law = np.random.default_rng(0), stats.beta(a, b)
     draws = [beta_above_half(rng, a, b, law.sf(0.5)) for _ in range(4000)]

@@ -39,6 +39,7 @@ def last_rate(problem, policy, kind, horizon=40_000, runs=3):
 
 @quietly
 @pytest.mark.parametrize("policy", POLICIES, ids=repr)
+@pytest.mark.slow
 def test_odd_matrices(policy):
     for matrix in ([[0.5]], np.full((3, 3), 0.5)):
         for compiled in (True, False):
@@ -126,6 +127,17 @@ def test_a_failed_assumption_is_said_once(policy, problem, message):
     with pytest.warns(dueling.AssumptionWarning, match=message) as caught:
         ma.simulate(problem, policy, 10, runs=3, compiled=False)
     assert len(caught) == 1
+
+
+def test_sparse_borda_says_when_differences_are_not_sparse():
+    """Two arms each beat five others, so they differ on ten, and by nearly nothing in all."""
+    matrix = np.full((12, 12), 0.5)
+    for arm, beaten, chance in ((0, slice(2, 7), 0.9002), (1, slice(7, 12), 0.9)):
+        matrix[arm, beaten], matrix[beaten, arm] = chance, 1 - chance
+    problem = dueling.PreferenceMatrix(matrix)
+    with pytest.warns(dueling.AssumptionWarning, match="sparsity"):
+        ma.simulate(problem, dueling.SparseBorda(), 10, compiled=False)
+    ma.simulate(problem, dueling.SparseBorda(sparsity=10), 10, compiled=False)
 
 
 def test_assumptions_that_hold_are_not_mentioned():

@@ -95,6 +95,7 @@ CYCLE = [[0.5, 0.9, 0.1, 0.7], [0.1, 0.5, 0.9, 0.7], [0.9, 0.1, 0.5, 0.4], [0.3,
         (DoubleThompsonPlus(), PlainDoubleThompsonPlus),
     ],
 )
+@pytest.mark.slow
 def test_the_next_duel_has_the_law_of_a_plain_transcription(policy, plain, matrix):
     problem, rng, plain = PreferenceMatrix(matrix), np.random.default_rng(0), plain()
     driver, wins = Driver(policy, problem.space, 1500), np.zeros_like(problem.matrix)
@@ -125,6 +126,7 @@ def test_the_next_duel_has_the_law_of_a_plain_transcription(policy, plain, matri
     ("policy", "plain"),
     [(DoubleThompson(), PlainDoubleThompson), (DoubleThompsonPlus(), PlainDoubleThompsonPlus)],
 )
+@pytest.mark.slow
 def test_the_law_holds_among_many_arms_that_have_mostly_not_met(policy, plain):
     driver, wins = Driver(policy, Items(range(32)), 1), np.zeros((32, 32))
     # Arm 0 has met too many rivals to toss them singly, and the others have not.
@@ -220,6 +222,7 @@ def test_rucb_is_under_its_high_probability_bound():
 
 
 @pytest.mark.parametrize("policy", [RUCB(), DoubleThompson(), CCB()])
+@pytest.mark.slow
 def test_regret_grows_like_a_logarithm(policy):
     decades = [10**4, 10**5, 10**6]
     result = ma.simulate(PreferenceMatrix(LOPSIDED), {"it": policy}, 10**6, 20, checkpoints=decades)

@@ -45,6 +45,7 @@ REFERENCES = [
     REFERENCES,
     ids=[f"{type(policy).__name__}-{name}" for policy, name, _ in REFERENCES],
 )
+@pytest.mark.slow
 def test_reference_regret(policy, name, reference):
     read = dueling.PreferenceMatrix.read
     matrix = (arxiv() if name == "arxiv6" else read(shared(f"matrices/{name}.csv"))).matrix

@@ -113,6 +113,7 @@ def changing(space, theta):
     ],
     ids=lambda each: getattr(each, "__name__", type(each).__name__),
 )
+@pytest.mark.slow
 def test_mean_regret_is_under_the_bound(policy, space, environment):
     for rng in map(np.random.default_rng, range(3)):
         problem, horizon = environment(space(rng), unit_rows(rng, 1, 3)[0]), 200_000
@@ -128,6 +129,7 @@ def test_mean_regret_is_under_the_bound(policy, space, environment):
     ("problem", "constant"),
     [(linear.HardBall(6), 1 / (16 * 3**0.5)), (linear.HardCube(6), np.exp(-2) / 8)],
 )
+@pytest.mark.slow
 def test_no_policy_gets_under_a_lower_bound(problem, constant):
     result = ma.simulate(problem, [LinTS()], N, runs=30)
     lower = result.bounds[None]

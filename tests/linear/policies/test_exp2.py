@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from support import Driver, reference_instance, unit_rows
 
+import manyarms as ma
 from manyarms.linear import Arms, Exp2
 
 TRACE = [
@@ -43,3 +44,10 @@ def test_matches_a_plain_transcription(delay, count, dimension):
             loss = rng.uniform(-1, 1)
             driver.update(arm, loss, note)
             estimates += effect * loss
+
+
+def test_a_failed_factorisation_is_an_error():
+    driver = Driver(Exp2(), Arms(np.eye(2)), 100)
+    driver.state.estimate[:] = np.nan
+    with pytest.raises(ma.InputError, match="singular"):
+        driver.select()

@@ -47,8 +47,9 @@ class LinTS(Policy):
 
     Paper: Agrawal and Goyal (2013); Lattimore and Szepesvari, section 36.3.
     Assumes: linear means, and noise of standard deviation `noise_sd`.
-    Guarantee: Bayesian regret of order `d sqrt(n)`, up to logarithms. For a fixed theta it has
-    none as it stands; the paper's `d^1.5 sqrt(n)` needs `inflation = sqrt(9 d ln(n / delta))`.
+    Guarantee: Bayesian regret of order `d sqrt(n)`, up to logarithms (Russo and Van Roy, 2014).
+    For a fixed theta it has none as it stands; the paper's `d^1.5 sqrt(n)` needs
+    `inflation = sqrt(9 d ln(n / delta))`.
     Cost: O(Kd + d^2) a round; O(d^2) on the ball or the cube.
     Departures: `inflation` is 1 by default, far below the paper's.
     """

@@ -226,13 +226,19 @@ class SqlStore(Store):
         return self._select(names, condition, after, upto)
 
     def outline(self, upto: int) -> tuple[int, Sequence[Event]]:
-        ((count, tickets),) = self.run(
-            "SELECT count(*), max(ticket) FROM {events} WHERE number <= ?", (upto,)
+        members = f"kind IN ('{ADD}', '{RETIRE}')"
+        ((count, tickets, mentions, changes),) = self.run(
+            "SELECT count(*), COALESCE(max(ticket), 0), count(ticket), "
+            f"count(*) FILTER (WHERE {members}) FROM {{events}} WHERE number <= ?",
+            (upto,),
         )
         self._require_whole(count, upto)
         closed = f"SELECT 1 FROM {{events}} WHERE ticket = e.ticket AND kind <> '{ASK}'"
-        wanted = f"kind IN ('{ADD}', '{RETIRE}', '{ASK}') AND NOT EXISTS ({closed} AND number <= ?)"
-        return tickets or 0, self._events(f"number <= ? AND {wanted} ORDER BY number", upto, upto)
+        is_open = f"kind = '{ASK}' AND NOT EXISTS ({closed} AND number <= ?)"
+        # Knowing how many there are, a search from the end usually stops at once.
+        latest = "AND number <= ? ORDER BY number DESC LIMIT ?"
+        asks = self._events(f"{is_open} {latest}", upto, upto, 2 * tickets - mentions)
+        return tickets, sorted(asks + self._events(f"{members} {latest}", upto, changes))
 
     def begin(self) -> None:
         self.run(self.begin_writing)

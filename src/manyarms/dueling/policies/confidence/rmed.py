@@ -198,6 +198,7 @@ class RMED1(ItemPolicy):
     Assumes: a Condorcet winner.
     Guarantee: expected strong regret tends to ln n times the sum of `gap / kl(1/2 - gap, 1/2)`,
     which is the lower bound if the winner is the cheapest arm with which to rule out each other.
+    The bound at a finite n has a further term of order K^(2 + epsilon).
     Cost: O(K) a round; O(K^2) memory.
     Departures: none.
     """
