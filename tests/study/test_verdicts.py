@@ -5,7 +5,6 @@ import pytest
 
 import manyarms as ma
 from manyarms import continuous, dueling, linear
-from manyarms.inference.means import linear_means, mean_at, surest_best
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 
@@ -30,39 +29,7 @@ def test_one_lucky_result_does_not_win(policy, goal, sign):
     results = [({"x": 0.2}, sign)] * 50 + [({"x": 0.8}, sign * value) for value in [3] + [0] * 49]
     verdict = ma.Study.create(None, LINE, policy, goal, results=results).recommend()
     assert verdict.action["x"] == pytest.approx(0.2, abs=0.06)
-    assert verdict.interval[0] < verdict.estimate == sign < verdict.interval[1]
-
-
-@pytest.mark.parametrize("truth", ["equal arms", "linear", "not linear", "rare wins"])
-def test_the_interval_of_the_chosen_arm_covers_its_mean(truth):
-    rng, covered = np.random.default_rng(0), []
-    for _ in range(200):
-        features = rng.normal(size=(12, 3))
-        means = {"linear": features @ rng.normal(size=3), "not linear": rng.normal(size=12)}.get(
-            truth, np.full(12, 0.1)
-        )
-        arms = rng.integers(12, size=100)
-        noise = rng.normal(size=100)
-        values = 1.0 * (rng.random(100) < 0.1) if truth == "rare wins" else means[arms] + noise
-        estimates = linear_means(features, arms, values, 0.95)
-        best = surest_best(estimates, 1, [])[0]
-        covered.append(abs(estimates.means[best] - means[best]) <= estimates.half_widths[best])
-        assert estimates.half_widths[best] < 3
-    assert np.mean(covered) >= 0.93
-
-
-@pytest.mark.parametrize("noise", [0.01, 0.3])
-@pytest.mark.parametrize(("dimension", "power"), [(1, 1), (1, 2), (6, 1), (10, 2)])
-def test_the_interval_near_a_peak_covers_the_mean(noise, dimension, power):
-    rng, covered, widths = np.random.default_rng(0), [], []
-    for _ in range(100):
-        points = rng.normal(size=(301, dimension)) * 0.15
-        points[0] /= 4
-        means = -(np.linalg.norm(points, axis=1) ** power)
-        _, (low, high) = mean_at(points[1:] - points[0], rng.normal(means[1:], noise), 0.95)
-        covered.append(low <= means[0] <= high)
-        widths.append(high - low)
-    assert np.mean(covered) >= 0.92 and np.median(widths) < 0.5 + 30 * noise
+    assert verdict.interval[0] < sign < verdict.interval[1]
 
 
 def test_run_stops_when_decided_and_takes_a_winners_name():

@@ -1,6 +1,5 @@
 """`manyarms study`: the commands that make and drive a live study."""
 
-import dataclasses
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,27 +21,23 @@ from manyarms.cli.corrections import (
 from manyarms.cli.judge import judge
 from manyarms.cli.output import (
     JsonFlag,
-    finite_or_none,
     print_done,
     print_json,
     print_line,
-    print_table,
     records,
 )
-from manyarms.cli.rank import print_notes, study_leaderboard
+from manyarms.cli.status import status
 from manyarms.cli.study_new import new
 from manyarms.cli.study_terms import (
-    Confidence,
     Database,
     Encoding,
-    Tolerance,
+    action_text,
     listed,
     opened,
     parsed_json,
-    verdict_so_far,
 )
 from manyarms.core.errors import InputError
-from manyarms.core.text import cell_text, counted
+from manyarms.core.text import counted
 from manyarms.io.files import DEFAULT_ENCODING
 
 app = typer.Typer(help="Make and drive a live study.", no_args_is_help=True, rich_markup_mode=None)
@@ -52,8 +47,6 @@ app.command()(judge)
 for command in (amend, retract, cancel, fail, expire):
     app.command(context_settings=SIGNED)(command)
 
-_ROWS_PRINTED = 30
-
 
 def _tags(pairs: list[str]) -> dict[str, Any]:
     tags: dict[str, Any] = {}
@@ -62,12 +55,6 @@ def _tags(pairs: list[str]) -> dict[str, Any]:
             raise InputError(f"--tag {name}: write NAME=VALUE, once for each name")
         tags[name] = text
     return tags
-
-
-def _shown(action: Any) -> str:
-    if isinstance(action, dict):
-        return " ".join(f"{name}={value}" for name, value in action.items())
-    return " vs ".join(map(str, action)) if isinstance(action, tuple) else str(action)
 
 
 @app.command()
@@ -90,7 +77,7 @@ def ask(
             [{"id": t.id, "action": t.action, "probability": t.probability} for t in tickets]
         )
     for ticket in [] if as_json else tickets:
-        print_line(f"{ticket.id} {_shown(ticket.action)}")
+        print_line(f"{ticket.id} {action_text(ticket.action)}")
 
 
 @app.command(context_settings=SIGNED)
@@ -173,39 +160,4 @@ def export(
                 print_line(line)
 
 
-@app.command()
-def status(
-    database: Database,
-    plot: Annotated[Path | None, typer.Option(help="Save a plot here: PNG, SVG or PDF.")] = None,
-    confidence: Confidence = 0.95,
-    tolerance: Tolerance = None,
-    as_json: JsonFlag = False,
-) -> None:
-    """Show the best so far, the evidence and the open tickets."""
-    with opened(database) as study:
-        table, pending, results = study.status(), study.pending(), study.result_count
-        verdict = verdict_so_far(study, confidence, tolerance)
-        board = study_leaderboard(study)
-        if plot:
-            from manyarms.report.figures import save_figure
-
-            save_figure(study.plot(), plot)
-    if as_json:
-        best = verdict and dataclasses.asdict(verdict) | {
-            "estimate": finite_or_none(verdict.estimate),
-            "interval": list(map(finite_or_none, verdict.interval)),
-        }
-        tickets = [{"id": ticket.id, "action": ticket.action} for ticket in pending]
-        facts = {"results": results, "verdict": best, "pending": tickets, "table": records(table)}
-        print_json(facts | ({"leaderboard": board.to_dict()} if board else {}))
-        return
-    print_line(verdict or "There are no results yet.")
-    rows = table.head(_ROWS_PRINTED).astype(object).to_numpy()
-    print_table(list(table.columns), ([cell_text(cell) for cell in row] for row in rows), 1)
-    if len(table) > _ROWS_PRINTED:
-        print_line(f"{len(table) - _ROWS_PRINTED:,} more rows are in --json.")
-    if board:
-        print_notes(board)
-    print_line(f"Open tickets: {len(pending):,}")
-    for ticket in pending[:_ROWS_PRINTED]:
-        print_line(f"{ticket.id} {_shown(ticket.action)}")
+app.command()(status)

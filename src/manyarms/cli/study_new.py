@@ -69,6 +69,10 @@ def new(
         list[str] | None, typer.Option(help="A column of --arms to treat as categories.")
     ] = None,
     names: Annotated[str | None, typer.Option(help="The column of --arms with the names.")] = None,
+    variants: Annotated[
+        str | None, typer.Option(help="The variants of an A/B/n test: A,B,C")
+    ] = None,
+    control: Annotated[str | None, typer.Option(help="The arm to measure lifts against.")] = None,
     param: Annotated[list[str] | None, typer.Option(help=_PARAMETER_FORMS)] = None,
     exact: Annotated[
         bool, typer.Option("--exact", help="An action always gives one result.")
@@ -90,8 +94,8 @@ def new(
     from manyarms.ranking.votes.reading import read_votes
     from manyarms.study.study import Study
 
-    if sum(each is not None for each in (items, votes, arms, param)) != 1:
-        raise InputError("give exactly one of --items, --votes, --arms and --param")
+    if sum(each is not None for each in (items, votes, variants, arms, param)) != 1:
+        raise InputError("give exactly one of --items, --votes, --variants, --arms and --param")
     if results if votes else column or outcome:
         raise InputError("--column and --outcome go with --votes, and --results does not")
     if arms is None and (ignore or categorical or names):
@@ -103,6 +107,8 @@ def new(
         space, past = dueling.Items(found.names), found.results()
     elif items is not None:
         space = dueling.Items(listed(items))
+    elif variants is not None:
+        space = linear.Arms(names=listed(variants))
     elif arms is not None:
         space = linear.Arms.read(
             arms, names, ignore=ignore or (), categorical=categorical or (), encoding=encoding
@@ -114,6 +120,7 @@ def new(
         space,
         policy=policy and _policy(policy, space.family),
         exact=exact,
+        control=control,
         goal="minimize" if minimize else "maximize",
         seed=seed,
         horizon=horizon,

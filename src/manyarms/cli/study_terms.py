@@ -41,6 +41,12 @@ def listed(text: str) -> list[str]:
     return names
 
 
+def action_text(action: Any) -> str:
+    if isinstance(action, dict):
+        return " ".join(f"{name}={value}" for name, value in action.items())
+    return " vs ".join(map(str, action)) if isinstance(action, tuple) else str(action)
+
+
 def opened(database: str) -> "Study":
     from manyarms.study.study import Study
 

@@ -30,3 +30,12 @@ def cell_text(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.1f}" if 10 <= abs(value) < 1e12 else f"{value:.3g}"
     return f"{value:,}" if type(value) is int else printable(value)
+
+
+def rounded(value: float, width: float) -> str:
+    """With the decimals that an interval this wide deserves; if it is nil, with seven figures."""
+    if width == 0 and math.isfinite(value):
+        return f"{value:,.7g}"
+    if not (1e-9 < width < 1e12 and abs(value) < 1e12):
+        return cell_text(value)
+    return f"{value:z,.{max(1 - math.floor(math.log10(width / 3)), 0)}f}"

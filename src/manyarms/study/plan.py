@@ -82,6 +82,7 @@ def new_plan(
     horizon: int | None,
     bounds: tuple[float, float] | None,
     exact: bool,
+    control: Any = None,
 ) -> Plan:
     codec = codec_of(space)
     if goal not in codec.goals:
@@ -105,9 +106,14 @@ def new_plan(
     concrete = settled(policy, Task(space, horizon or _ENDLESS, goal, facts))
     if horizon is None and concrete != settled(policy, Task(space, 2 * _ENDLESS, goal, facts)):
         raise InputError(f"{name} must know how many results there will be; set horizon=")
-    plan = Plan(
-        space, concrete, goal, seed, horizon, facts, time.time(), _id_from(secrets.token_hex())
-    )
+    extras = {}
+    if control is not None:
+        with located("control"):
+            if space.family == "dueling":
+                raise InputError("duels have no control; it is one of a study's arms")
+            extras["control"] = codec.member_names([control])[0]
+    own_id = _id_from(secrets.token_hex())
+    plan = Plan(space, concrete, goal, seed, horizon, facts, time.time(), own_id, extras)
     with located(name):
         plan.start(space)
     return plan

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.study.codecs import Codec
-from manyarms.study.events import AMEND, ASK, CORRECTIONS, FAIL, OUTCOMES, ask_limits
+from manyarms.study.events import ADD, AMEND, ASK, CORRECTIONS, FAIL, OUTCOMES, ask_limits
 from manyarms.study.storage.store import Store
 
 _NUMERIC = {"id": np.int64, "target": np.int64, "value": float, "time": float, "probability": float}
@@ -144,6 +144,11 @@ class Results:
     def tags(self) -> NDArray[np.object_]:
         """A dict or None for each."""
         return self._outcomes("tags")[0][self._rows]
+
+    @property
+    def additions(self) -> Floats:
+        """The times at which arms or items were added."""
+        return self._columns.get((ADD,), self.upto, "time")[0]
 
     @property
     def failed_actions(self) -> NDArray[Any]:

@@ -38,7 +38,8 @@ from manyarms.study.tables import history_frame, past_results
 from manyarms.study.tags import MAX_TEXT
 from manyarms.study.transaction import Taken, Transaction
 from manyarms.study.verdicts import assessor_of
-from manyarms.study.verdicts.base import Evidence, Verdict, evidence_of
+from manyarms.study.verdicts.base import Assessor, Evidence, Verdict, evidence_of
+from manyarms.study.verdicts.record import progress_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,7 +66,7 @@ class Study:
         self._journal = Journal(plan, store)
         self.policy, self.goal, self.seed = plan.policy, plan.goal, plan.seed
         self.id = plan.id
-        self._last_evidence: tuple[int, Evidence] | None = None
+        self._last_evidence: tuple[int, Assessor, Evidence] | None = None
 
     @classmethod
     @checked
@@ -81,6 +82,7 @@ class Study:
         results: Any = None,
         encoding: str = DEFAULT_ENCODING,
         exact: bool = False,
+        control: str | int | None = None,
     ) -> "Study":
         """A new study. It never replaces a file or another study.
 
@@ -91,8 +93,10 @@ class Study:
             bounds: The range of the feedback, for a policy that must know it.
             results: Past results to start from, as for `observe_many`.
             exact: The same action always gives the same result.
+            control: The arm against which `status` shows each arm's lift.
         """
-        draft = cls(new_plan(space, policy, goal, seed, horizon, bounds, exact), MemoryStore())
+        plan = new_plan(space, policy, goal, seed, horizon, bounds, exact, control)
+        draft = cls(plan, MemoryStore())
         if results is not None:
             draft.observe_many(results, encoding)
         if location is None:
@@ -288,12 +292,13 @@ class Study:
             replica = self._journal.current()
             return history_frame(replica.codec, replica.results())
 
-    def _evidence(self) -> tuple[Replica, Evidence]:
-        """The caller holds the lock."""
+    def _evidence(self) -> tuple[Replica, Assessor, Evidence]:
+        """The caller holds the lock. The assessor is kept too, since it keeps its fit."""
         replica = self._journal.current()
         if self._last_evidence is None or self._last_evidence[0] != replica.number:
-            self._last_evidence = replica.number, evidence_of(replica, self._journal.plan)
-        return replica, self._last_evidence[1]
+            evidence = evidence_of(replica, self._journal.plan)
+            self._last_evidence = replica.number, assessor_of(replica.codec), evidence
+        return replica, *self._last_evidence[1:]
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write `history()` as CSV. It replaces nothing but an earlier export."""
@@ -312,24 +317,31 @@ class Study:
         by default; for numbers it is in their units, and 0 by default.
         """
         with self._journal.lock:
-            replica, evidence = self._evidence()
-            assessor = assessor_of(replica.codec)
+            replica, assessor, evidence = self._evidence()
             question = assessor.question(evidence, confidence, tolerance, top)
             if not len(evidence.values):
                 raise NoResults("there are no results yet, so there is nothing to recommend")
             return assessor.verdict(evidence, replica, question)
 
     def status(self) -> "pd.DataFrame":
-        """The evidence as a table: for each arm, item or range of an axis."""
+        """The evidence as a table: for each arm or item, or along each axis of a box."""
         with self._journal.lock:
-            replica, evidence = self._evidence()
-            return assessor_of(replica.codec).standings(evidence)
+            _, assessor, evidence = self._evidence()
+            return assessor.standings(evidence)
+
+    def progress(self) -> "pd.DataFrame":
+        """After each fifth of the results: their number, that fifth's mean and the best so far."""
+        with self._journal.lock:
+            replica, _, evidence = self._evidence()
+        if replica.codec.space.family == "dueling":
+            raise InputError("duels measure no value, so they have no progress to show")
+        return progress_table(evidence)
 
     def plot(self) -> "Figure":
         """The `status()` table as a Matplotlib figure."""
-        from manyarms.report.standings import standings_figure
-
-        return standings_figure(self.status(), assessor_of(self._codec).measure)
+        with self._journal.lock:
+            _, assessor, evidence = self._evidence()
+            return assessor.figure(evidence)
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -347,6 +359,7 @@ class Study:
         *,
         confidence: Fraction = 0.95,
         tolerance: NonNegative | None = None,
+        top: Count | None = None,
         stop_when_decided: bool = True,
         catch: tuple[type[Exception], ...] = (),
         rate: Positive | None = None,
@@ -366,16 +379,24 @@ class Study:
         with self._journal.lock:
             replica = self._journal.current()
         Transaction(self._journal, replica).require_parallel(workers)
-        can_stop = stop_when_decided and assessor_of(replica.codec).can_decide
+        top = top or getattr(self.policy, "top", 1)
+        with self._journal.lock:
+            _, assessor, evidence = self._evidence()
+        # A question that cannot be answered is refused before anything is spent.
+        assessor.question(evidence, confidence, tolerance, top)
+        can_stop = stop_when_decided and assessor.stops(self.policy)
 
         def is_decided() -> bool:
-            return (
-                can_stop and self.result_count > 0 and self.recommend(confidence, tolerance).decided
-            )
+            if not can_stop:
+                return False
+            with self._journal.lock:
+                replica, assessor, evidence = self._evidence()
+                question = assessor.question(evidence, confidence, tolerance, top)
+                return len(evidence.values) > 0 and assessor.is_decided(evidence, replica, question)
 
         evaluator = Evaluator(evaluate, rate, retries)
         Run(self, evaluator, catch, is_decided).until(budget, workers, progress)
-        return self.recommend(confidence, tolerance)
+        return self.recommend(confidence, tolerance, top)
 
 
 def _reusable(names: Any) -> Any:

@@ -187,6 +187,20 @@ class GaussianProcess:
         variances = np.maximum(prior - explained, 1e-15 * prior)
         return self.data.centre + scale * means, scale**2 * variances
 
+    def predict_with_term(self, point: Floats, term: Floats, sd: float) -> tuple[float, float]:
+        """The mean and variance at a point, if the model also had a multiple of some function.
+
+        That is `term` at the data's points and nil at this one. The multiple has a normal prior,
+        with `sd` in units of the data's own (Rasmussen and Williams, 2006, section 2.7).
+        """
+        (mean,), (variance,) = self.predict(point[None])
+        whitened = self._whitener @ term
+        lever = self.data.scale * whitened @ (self._whitener @ self._cross(point[None], None))[:, 0]
+        precision = whitened @ whitened + sd**-2
+        return mean - lever * (
+            whitened @ self._whitened
+        ) / precision, variance + lever**2 / precision
+
     def joint(self, points: Floats, rows: Integers | None = None) -> tuple[Floats, Floats]:
         """The posterior means of these points, and their covariance matrix."""
         cross = self._cross(points, rows)

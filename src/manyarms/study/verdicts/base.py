@@ -1,24 +1,29 @@
 """A verdict, and what one is drawn from."""
 
 import dataclasses
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from manyarms.core.arrays import Flags, Floats
+from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.errors import InputError
 from manyarms.core.protocol import sign_of
-from manyarms.core.text import cell_text, counted
+from manyarms.core.text import counted, rounded
 from manyarms.study.codecs.base import Codec
 from manyarms.study.plan import Plan
 from manyarms.study.replica import Replica
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
+
+
+Fit = TypeVar("Fit")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,23 +45,35 @@ class Verdict:
     notes: list[str] = dataclasses.field(default_factory=list)
     """Sentences on what limits this answer."""
 
+    label: str = ""
+    """The actions in words, rounded for people."""
+    best_trial: dict[str, Any] | None = None
+    """On a box: the `action`, `label` and `value` of the tried point whose results were best."""
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "actions", self.actions or [self.action])
 
     def __str__(self) -> str:
+        return "\n".join([self.summary, *self.notes])
+
+    @property
+    def summary(self) -> str:
         low, high = self.interval
-        within = f"{100 * self.confidence:g}% interval {cell_text(low)} to {cell_text(high)}"
-        if not math.isfinite(high - low):
+        shown = functools.partial(rounded, width=high - low)
+        within = f"{100 * self.confidence:g}% interval {shown(low)} to {shown(high)}"
+        if low == high:
+            within = "exact"
+        elif not math.isfinite(high - low):
             within = "uncertain: too few results for an interval"
-        others = "".join(f", then {action!r}" for action in self.actions[1:])
-        whose = "The leader's" if others else "Its"
+        label = self.label or ", then ".join(map(repr, self.actions))
+        whose = "The leader's" if len(self.actions) > 1 else "Its"
         text = (
-            f"{'Decided' if self.decided else 'Best so far'}: {self.action!r}{others}, after "
+            f"{'Decided' if self.decided else 'Best so far'}: {label}, after "
             f"{counted(self.results, 'result')}. "
-            f"{whose} {self.measure} is {cell_text(self.estimate)} ({within})."
+            f"{whose} {self.measure} is {shown(self.estimate)} ({within})."
         )
         more = f" About {self.remaining:,} more results are likely." if self.remaining else ""
-        return "\n".join([text + more, *self.notes])
+        return text + more
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
@@ -84,6 +101,12 @@ class Evidence(NamedTuple):
     """The actions that could not be evaluated, as policies know them."""
     exact: bool
     bounds: tuple[float, float] | None
+    ids: Integers
+    names: NDArray[np.object_]
+    """The actions as users know them."""
+    additions: Floats
+    """The times at which arms were added or brought back."""
+    control: str | None
 
 
 def evidence_of(replica: Replica, plan: Plan) -> Evidence:
@@ -102,6 +125,10 @@ def evidence_of(replica: Replica, plan: Plan) -> Evidence:
         failures=results.failed_actions,
         exact=plan.facts.get("exact", False),
         bounds=bounds and tuple(bounds),
+        ids=results.ids,
+        names=results.names,
+        additions=results.additions,
+        control=plan.extras.get("control"),
     )
 
 
@@ -134,12 +161,43 @@ class Assessor(ABC):
     def standings(self, evidence: Evidence) -> "pd.DataFrame":
         """The columns name, results, estimate, low and high."""
 
+    def stops(self, policy: Any) -> bool:
+        """Whether `run` ends once the verdict is decided."""
+        return self.can_decide
+
+    def is_decided(self, evidence: Evidence, learner: Replica, question: Question) -> bool:
+        return self.verdict(evidence, learner, question).decided
+
+    def figure(self, evidence: Evidence) -> "Figure":
+        from manyarms.report.standings import standings_figure
+
+        return standings_figure(self.standings(evidence), self.measure)
+
+
+class Modeller(Assessor, Generic[Fit]):
+    """An assessor whose verdict, table and figure all come from one fit."""
+
+    _last: tuple[Evidence, Fit] | None = None
+
+    @abstractmethod
+    def fit(self, evidence: Evidence) -> Fit: ...
+
+    def fitted(self, evidence: Evidence) -> Fit:
+        if self._last is None or self._last[0] is not evidence:
+            self._last = evidence, self.fit(evidence)
+        return self._last[1]
+
 
 def standings_frame(
-    names: Sequence[Any], results: Any, estimate: Floats, half_width: Floats
+    names: Sequence[Any], results: Any, estimate: Floats, low: Floats, high: Floats
 ) -> "pd.DataFrame":
     import pandas as pd
 
-    low, high = estimate - half_width, estimate + half_width
     columns = {"name": names, "results": results, "estimate": estimate, "low": low, "high": high}
     return pd.DataFrame(columns)
+
+
+def no_standings(names: Sequence[Any]) -> "pd.DataFrame":
+    """Of options without results."""
+    unknown = (np.full(len(names), each) for each in (np.nan, -np.inf, np.inf))
+    return standings_frame(names, np.zeros(len(names), np.int64), *unknown)

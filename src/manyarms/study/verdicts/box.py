@@ -1,82 +1,166 @@
 """The best point of a box."""
 
+import functools
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from manyarms.core.arrays import Floats
-from manyarms.inference.means import group_means, mean_at, mean_nearby
-from manyarms.spaces.axes import Categorical
-from manyarms.spaces.box import level_of
+from manyarms.core.arrays import Floats, Integers
+from manyarms.inference.optimum import importances, local_optima, merits, on_levels
+from manyarms.spaces.axes import LOGARITHMIC
+from manyarms.spaces.box import Box
 from manyarms.study.replica import Replica
-from manyarms.study.verdicts.base import Assessor, Evidence, Question, Verdict, standings_frame
+from manyarms.study.verdicts.base import (
+    Evidence,
+    Modeller,
+    Question,
+    Verdict,
+    no_standings,
+    standings_frame,
+)
+from manyarms.study.verdicts.points import PointFit
+from manyarms.study.verdicts.record import TOO_FEW
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
-_RANGES = 8
-_CANDIDATES = 12
-
-
-def _candidates(evidence: Evidence) -> Floats:
-    """Of the points tried: the most repeated, the best, and some from all over."""
-    points, which, repeats = np.unique(
-        evidence.actions, axis=0, return_inverse=True, return_counts=True
-    )
-    means = evidence.sign * np.bincount(which.ravel(), evidence.values) / repeats
-    spread = np.linspace(0, len(points) - 1, _CANDIDATES, dtype=np.int64)
-    picks = [np.lexsort((means, repeats))[-_CANDIDATES:], np.argsort(means)[-_CANDIDATES:], spread]
-    chosen: Floats = points[np.unique(np.concatenate(picks))]
-    return chosen
+_ALONG = 33
+_SCREENED, _SHORTLIST, _DRAWN = 2048, 16, 2000
+# Within this share of each axis, a point is as good as tried.
+_NEAR = 0.002
 
 
-class BestParameters(Assessor):
+class BoxFit(PointFit):
+    def __init__(self, box: Box, evidence: Evidence) -> None:
+        super().__init__(evidence, box)
+        self._levels = box.levels
+
+    @functools.cached_property
+    def choice(self) -> tuple[Floats, int | None]:
+        """The best point, and its place among those tried if it is one."""
+        if self.record.is_exact:
+            return self.points[self.best_trial], self.best_trial
+        tried = self.candidates[:: 1 + len(self.candidates) // _SCREENED]
+        tried = tried[np.argsort(-merits(*self.model.mode.predict(self.points[tried])))]
+        points = self.points[tried[:_SHORTLIST]]
+        # Where trials have failed, only a trial shows that a point works.
+        if not len(self.record.evidence.failures):
+            guesses = local_optima(self.model, points, self._levels)
+            is_new = (np.abs(guesses[:, None] - points).max(axis=2) > _NEAR).all(axis=1)
+            points = np.vstack([points, guesses[is_new]])
+        best = points[merits(*self.model.predict(points)).argmax()]
+        same = np.flatnonzero((self.points == best).all(axis=1))
+        return best, int(same[0]) if len(same) else None
+
+    def along(self, points: Floats, column: int) -> tuple[Integers, Floats, Floats, Floats]:
+        """For points in order along one axis: the results nearest each on it, and the curve."""
+        edges = (points[1:, column] + points[:-1, column]) / 2
+        nearest = np.searchsorted(edges, self.points[self.tried, column])[self.model.sample.places]
+        results = np.bincount(nearest, minlength=len(points))
+        return results, *self.intervals(*self.model.predict(points), 0.025)
+
+
+class BestParameters(Modeller[BoxFit]):
+    def fit(self, evidence: Evidence) -> BoxFit:
+        return BoxFit(self.space, evidence)
+
+    def _trial(self, fit: BoxFit, place: int) -> Any:
+        """In the very numbers that were tried, which the unit cube may have rounded."""
+        row = fit.record.order[(fit.record.places == place).argmax()]
+        return dict(fit.record.evidence.names[row])
+
+    def _value_text(self, name: str, value: Any) -> str:
+        """To about a thousandth of its axis."""
+        axis = self.space.axes[name]
+        if not isinstance(value, float) or self.space.unordered[list(self.space.axes).index(name)]:
+            return str(value)
+        span = abs(value) if axis.scale == LOGARITHMIC else axis.high - axis.low
+        return f"{round(value, 3 - math.floor(math.log10(span))) if span else value:.12g}"
+
+    def _label(self, action: dict[str, Any]) -> str:
+        return " ".join(f"{name}={self._value_text(name, each)}" for name, each in action.items())
+
     def verdict(self, evidence: Evidence, learner: Replica, question: Question) -> Verdict:
-        confidence = question.confidence
+        fit = self.fitted(evidence)
+        record, (point, place) = fit.record, fit.choice
+        trial = self._trial(fit, fit.best_trial)
+        value = evidence.sign * float(record.trials.means[fit.best_trial])
+        action = self.codec.name(point) if place is None else self._trial(fit, place)
+        notes = [*record.notes, *record.change_note(fit.start)]
+        if record.is_exact:
+            estimate = low = high = value
+        else:
+            risk = (1 - question.confidence) / 2
+            estimate, low, high = record.as_told(*fit.model.at_peak(point, risk))
+        if place is None:
+            notes.insert(0, record.untried_note("point", self._label(trial), value))
+        if not math.isfinite(high - low):
+            notes.append(TOO_FEW)
+        return Verdict(
+            action,
+            estimate,
+            (low, high),
+            question.confidence,
+            len(evidence.values),
+            notes=notes,
+            label=self._label(action),
+            best_trial={"action": trial, "value": value, "label": self._label(trial)},
+        )
 
-        def offsets(action: Floats) -> Floats:
-            gaps: Floats = evidence.actions - action
-            gaps[:, self.space.unordered] = gaps[:, self.space.unordered] != 0
-            return gaps
-
-        def ends(action: Floats) -> tuple[float, float, float]:
-            """The worse end, the estimate and the better end, with higher being better."""
-            distances = np.linalg.norm(offsets(action), axis=1)
-            mean, half_width, _ = mean_nearby(
-                distances, evidence.sign * evidence.values, confidence
+    def _slices(self, point: Floats) -> list[Floats]:
+        """For each axis, points along it through this one."""
+        slices = []
+        for column, levels in enumerate(self.space.levels.tolist()):
+            count = int(levels) if self.space.unordered[column] else _ALONG
+            along = on_levels(np.linspace(0, 1, count), np.array(levels))
+            along = (
+                along
+                if levels
+                else np.append(along[abs(along - point[column]) > 1e-9], point[column])
             )
-            return mean - half_width, mean, mean + half_width
-
-        best = max(_candidates(evidence), key=ends)
-        if learner.can("recommend") and not self.codec.has_context:
-            # A policy that goes by where it played can be misled by results it did not ask for.
-            own = self.codec.action(self.codec.name(learner.recommend()))
-            best = best if ends(own)[2] < ends(best)[0] else own
-        estimate, interval = mean_at(offsets(best), evidence.values, confidence)
-        return Verdict(self.codec.name(best), estimate, interval, confidence, len(evidence.values))
-
-    def _ranges(self, column: int) -> list[str]:
-        name, axis = list(self.space.axes.items())[column]
-
-        def at(share: float) -> Any:
-            return self.codec.name(np.full(self.space.dimension, share))[name]
-
-        levels = int(self.space.levels[column])
-        if isinstance(axis, Categorical) or 0 < levels <= _RANGES:
-            return [f"{name} = {at((level + 0.5) / levels)}" for level in range(levels)]
-        return [
-            f"{name} {at(k / _RANGES):.4g} to {at((k + 1) / _RANGES):.4g}" for k in range(_RANGES)
-        ]
+            points = np.tile(point, (len(along := np.unique(along)), 1))
+            points[:, column] = along
+            slices.append(points)
+        return slices
 
     def standings(self, evidence: Evidence) -> "pd.DataFrame":
+        """The fitted mean along each axis, with the others at their best."""
         import pandas as pd
 
-        tables, points = [], evidence.actions.reshape(-1, self.space.dimension)
-        for column in range(self.space.dimension):
-            names = self._ranges(column)
-            groups = level_of(points[:, column], len(names)).astype(np.int64)
-            estimates = group_means(groups, evidence.values, len(names), 0.95)
-            tables.append(
-                standings_frame(names, np.bincount(groups, minlength=len(names)), *estimates)
+        box, tables = self.space, []
+        fit = self.fitted(evidence) if len(evidence.values) else None
+        slices = self._slices(fit.choice[0] if fit else np.full(box.dimension, 0.5))
+        shares = importances(fit.model, box.levels) if fit else np.full(box.dimension, np.nan)
+        for column, (axis, points) in enumerate(zip(box.axes, slices, strict=True)):
+            values = [self.codec.name(point)[axis] for point in points]
+            names = [f"{axis} = {self._value_text(axis, value)}" for value in values]
+            table = (
+                standings_frame(names, *fit.along(points, column)) if fit else no_standings(names)
             )
+            table["axis"], table["value"] = axis, pd.Series(values, dtype=object)
+            tables.append(table.assign(importance=shares[column]))
         return pd.concat(tables, ignore_index=True)
+
+    def figure(self, evidence: Evidence) -> "Figure":
+        from manyarms.report.curves import Trials, curves_figure
+
+        table, axes = self.standings(evidence), self.space.axes
+        if not len(evidence.values):
+            return super().figure(evidence)
+        fit = self.fitted(evidence)
+        record, step = fit.record, 1 + len(evidence.values) // _DRAWN
+        rows = record.order[fit.start :: step]
+        trials = Trials(
+            points=evidence.names[rows].tolist(),
+            values=evidence.sign * record.values[fit.start :: step],
+            best=self.codec.name(fit.choice[0]),
+            history=evidence.sign * record.values,
+            sign=evidence.sign,
+        )
+        scales = {
+            name: "category" if unordered else "log" if axis.scale == LOGARITHMIC else "linear"
+            for (name, axis), unordered in zip(axes.items(), self.space.unordered, strict=True)
+        }
+        return curves_figure(table, scales, trials)

@@ -56,7 +56,13 @@ class BestItem(Assessor):
             votes = Votes(names, first, second, scores, np.ones(len(scores)), seated=True)
             scale, _ = board_scale(votes, votes.pairings(), _WIDTH)
             means[played], deviations[played] = scale.mean, np.sqrt(scale.covariance.diagonal())
-        table = standings_frame(self.space.names, results, means, _WIDTH * deviations)
+        table = standings_frame(
+            self.space.names,
+            results,
+            means,
+            means - _WIDTH * deviations,
+            means + _WIDTH * deviations,
+        )
         table["retired"] = ~self._available(evidence)
         return table.sort_values(
             ["retired", "estimate"], ascending=[True, False], ignore_index=True

@@ -2,39 +2,74 @@
 
 import json
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from manyarms.core.arrays import Floats
-from manyarms.inference.means import Estimates, linear_means, surest_best
+from manyarms.core.arrays import Floats, Integers
+from manyarms.inference.optimum import merits
 from manyarms.study.replica import Replica
-from manyarms.study.verdicts.base import Assessor, Evidence, Question, Verdict, standings_frame
+from manyarms.study.verdicts.base import (
+    Assessor,
+    Evidence,
+    Modeller,
+    Question,
+    Verdict,
+    no_standings,
+    standings_frame,
+)
+from manyarms.study.verdicts.points import PointFit
+from manyarms.study.verdicts.record import TOO_FEW
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class BestVector(Assessor):
-    def _fitted(self, evidence: Evidence, confidence: float) -> tuple[Floats, Any, Estimates]:
-        """The distinct points, their numbers of results and their estimates, best first."""
-        rows = evidence.actions.reshape(-1, self.space.dimension)
-        points, which, results = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
-        estimates = linear_means(points, which.ravel(), evidence.values, confidence)
-        order = surest_best(estimates, evidence.sign, [])
-        return points[order], results[order], Estimates(*(each[order] for each in estimates))
+def _label(point: Floats) -> str:
+    return json.dumps(point.round(4).tolist())
+
+
+class BestVector(Modeller[PointFit]):
+    def fit(self, evidence: Evidence) -> PointFit:
+        return PointFit(evidence)
+
+    def _ranked(self, fit: PointFit) -> tuple[Integers, Floats, Floats]:
+        """The points that worked, best first, with their posterior means and variances."""
+        means, variances = fit.model.predict(fit.units[fit.candidates])
+        if fit.record.is_exact:
+            means, variances = fit.record.trials.means[fit.candidates], 0 * variances
+        order = np.argsort(-merits(means, variances), kind="stable")
+        return fit.candidates[order], means[order], variances[order]
 
     def verdict(self, evidence: Evidence, learner: Replica, question: Question) -> Verdict:
-        confidence = question.confidence
-        points, _, (means, half_widths) = self._fitted(evidence, confidence)
-        mean, half_width = float(means[0]), float(half_widths[0])
-        interval = mean - half_width, mean + half_width
-        return Verdict(points[0].tolist(), mean, interval, confidence, len(evidence.values))
+        fit, confidence = self.fitted(evidence), question.confidence
+        places, means, variances = self._ranked(fit)
+        estimate, low, high = (
+            float(each[0]) for each in fit.intervals(means[:1], variances[:1], (1 - confidence) / 2)
+        )
+        point, notes = (
+            fit.points[places[0]],
+            [*fit.record.notes, *fit.record.change_note(fit.start)],
+        )
+        return Verdict(
+            point.tolist(),
+            estimate,
+            (low, high),
+            confidence,
+            len(evidence.values),
+            notes=notes + [TOO_FEW] * (not math.isfinite(high - low)),
+            label=_label(point),
+        )
 
     def standings(self, evidence: Evidence) -> "pd.DataFrame":
-        points, results, estimates = self._fitted(evidence, 0.95)
-        names = [json.dumps(point) for point in points.round(4).tolist()]
-        return standings_frame(names, results, *estimates)
+        if not len(evidence.values):
+            return no_standings([])
+        fit = self.fitted(evidence)
+        places, means, variances = self._ranked(fit)
+        names, results = list(map(_label, fit.points[places])), fit.record.trials.counts[places]
+        return standings_frame(
+            names, results, *fit.intervals(means, variances, 0.025 / len(places))
+        )
 
 
 class PreferredPoint(Assessor):
@@ -47,4 +82,4 @@ class PreferredPoint(Assessor):
         )
 
     def standings(self, evidence: Evidence) -> "pd.DataFrame":
-        return standings_frame([], [], np.empty(0), np.empty(0))
+        return no_standings([])

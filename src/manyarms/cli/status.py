@@ -1,0 +1,136 @@
+"""`manyarms study status`."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from manyarms.cli.output import (
+    JsonFlag,
+    finite_or_none,
+    print_json,
+    print_line,
+    print_table,
+    records,
+)
+from manyarms.cli.rank import print_notes, study_leaderboard
+from manyarms.cli.study_terms import (
+    Confidence,
+    Database,
+    Tolerance,
+    action_text,
+    opened,
+    verdict_so_far,
+)
+from manyarms.core.text import cell_text, rounded
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from manyarms.study.verdicts.base import Verdict
+
+_ROWS_PRINTED = 30
+_AXES_PRINTED, _POINTS_PRINTED = 4, 7
+_NUMBERS = ["results", "estimate", "low", "high", "lift", "lift_low", "lift_high", "failures"]
+
+
+def _verdict_facts(verdict: "Verdict") -> dict[str, Any]:
+    return dataclasses.asdict(verdict) | {
+        "estimate": finite_or_none(verdict.estimate),
+        "interval": list(map(finite_or_none, verdict.interval)),
+    }
+
+
+def _print_rows(table: "pd.DataFrame") -> None:
+    """Words first and numbers after, with the figures that the narrowest interval deserves."""
+    words = [str(c) for c in table if c not in _NUMBERS and (c != "retired" or table[c].any())]
+    numbers = [c for c in _NUMBERS if c in table]
+    widths = table["high"] - table["low"]
+    width = widths[widths > 0].min() if widths.any() else 0.0
+
+    def text(column: str, cell: Any) -> str:
+        if column == "retired":
+            return "yes" if cell else ""
+        if column in numbers and isinstance(cell, float):
+            return rounded(cell, width)
+        return cell_text(cell) if column in numbers or cell is None else str(cell)
+
+    shown = table[words + numbers].astype(object)
+    rows = (
+        [text(*each) for each in zip(words + numbers, row, strict=True)] for row in shown.to_numpy()
+    )
+    print_table(words + numbers, rows, len(words))
+
+
+def _print_curves(table: "pd.DataFrame") -> None:
+    import numpy as np
+    import pandas as pd
+
+    axes = sorted(table.groupby("axis", sort=False), key=lambda each: -each[1]["importance"].max())
+    if len(axes) > 1:
+        shares = (f"{name} {rows['importance'].max():.0%}" for name, rows in axes[:_ROWS_PRINTED])
+        print_line(f"How much each axis matters: {', '.join(shares)}.")
+    print_line(
+        "The fitted mean"
+        + " along each axis, with the others at their best" * (len(axes) > 1)
+        + ":"
+    )
+    parts = [
+        rows.iloc[np.unique(np.linspace(0, len(rows) - 1, _POINTS_PRINTED).round().astype(int))]
+        for _, rows in axes[:_AXES_PRINTED]
+    ]
+    _print_rows(pd.concat(parts)[["name", "estimate", "low", "high"]])
+
+
+def _print_progress(progress: "pd.DataFrame") -> None:
+    print_line("Progress:")
+    rows = ([cell_text(cell) for cell in row] for row in progress.astype(object).to_numpy())
+    print_table(["results", "recent mean", "best so far"], rows, 0)
+
+
+def status(
+    database: Database,
+    plot: Annotated[Path | None, typer.Option(help="Save a plot here: PNG, SVG or PDF.")] = None,
+    confidence: Confidence = 0.95,
+    tolerance: Tolerance = None,
+    top: Annotated[int, typer.Option(help="How many of the best to name.")] = 1,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show the best so far, the evidence and the open tickets."""
+    with opened(database) as study:
+        verdict = verdict_so_far(study, confidence, tolerance, top)
+        table, pending, results = study.status(), study.pending(), study.result_count
+        board = study_leaderboard(study)
+        progress = study.progress() if verdict and verdict.best_trial else None
+        if plot:
+            from manyarms.report.figures import save_figure
+
+            save_figure(study.plot(), plot)
+    if as_json:
+        facts = {
+            "results": results,
+            "verdict": verdict and _verdict_facts(verdict),
+            "pending": [{"id": ticket.id, "action": ticket.action} for ticket in pending],
+            "table": records(table),
+        }
+        facts |= {} if progress is None else {"progress": records(progress)}
+        print_json(facts | ({"leaderboard": board.to_dict()} if board else {}))
+        return
+    for line in [verdict.summary, *verdict.notes] if verdict else ["There are no results yet."]:
+        print_line(line)
+    if verdict and verdict.best_trial and progress is not None:
+        if not any(verdict.best_trial["label"] in note for note in verdict.notes):
+            label, value = verdict.best_trial["label"], verdict.best_trial["value"]
+            print_line(f"The best trial is {label}, with {cell_text(value)}.")
+        _print_curves(table)
+        _print_progress(progress)
+    elif len(table) and "axis" not in table.columns[5:6]:
+        _print_rows(table.head(_ROWS_PRINTED))
+        if len(table) > _ROWS_PRINTED:
+            print_line(f"{len(table) - _ROWS_PRINTED:,} more rows are in --json.")
+    if board:
+        print_notes(board)
+    print_line(f"Open tickets: {len(pending):,}")
+    for ticket in pending[:_ROWS_PRINTED]:
+        print_line(f"{ticket.id} {action_text(ticket.action)}")

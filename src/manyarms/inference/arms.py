@@ -1,0 +1,61 @@
+"""What results say of arms that share nothing but the times and offers in which they were tried."""
+
+import functools
+
+import numpy as np
+
+from manyarms.core.arrays import Flags, Floats, Integers
+from manyarms.inference.changes import change_between_arms
+from manyarms.inference.drift import levels
+from manyarms.inference.intervals import Support, lower_quartiles, margins
+from manyarms.inference.regression import Sample
+from manyarms.inference.stretches import Timeline, cells, with_imports_joined
+from manyarms.inference.tally import renumbered, tally
+
+
+class Comparison:
+    """Of the arms that were `tried` since the last change; each array has an entry for each."""
+
+    def __init__(self, timeline: Timeline, support: Support) -> None:
+        self.support, self.start = support, 0
+        timeline = with_imports_joined(timeline)
+        while True:
+            self.tried, arms = renumbered(timeline.arms)
+            self.cells = cells(timeline._replace(arms=arms), len(self.tried))
+            if not (change := change_between_arms(self.cells, len(self.tried))):
+                break
+            timeline, self.start = timeline.since(change), self.start + change
+        self.plain_means = tally(arms, timeline.values, len(self.tried)).means
+        self.levels = levels(timeline._replace(arms=arms), len(self.tried))
+        values = timeline.values - self.levels.shifts
+        results = tally(arms, values, len(self.tried))
+        self._arms, self._values = arms, values
+        self.results = results._replace(means=support.clip(results.means))
+        """As if every result had come now, and under the usual mix of offers."""
+
+    def sample(self, points: Floats, unordered: Flags) -> Sample:
+        """For a regression on the arms' features, of which `points` has a row for every arm."""
+        errors = self.levels.apart
+        return Sample(
+            points[self.tried], self._arms, self._values, unordered, self.support, False, errors
+        )
+
+    def intervals(self, confidence: float) -> tuple[Floats, Floats]:
+        """They hold together, and so also for whichever arm looks best."""
+        from scipy.special import ndtri
+
+        risk = (1 - confidence) / 2 / len(self.tried)
+        own = margins(self.results, self._arms, self._values, self.support, risk)
+        down, up = np.hypot(own, ndtri(risk) * np.sqrt(self.levels.variances))
+        means = self.results.means
+        return self.support.clip(means - down), self.support.clip(means + up)
+
+    @functools.cached_property
+    def order(self) -> Integers:
+        """Best first."""
+        counts, means, _ = self.results
+        # A few results far from the rest may owe that to luck, as far as any result has.
+        reach = np.abs(self._values - means[self._arms]).max()
+        luck = np.minimum(np.abs(means - counts @ means / counts.sum()), reach)
+        variances = (self.results.variances()[0] + luck**2 / (counts + 1)) / counts
+        return np.lexsort((-counts, -lower_quartiles(means, variances + self.levels.apart)))

@@ -1,0 +1,108 @@
+"""Intervals for the means of groups from their own results, and an order among the groups."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from manyarms.core.arrays import Floats, Integers
+from manyarms.inference.tally import Tally
+
+QUARTILE = 0.6745
+
+
+class Support(NamedTuple):
+    """Where results can lie."""
+
+    low: float
+    high: float
+    is_binary: bool  # every result is at one of the ends
+
+    def clip(self, values: Floats) -> Floats:
+        return np.clip(values, self.low, self.high)
+
+
+def support_of(values: Floats, bounds: tuple[float, float] | None, sign: float) -> Support:
+    """That of `sign * values`. Bounds that a result has broken are no bounds."""
+    least, most = values.min(initial=np.inf), values.max(initial=-np.inf)
+    if bounds is not None and not bounds[0] <= least <= most <= bounds[1]:
+        bounds = None
+    for low, high in [bounds or (0.0, 1.0), (0.0, 1.0)]:
+        if is_binary := bool(((values == low) | (values == high)).all()):
+            break
+    else:
+        low, high = bounds or (-np.inf, np.inf)
+    return Support(min(sign * low, sign * high), max(sign * low, sign * high), is_binary)
+
+
+def _gaffke(results: Tally, reach: Floats, back: Floats, risk: float) -> Floats:
+    """How far above its mean the Bayesian bootstrap reaches, with one more result `reach` above.
+
+    The quantile is that of the beta law with the same moments, which begins `back` below the mean.
+    """
+    from scipy.special import betaincinv
+
+    size, span = results.counts + 1.0, np.maximum(reach + back, 1e-300)
+    mean = ((back + reach / size) / span).clip(1e-12, 1 - 1e-12)
+    spread = (results.squares / span / span + (reach / span) ** 2 * (1 - 1 / size)) / size
+    strength = (mean * (1 - mean) * (size + 1) / np.maximum(spread, 1e-100) - 1).clip(1, 1e12)
+    found: Floats = span * betaincinv(mean * strength, (1 - mean) * strength, 1 - risk) - back
+    return found.clip(0)
+
+
+def margins(
+    results: Tally, groups: Integers, values: Floats, support: Support, risk: float
+) -> Floats:
+    """How far below and above each group's mean the truth may lie, each but for this `risk`.
+
+    It is Gaffke's bound, which for results of 0 and 1 is Clopper and Pearson's. For others the one
+    further result is as far out as any has been, which allows for a long tail, and the margin is
+    at least Student's. Every group needs a result.
+    """
+    from scipy.special import stdtrit
+
+    least: Floats
+    if support.is_binary:
+        down, up = results.means - support.low, support.high - results.means
+        results, least = results._replace(squares=results.counts * down * up), np.zeros(len(up))
+        below, above = down, up
+    elif results.freedom < 2:
+        return np.full((2, len(results.counts)), np.inf)
+    else:
+        # Results that never differed may yet do so, by as much as they are large.
+        unseen = 0.0 if results.squares.any() else max(float(np.abs(results.means).max()), 1.0)
+        residuals = values - results.means[groups]
+        down = np.full(len(results.counts), max(-residuals.min(), unseen))
+        up = np.full(len(results.counts), max(residuals.max(), unseen))
+        below = np.minimum(down, results.means - values.min()).clip(0)
+        above = np.minimum(up, values.max() - results.means).clip(0)
+        variances, freedom = results.variances()
+        least = np.sqrt(variances / results.counts)
+        least *= -stdtrit(freedom, risk)
+    return np.maximum(
+        [_gaffke(results, down, above, risk), _gaffke(results, up, below, risk)], least
+    )
+
+
+def lower_quartiles(means: Floats, variances: Floats) -> Floats:
+    """Of each true mean's posterior, if they come from one normal law whose spread is unknown.
+
+    Shrinkage keeps a lucky few results from leading, and the quartile keeps ignorance from it.
+    """
+    spread = float(np.ptp(means)) + float(np.sqrt(variances.min()))
+    if len(means) < 3 or not variances.any():
+        return means - QUARTILE * np.sqrt(variances)
+    # The prior on the law's standard deviation is flat (Gelman, 2006), up to the means' range.
+    sds = spread * np.geomspace(1e-3, 1, 16)[:, None]
+    precisions = 1 / (variances + sds**2)
+    total = precisions.sum(axis=1, keepdims=True)
+    centres = (precisions * means).sum(axis=1, keepdims=True) / total
+    fits = (np.log(precisions) - precisions * (means - centres) ** 2).sum(axis=1, keepdims=True)
+    evidence = ((fits - np.log(total)) / 2 + np.log(sds)).ravel()
+    chances = np.exp(evidence - evidence.max())
+    chances /= chances.sum()
+    pull = variances * precisions
+    shrunk = means + pull * (centres - means)
+    mean = chances @ shrunk
+    spreads = variances * (1 - pull) + pull**2 / total + (shrunk - mean) ** 2
+    quartiles: Floats = mean - QUARTILE * np.sqrt(chances @ spreads)
+    return quartiles

@@ -1,0 +1,249 @@
+"""The mean as a function of a point: Gaussian processes, averaged over their hyperparameters.
+
+The noise may vary from place to place, and is estimated as in Kersting et al. (2007): fit, smooth
+the squared residuals, fit again. The hyperparameters are drawn from Laplace's approximation to
+their posterior, with truncated importance weights.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from manyarms.core.arrays import Flags, Floats, Integers
+from manyarms.inference.changes import change_in_residuals
+from manyarms.inference.intervals import Support
+from manyarms.inference.sites import gathered
+from manyarms.inference.tally import PRIOR_FREEDOM, tally
+from manyarms.models.gp.covariance import LENGTHS
+from manyarms.models.gp.process import (
+    GaussianProcess,
+    Observations,
+    fit,
+    hyperprior,
+    new_ascent,
+    observations,
+)
+
+_DRAWS, _REFIT_STEPS = 12, 12
+# Beyond so many axes, the length scales are drawn only along their common factor.
+_AXES_DRAWN = 12
+# Of more points than this, the least promising are predicted by the likeliest process alone.
+_AVERAGED = 2048
+_SCANNED, _REGIONS = 4096, 6
+_BANDWIDTHS = np.array([0.02, 0.05, 0.12, 0.3])
+# Noise is taken to vary only if that makes the residuals this much likelier, in nats.
+_EVIDENCE = 2.0
+# The prior on a kink's slope, in the results' standard deviations across the box. It is vague.
+_KINK_SD = 4.0
+
+
+class Sample(NamedTuple):
+    """Results at `points[places]`, oldest first. The points lie in about the unit cube."""
+
+    points: Floats
+    places: Integers
+    values: Floats
+    unordered: Flags
+    support: Support
+    exact: bool = False
+    errors: Floats | None = None
+    """For arms, which also have effects of their own: further variance in the mean of each."""
+
+
+def _local_noise(points: Floats, unordered: Flags, squares: Floats, freedom: Floats) -> Floats:
+    """Each site's noise over the pooled one: a kernel smooth, with a cross-validated bandwidth."""
+    from scipy.spatial.distance import cdist
+
+    if not squares.any() or not freedom.sum() > 0:
+        return np.ones(len(points))
+    squares = squares * (freedom.sum() / squares.sum())
+    distances = cdist(points * ~unordered, points * ~unordered, "sqeuclidean")
+    distances += cdist(points * unordered, points * unordered, "hamming") * len(unordered) / 4
+    weights = np.exp(-distances / (2 * len(unordered) * _BANDWIDTHS[:, None, None] ** 2))
+    sums, degrees = weights @ squares + PRIOR_FREEDOM, weights @ freedom + PRIOR_FREEDOM
+    others = (sums - squares) / (degrees - freedom)
+    gains = (squares.sum() - np.log(others) @ freedom - (squares / others).sum(axis=1)) / 2
+    best = gains.argmax()
+    found: Floats = sums[best] / degrees[best]
+    return found if gains[best] > _EVIDENCE else np.ones(len(points))
+
+
+class Regression:
+    mode: GaussianProcess
+    """The process with the likeliest hyperparameters."""
+    noise: Floats
+    """The variance of one result at each site."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample, are_arms = sample, sample.errors is not None
+        self._prior = hyperprior(sample.unordered, nugget=are_arms)
+        counts = np.bincount(sample.places)
+        # A fit costs the cube of the sites, and few axes need few.
+        limit = 256 if are_arms else min(32 + 32 * len(sample.unordered), 192)
+        self.sites = gathered(sample.points, counts, sample.unordered, limit)
+        self.results = tally(
+            self.sites.places[sample.places], sample.values, len(self.sites.points)
+        )
+        errors = 0.0 if sample.errors is None else sample.errors
+        self._errors = np.bincount(self.sites.places, errors * counts) / self.results.counts
+        self._ascent = new_ascent(self._prior)
+        if sample.exact:
+            self._fit_with_known(self.results.squares / self.results.counts)
+        elif sample.support.is_binary:
+            self._fit_with_known(
+                self._binary_noise(np.full_like(self._errors, sample.values.mean()))
+            )
+            self._fit_with_known(self._binary_noise(self.mode.fitted()), steps=_REFIT_STEPS)
+        else:
+            self._fit_with_noise()
+
+    def _data(self, noise: Floats) -> Observations:
+        counts, means, squares = self.results
+        data = observations(
+            self.sites.points,
+            means,
+            counts.astype(float),
+            unordered=self.sample.unordered,
+            noise=noise,
+            errors=self._errors,
+            scatter=float(squares.sum()),
+            freedom=self.results.freedom,
+        )
+        return data._replace(scatter=float((squares / np.where(noise, noise, np.inf)).sum()))
+
+    def _fit_with_known(self, noise: Floats, **options: int) -> None:
+        errors = self._errors + noise / self.results.counts
+        data = self._data(0 * noise)._replace(errors=errors, freedom=0.0)
+        self.mode, self.noise = fit(data, self._prior, self._ascent, **options), noise
+
+    def _fit_with_noise(self) -> None:
+        counts, means, squares = self.results
+        self.mode = fit(self._data(np.ones(len(means))), self._prior, self._ascent)
+        # What the fit leaves of a site's mean counts for the share of a degree that it leaves.
+        left = self.mode.noise_variance / counts / self.mode.leave_one_out()[1]
+        squares = squares + counts * (means - self.mode.fitted()) ** 2
+        noise = _local_noise(self.sites.points, self.sample.unordered, squares, counts - 1 + left)
+        if self.sample.errors is not None:
+            # An arm may be noisier than its neighbours, and answers for that itself.
+            own = self.results.squares / self.mode.noise_variance + PRIOR_FREEDOM * noise
+            noise = np.maximum(noise, own / (counts - 1 + PRIOR_FREEDOM))
+        if np.ptp(noise):
+            self.mode = fit(self._data(noise), self._prior, self._ascent, _REFIT_STEPS)
+        self.noise = noise * self.mode.noise_variance
+
+    def _binary_noise(self, means: Floats) -> Floats:
+        low, high, _ = self.sample.support
+        overall = (self.sample.values.sum() + (low + high) / 2) / (len(self.sample.values) + 1)
+        # A fitted chance of nil is no proof of no noise.
+        means = 0.75 * means.clip(low, high) + 0.25 * overall
+        noise: Floats = (means - low) * (high - means)
+        return noise
+
+    @functools.cached_property
+    def _ensemble(self) -> tuple[list[GaussianProcess], Floats]:
+        data, prior, mode = self.mode.data, self._prior, self.mode.hyperparameters
+        directions = np.eye(len(mode))
+        if len(mode) > LENGTHS + _AXES_DRAWN:
+            common = directions[LENGTHS:].sum(axis=0)
+            directions = np.vstack([directions[:LENGTHS], common / np.linalg.norm(common)])
+        slope, step = self.mode.gradient(), 0.05
+        slopes = [GaussianProcess(data, mode + step * each).gradient() for each in directions]
+        curvature = np.nan_to_num(slope - np.array(slopes)) @ directions.T / step
+        sizes, axes = np.linalg.eigh((curvature + curvature.T) / 2)
+        precision = (axes * sizes.clip(0, 1e6)) @ axes.T
+        precision += directions @ prior.precision @ directions.T
+        normal = np.random.default_rng(0).standard_normal((_DRAWS // 2, len(directions)))
+        normal = np.vstack([np.zeros(len(directions)), normal, -normal])
+        draws = mode + np.linalg.solve(np.linalg.cholesky(precision).T, normal.T).T @ directions
+        processes = [self.mode, *(GaussianProcess(data, draw) for draw in draws[1:])]
+        densities = [
+            each.log_marginal_likelihood + prior.log_density(each.hyperparameters)
+            for each in processes
+        ]
+        ratios = np.nan_to_num(densities + (normal**2).sum(axis=1) / 2, nan=-np.inf)
+        weights = np.exp(np.minimum(ratios - ratios[0], 0.0))
+        kept = np.flatnonzero(weights > 0.02)
+        return [processes[each] for each in kept], weights[kept] / weights[kept].sum()
+
+    def predict(self, points: Floats, rows: Integers | None = None) -> tuple[Floats, Floats]:
+        """The posterior mean and variance at each point. `rows` is as for `GaussianProcess`."""
+        if len(points) > _AVERAGED:
+            mean, variance = self.mode.predict(points, rows)
+            best = np.argsort(-mean)[:_AVERAGED]
+            mean[best], variance[best] = self.predict(
+                points[best], None if rows is None else rows[best]
+            )
+            return mean, variance
+        processes, weights = self._ensemble
+        means, variances = np.stack([each.predict(points, rows) for each in processes], axis=1)
+        mean = weights @ means
+        return mean, weights @ (variances + (means - mean) ** 2)
+
+    def predict_arms(self, arms: Floats, tried: Integers) -> tuple[Floats, Floats]:
+        """As `predict`, for all arms, of which `tried` are the sample's points."""
+        sites, rows = self.sites.places, np.full(len(arms), -1)
+        is_alone = self.sites.is_single[sites]
+        rows[tried[is_alone]] = sites[is_alone]
+        means, variances = self.predict(arms, rows)
+        # An arm that shares a site is judged by its own results too.
+        own, shared = tally(self.sample.places, self.sample.values, len(tried)), tried[~is_alone]
+        pooled = own.squares.sum() / own.freedom if own.freedom else np.inf
+        errors = (np.minimum(self.noise[sites], pooled) / own.counts)[~is_alone]
+        gains = variances[shared] / (variances[shared] + errors)
+        means[shared] += gains * (own.means[~is_alone] - means[shared])
+        variances[shared] *= (1 - gains).clip(1e-12)
+        return means, variances
+
+    def intervals(self, means: Floats, variances: Floats, risk: float) -> tuple[Floats, Floats]:
+        """Each end is wrong but for this `risk`."""
+        from scipy.special import betaincinv, stdtrit
+
+        support, freedom = self.sample.support, len(self.sample.values) - 2
+        is_bounded = freedom > 1 and (support.is_binary or np.ptp(self.sample.values) > 0)
+        margin = -stdtrit(freedom, risk) * np.sqrt(variances) if is_bounded else np.inf
+        lows, highs = means - margin, means + margin
+        if support.is_binary:
+            # Also Clopper and Pearson's, for as many results as would give this variance.
+            size = np.minimum(
+                self._binary_noise(means) / variances.clip(1e-200), len(self.sample.values)
+            )
+            span = support.high - support.low
+            wins = size * (support.clip(means) - support.low) / span
+            losses = (size - wins).clip(0)
+            lows = np.minimum(lows, support.low + span * betaincinv(wins + 1e-9, losses + 1, risk))
+            highs = np.maximum(
+                highs, support.high - span * betaincinv(losses + 1e-9, wins + 1, risk)
+            )
+        return support.clip(lows), support.clip(highs)
+
+    def at_peak(self, point: Floats, risk: float) -> tuple[float, float, float]:
+        """The estimate at a point that was chosen as the best, and its interval.
+
+        A smooth fit cuts the tip off a kinked peak. So the interval also reaches as high as it
+        would in a model with a cone at the point, whose slope is left to the results.
+        """
+        mean, variance = self.predict(point[None])
+        gaps, weights = self.sites.points - point, self.mode.kernel.weights
+        cone = np.sqrt(gaps**2 @ (weights * ~self.sample.unordered / weights.mean()))
+        kinked = self.mode.predict_with_term(point, cone, _KINK_SD)
+        lows, highs = self.intervals(
+            np.append(mean, kinked[0]), np.append(variance, kinked[1]), risk
+        )
+        return float(self.sample.support.clip(mean)[0]), float(lows[0]), float(highs.max())
+
+    def change(self, moments: Integers) -> int:
+        """The place of the first result after a change in the function; 0 if none shows."""
+        sample, size = self.sample, len(self.sample.values)
+        if sample.exact or not moments[-1] or not self.noise.all():
+            return 0
+        # A long study is scanned in a sample of its results, with all the latest.
+        spread = np.linspace(0, size - 1, min(size, _SCANNED), dtype=np.int64)
+        rows = np.union1d(spread, np.arange(max(size - _SCANNED // 4, 0), size))
+        tried, places = np.unique(sample.places[rows], return_inverse=True)
+        residuals = sample.values[rows] - self.mode.predict(sample.points[tried])[0][places]
+        sites = self.sites.places[sample.places[rows]]
+        regions = gathered(self.sites.points, self.results.counts, sample.unordered, _REGIONS)
+        return change_in_residuals(
+            residuals, self.noise[sites], sites, regions.places[sites], moments[rows]
+        )

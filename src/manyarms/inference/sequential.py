@@ -1,0 +1,149 @@
+"""Confidence sequences for the difference between two arms, which hold at every look.
+
+The statistic is Cochran, Mantel and Haenszel's: the differences within stretches, each weighed by
+its precision, so whatever the arms of a stretch share cancels. Its variance is the larger of the
+permutation variance and the sandwich estimate, both under the difference being tested. The
+boundary is Robbins's mixture of likelihood ratios. That makes it an asymptotic confidence sequence
+(Waudby-Smith et al., 2024), which needs no bounds on the results.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from manyarms.core.arrays import Floats, Integers
+from manyarms.inference.intervals import QUARTILE
+from manyarms.inference.stretches import Cells
+
+# The mixture is over differences in standard deviations: half-Cauchy, centred on those that A/B
+# tests look for. Any mixture is valid; this one only sets where the test is quickest.
+_EFFECTS = np.geomspace(1e-4, 4.0, 36)
+_WEIGHTS = _EFFECTS / (1 + (_EFFECTS / 0.15) ** 2)
+_LOG_WEIGHTS = np.log(_WEIGHTS / _WEIGHTS.sum())
+
+
+def boundary(information: Floats, risk: float) -> Floats:
+    """The z-score that, with no true difference, is ever passed with a chance of at most `risk`."""
+    drifts = np.sqrt(np.maximum(information, 1e-9))[:, None] * _EFFECTS
+    offsets = _LOG_WEIGHTS - drifts**2 / 2 + math.log(risk)
+    # The log e-value is convex in z, so Newton's method descends from where one term suffices.
+    scores: Floats = (-offsets / drifts).min(axis=1)
+    for _ in range(6):
+        terms = np.exp(offsets + drifts * scores[:, None])
+        total = terms.sum(axis=1)
+        scores -= np.log(total) * total / (terms * drifts).sum(axis=1)
+    return scores
+
+
+class Pairs(NamedTuple):
+    """An entry for each stretch in which a rival was tried beside one arm."""
+
+    rivals: Integers
+    starts: Integers
+    weights: Floats  # the precision of the gap, for results of unit variance
+    gaps: Floats  # the arm's mean less the rival's
+    # If the true gap is g, weight * gap has the variance scatter + leverage * (gap - g)^2.
+    scatters: Floats  # (2, N) by permutation, and by the sandwich
+    leverages: Floats  # (2, N)
+
+
+def pairs(cells: Cells, arm: int) -> Pairs:
+    counts, means, squares = cells.results
+    beside = np.full(cells.stretches.max() + 1, -1)
+    beside[cells.stretches[cells.arms == arm]] = np.flatnonzero(cells.arms == arm)
+    (other,) = np.nonzero((cells.arms != arm) & (beside[cells.stretches] >= 0))
+    own = beside[cells.stretches[other]]
+    total = counts[own] + counts[other]
+    share = counts[own] / total
+    weights: Floats = share * counts[other]
+    rest = 1 - share
+    scatters = [
+        weights * (squares[own] + squares[other]),
+        total * (rest**2 * squares[own] + share**2 * squares[other]),
+    ]
+    leverages = [weights**2, total * weights * (rest**3 + share**3)]
+    return Pairs(
+        cells.arms[other],
+        cells.starts[other],
+        weights,
+        means[own] - means[other],
+        scatters / (total - 1),
+        leverages / (total - 1),
+    )
+
+
+class Contrasts(NamedTuple):
+    """How far one arm is ahead of each arm. The information is 0 where they never met."""
+
+    information: Floats
+    gaps: Floats
+    # If the true gap is gap + x, the estimate's variance is the larger of a + 2 b x + c x^2.
+    variances: Floats  # (3, 2, K) a, b and c
+
+    def errors(self, shifts: Floats | float = 0.0) -> Floats:
+        a, b, c = self.variances
+        errors: Floats = np.sqrt((a + shifts * (2 * b + c * shifts)).max(axis=0).clip(0))
+        return errors
+
+    def intervals(self, risk: float) -> tuple[Floats, Floats]:
+        """Each end is ever wrong with a chance of at most `risk`."""
+        a, b, c = self.variances * boundary(self.information, risk) ** 2
+        is_bounded = (self.information > 0) & (c < 1).all(axis=0)
+        room = np.where(is_bounded, 1 - c, 1.0)
+        reach = np.sqrt((b**2 + a * room).clip(0))
+        lows, highs = ((b - reach) / room).min(axis=0), ((b + reach) / room).max(axis=0)
+        return (
+            np.where(is_bounded, self.gaps + lows, -np.inf),
+            np.where(is_bounded, self.gaps + highs, np.inf),
+        )
+
+    def shortfalls(self, tolerance: float, risk: float) -> Floats:
+        """The information still likely to be needed to rule out a deficit of `tolerance`.
+
+        It is 0 where that is done, and NaN where nothing tells.
+        """
+        margins = self.gaps + tolerance
+        errors = self.errors(-margins)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scores = np.where(errors > 0, margins / errors, np.nan)
+            # The true margin is as likely to be larger than this as smaller.
+            rates = (scores.clip(0) ** 2 + QUARTILE**2) / self.information
+        needed = self.information
+        for _ in range(3):
+            needed = boundary(needed, risk) ** 2 / rates
+        is_proved = scores >= boundary(self.information, risk)
+        return np.where(is_proved, 0.0, np.maximum(needed - self.information, 1.0))
+
+
+def contrasts(met: Pairs, arms: int) -> Contrasts:
+    def summed(terms: Floats) -> Floats:
+        return np.bincount(met.rivals, terms, arms).astype(float)
+
+    information = summed(met.weights)
+    divisors = np.where(information > 0, information, 1.0)
+    gaps = summed(met.weights * met.gaps) / divisors
+    misses = gaps[met.rivals] - met.gaps
+    terms = met.scatters + met.leverages * misses**2, met.leverages * misses, met.leverages
+    variances = np.array([[summed(kind) for kind in term] for term in terms])
+    return Contrasts(information, gaps, variances / divisors**2)
+
+
+def results_to_decide(
+    cells: Cells, leaders: Integers, rivals: Integers, arms: int, tolerance: float, risk: float
+) -> float:
+    """About how many more results will show that no rival beats a leader by over `tolerance`.
+
+    It is 0 once that is shown, and NaN if the results give no idea.
+    """
+    # A wrong set has its worst member pass the best arm outside it. Two that tie can both err.
+    risk /= max(len(leaders) * len(rivals), 2)
+    worst = np.zeros(len(rivals))
+    for leader in leaders[::-1].tolist():
+        found = contrasts(pairs(cells, leader), arms)
+        found = Contrasts(*(each[..., rivals] for each in found))
+        worst = np.maximum(worst, found.shortfalls(tolerance, risk))
+        if np.isnan(worst).any():
+            return math.nan
+    # Two arms with n results each give n / 2 of information, and a leader's serve every rival.
+    return float(2 * (worst.sum() + len(leaders) * worst.max(initial=0.0)))

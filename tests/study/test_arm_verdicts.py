@@ -1,0 +1,197 @@
+import numpy as np
+import pytest
+from support import ROOT
+
+import manyarms as ma
+from manyarms import linear
+
+pytestmark = pytest.mark.usefixtures("interpreted")
+
+
+def variants(names, results=None, **options):
+    """By a policy that learns quickly, since these results are given and not asked for."""
+    space = linear.Arms(names=list(names))
+    return ma.Study.create(None, space, linear.LinTS(), results=results, **options)
+
+
+def clicks(name, wins, views):
+    return [(name, 1.0)] * wins + [(name, 0.0)] * (views - wins)
+
+
+def noisy(rng, means, counts):
+    """Results in a random order."""
+    names = rng.permutation(np.repeat(list(means), counts))
+    return [(str(name), rng.normal(means[name])) for name in names]
+
+
+def said(verdict, words):
+    return any(words in note for note in verdict.notes)
+
+
+def test_one_click_in_one_view_does_not_win():
+    results = [each for name in "ABC" for each in clicks(name, 30, 1000)] + clicks("D", 1, 1)
+    study = variants("ABCD", results)
+    verdict, table = study.recommend(), study.status().set_index("name")
+    assert verdict.action != "D" and not verdict.decided and said(verdict, "no clear winner")
+    assert table["low"].min() >= 0 and table["high"].max() <= 1
+    assert table["low"]["D"] < table["high"]["A"]
+
+
+@pytest.mark.parametrize("files", [1, 2])
+@pytest.mark.parametrize(("goal", "best"), [("maximize", "A"), ("minimize", "B")])
+def test_a_plain_difference_is_decided(files, goal, best):
+    study, parts = variants("AB", goal=goal), [clicks("A", 900, 10_000), clicks("B", 300, 10_000)]
+    for part in parts if files == 2 else [parts[0] + parts[1]]:
+        study.observe_many(part)
+    verdict, truth = study.recommend(), {"A": 0.09, "B": 0.03}[best]
+    assert (verdict.action, verdict.decided, verdict.remaining) == (best, True, None)
+    assert truth - 0.01 < verdict.interval[0] < truth < verdict.interval[1] < truth + 0.01
+    assert verdict.notes == [] and str(verdict).startswith(f"Decided: '{best}'")
+
+
+def test_replicates_name_the_best_dose_within_a_few_points():
+    arms = linear.Arms.read(ROOT / "tests/cases/replicate_arms.csv")
+    study = ma.Study.create(None, arms, results=ROOT / "tests/cases/replicate_results.csv")
+    verdict = study.recommend()
+    assert verdict.action == "d7" and 25 < verdict.interval[0] < 30 < verdict.interval[1] < 34
+
+
+def test_a_tolerance_decides_between_equals_and_top_lists_the_best_few():
+    rng = np.random.default_rng(0)
+    study = variants("ABCD", noisy(rng, {"A": 0.0, "B": 1.0, "C": 1.0, "D": 0.2}, 1000))
+    assert not study.recommend().decided and study.recommend(tolerance=0.25).decided
+    two = study.recommend(top=2)
+    assert two.decided and set(two.actions) == {"B", "C"} and two.action == two.actions[0]
+    study.retire("C")
+    assert study.recommend().decided and study.recommend(top=3).actions == ["B", "D", "A"]
+    with pytest.raises(ma.InputError, match="only 3"):
+        study.recommend(top=4)
+
+
+def test_the_forecast_of_results_to_come_is_about_right():
+    ratios = []
+    for seed in range(15):
+        results = noisy(np.random.default_rng(seed), {"A": 0.0, "B": 0.25}, 2000)
+        study, ahead = variants("AB", results[:300]), 0
+        if remaining := study.recommend().remaining:
+            while not study.recommend().decided:
+                ahead += study.observe_many(results[300 + ahead : 350 + ahead])
+            ratios.append(ahead / remaining)
+    assert 0.4 < np.median(ratios) < 2
+
+
+@pytest.mark.parametrize(("goal", "bounds"), [("maximize", None), ("minimize", (0, 1))])
+def test_lift_is_against_the_control(goal, bounds, tmp_path):
+    results = clicks("A", 100, 2000) + clicks("B", 200, 2000) + clicks("C", 100, 2000)
+    variants("ABCD", results, control="A", goal=goal, bounds=bounds).backup(tmp_path / "s.db")
+    with ma.Study.open(tmp_path / "s.db") as study:
+        lifts = study.status().set_index("name")[["lift_low", "lift", "lift_high"]]
+    assert 0.01 < lifts.loc["B"].iloc[0] < 0.05 < lifts.loc["B"].iloc[2] < 0.09
+    assert lifts["lift"]["B"] == pytest.approx(0.05) and (lifts.loc["A"] == 0).all()
+    assert lifts["lift_low"]["C"] < 0 < lifts["lift_high"]["C"] and np.isnan(lifts["lift"]["D"])
+    with pytest.raises(ma.InputError, match="control"):
+        variants("AB", control="Z")
+
+
+@pytest.mark.parametrize("beside", [0, 300])
+def test_an_arm_added_on_a_good_day_does_not_win(beside):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        study = variants("AB", noisy(rng, {"A": 0.0, "B": 0.4}, [200, 800]))
+        study.add("new")
+        study.observe_many(noisy(rng, {"B": 1.4, "new": 1.0}, [beside, 600]))
+        verdict = study.recommend()
+        assert verdict.action == "B" and verdict.interval[0] < 1.4 < verdict.interval[1]
+        assert said(verdict, "drifted" if beside else "never tried beside 'new'")
+
+
+def test_a_climbing_base_rate_does_not_favour_whichever_arm_came_late():
+    rng, study = np.random.default_rng(0), variants("AB")
+    for base, share in zip(np.linspace(0.05, 0.3, 30), np.linspace(0.1, 0.9, 30), strict=True):
+        arms = rng.random(1000) < share
+        values = rng.random(1000) < base + 0.03 * ~arms
+        study.observe_many(list(zip(np.where(arms, "A", "B").tolist(), values, strict=True)))
+    assert study.history().groupby("arm")["value"].mean().idxmax() == "A"
+    verdict = study.recommend()
+    assert (verdict.action, verdict.decided) == ("B", True) and said(
+        verdict, "higher than at first"
+    )
+    assert 0.29 < verdict.interval[0] < 0.33 < verdict.interval[1]
+
+
+@pytest.mark.parametrize("policy", [None, linear.LinTS()])
+def test_an_arm_offered_only_to_big_spenders_does_not_win(policy):
+    rng = np.random.default_rng(0)
+    study = ma.Study.create(None, linear.Arms(names=["A", "B", "posh"]), policy)
+    for is_big in rng.random(500) < 0.3:
+        ticket = study.ask(available=None if is_big else ["A", "B"])
+        study.tell(ticket.id, rng.normal(2 * is_big + 0.5 * (ticket.action == "B")))
+    verdict = study.recommend()
+    assert verdict.action == "B" and said(verdict, "on offer varied")
+
+
+def test_arms_that_the_user_chose_one_by_one_are_compared():
+    rng, study = np.random.default_rng(0), variants("AB")
+    for name in "AB" * 60:
+        study.tell(study.ask(available=[name]).id, rng.normal(2.0 * (name == "B")))
+    assert study.recommend().decided
+
+
+def test_after_the_arms_change_places_the_answer_is_for_now():
+    rng, study = np.random.default_rng(0), variants("AB")
+    for day in range(20):
+        study.observe_many(noisy(rng, {"A": 0.5, "B": 0.0 if day < 14 else 1.0}, 100))
+    verdict = study.recommend()
+    assert (verdict.action, verdict.decided) == ("B", True) and said(verdict, "results changed")
+    assert verdict.interval[0] < 1.0 < verdict.interval[1] and verdict.results == 4000
+
+
+def test_a_wild_result_is_flagged_and_large_ones_that_recur_count():
+    study = variants("AB", noisy(np.random.default_rng(0), {"A": 11.0, "B": 10.0}, 100))
+    study.observe("B", 1e6)
+    verdict = study.recommend()
+    assert verdict.action == "A" and not verdict.decided and said(verdict, "outlier")
+    study.observe_many([("B", 1e6)] * 9)
+    assert study.recommend().action == "B" and not said(study.recommend(), "outlier")
+
+
+def test_an_arm_that_mostly_fails_is_not_recommended():
+    study = variants("AB", [("A", 0.0), ("A", 0.5), ("B", 9.0)])
+    for _ in range(2):
+        study.fail(study.ask(available=["B"]).id, "out of memory")
+    verdict = study.recommend()
+    assert verdict.action == "A" and said(verdict, "2 trials of 5 failed")
+    assert study.status().set_index("name")["failures"].to_dict() == {"A": 0, "B": 2}
+
+
+def test_exact_results_name_the_best_trial_and_decide_once_all_are_tried():
+    arms = linear.Arms(np.arange(6.0)[:, None])
+    study = ma.Study.create(None, arms, exact=True, results=[(k, 2.0 * k) for k in range(5)])
+    verdict = study.recommend()
+    assert (verdict.action, verdict.interval, verdict.remaining) == (4, (8.0, 8.0), 1)
+    study.observe(5, 7.0)
+    assert study.recommend().decided and study.recommend().action == 4
+    study.observe(4, 9.0)
+    assert said(study.recommend(), "repeats differ") and not study.recommend().decided
+
+
+def test_more_arms_than_the_model_has_sites_are_still_told_apart():
+    rng = np.random.default_rng(0)
+    features, means = rng.random((600, 2)), rng.normal(size=600)
+    results = [(arm, rng.normal(means[arm], 0.02)) for arm in list(range(600)) * 2]
+    verdict = ma.Study.create(
+        None, linear.Arms(features), linear.LinTS(), results=results
+    ).recommend()
+    assert verdict.action == means.argmax() and np.ptp(verdict.interval) < 0.2
+
+
+def test_status_and_the_verdict_come_from_one_fit(monkeypatch):
+    from manyarms.study.verdicts.arms import BestArm
+
+    fits, fit = [], BestArm.fit
+    monkeypatch.setattr(BestArm, "fit", lambda *given: fits.append(1) or fit(*given))
+    study = variants("AB", clicks("A", 3, 10) + clicks("B", 5, 10))
+    assert study.status()["name"][0] == study.recommend().action == "B" and study.plot().axes
+    assert len(fits) == 1
+    study.amend(-1, 0.0)
+    assert study.status()["estimate"].min() == pytest.approx(0.2)

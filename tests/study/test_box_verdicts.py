@@ -1,0 +1,154 @@
+import numpy as np
+import pytest
+
+import manyarms as ma
+from manyarms import continuous, linear
+
+pytestmark = pytest.mark.usefixtures("interpreted")
+
+LINE = continuous.Box({"x": (0, 1)})
+MIXED = continuous.Box(
+    {
+        "rate": continuous.Log(1e-4, 1),
+        "depth": continuous.Integer(1, 8),
+        "kind": continuous.Categorical(["$a$", "b", None]),
+        "idle": (0, 1),
+    }
+)
+
+
+def on_line(xs, values, **options):
+    results = [({"x": x}, value) for x, value in zip(xs, values, strict=True)]
+    return ma.Study.create(None, LINE, results=results, **options)
+
+
+def loss(point):
+    return (
+        (np.log10(point["rate"]) + 2) ** 2
+        + 0.05 * (point["depth"] - 3) ** 2
+        + (point["kind"] != "b")
+    )
+
+
+def tuned(noise, count=80, **options):
+    rng = np.random.default_rng(0)
+    points = [MIXED.name(rng.random(4)) for _ in range(count)]
+    results = [(point, rng.normal(loss(point), noise)) for point in points]
+    return ma.Study.create(None, MIXED, goal="minimize", results=results, **options), results
+
+
+def said(verdict, words):
+    return any(words in note for note in verdict.notes)
+
+
+def test_with_exact_results_the_answer_is_the_best_trial():
+    study, results = tuned(0.0, 50, exact=True)
+    point, value = min(results, key=lambda each: each[1])
+    verdict = study.recommend()
+    assert (verdict.action, verdict.estimate, verdict.interval) == (point, value, (value, value))
+
+
+def test_repeats_that_agree_show_that_results_are_exact():
+    study, results = tuned(0.0, 50)
+    study.observe_many(results[:3])
+    assert study.recommend().action == min(results, key=lambda each: each[1])[0]
+    assert said(study.recommend(), "count as exact")
+
+
+def test_sales_that_agree_by_chance_are_not_exact():
+    prices = np.r_[np.linspace(0.1, 0.9, 20), 0.1, 0.1, 0.1]
+    assert np.ptp(on_line(prices, prices * (prices < 0.5)).recommend().interval) > 0
+
+
+def test_an_untried_point_is_marked_and_the_best_trial_is_beside_it():
+    study, results = tuned(0.1)
+    verdict, (point, value) = study.recommend(), min(results, key=lambda each: each[1])
+    assert said(verdict, "untried") and said(verdict, verdict.best_trial["label"])
+    assert (verdict.best_trial["action"], verdict.best_trial["value"]) == (point, value)
+    assert verdict.interval[0] < loss(verdict.action) < min(verdict.interval[1], 0.1)
+
+
+def test_status_gives_the_curve_along_each_axis_and_which_axes_matter():
+    study, _ = tuned(0.1)
+    table, best = study.status(), study.recommend().action
+    shares = table.groupby("axis")["importance"].first()
+    assert shares["rate"] > shares["kind"] > 0.05 and shares["idle"] < 0.01
+    truth = [loss(best | {row.axis: row.value}) for row in table.itertuples()]
+    assert ((table["low"] < truth) & (truth < table["high"])).mean() > 0.9
+    assert (table.groupby("axis")["results"].sum() == 80).all()
+    assert study.progress()["best"].iloc[-1] == study.history()["value"].min()
+    assert study.plot()._repr_png_().startswith(b"\x89PNG")
+
+
+def test_clicks_keep_their_intervals_within_0_and_1():
+    rng = np.random.default_rng(0)
+    xs = rng.random(300)
+    for chances in (0 * xs, xs**0.1, 0.02 * xs):
+        study = on_line(xs, rng.random(300) < chances)
+        (low, high), table = study.recommend().interval, study.status()
+        assert 0 <= low < high <= 1 and table["low"].min() >= 0 and table["high"].max() <= 1
+
+
+def test_the_interval_reaches_the_tip_of_a_kink():
+    covered, box = 0, continuous.Box(dict.fromkeys("xyz", (0, 1)))
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        points = (0.5 + 0.15 * rng.standard_normal((200, 3))).clip(0, 1)
+        values = rng.normal(-np.linalg.norm(points - 0.5, axis=1), 0.05)
+        results = list(zip(map(box.name, points), values, strict=True))
+        verdict = ma.Study.create(None, box, results=results).recommend()
+        truth = -np.linalg.norm(box.action(verdict.action) - 0.5)
+        covered += verdict.interval[0] < truth < verdict.interval[1]
+    assert covered >= 9
+
+
+def test_when_demand_shifts_the_answer_is_for_now():
+    rng, study = np.random.default_rng(0), ma.Study.create(None, continuous.Box({"p": (10, 100)}))
+
+    def revenue(price, middle):
+        return price / (1 + np.exp((price - middle) / 8))
+
+    for day in range(30):
+        prices = rng.normal(48, 15, 40).clip(10, 100)
+        values = rng.normal(revenue(prices, 62 if day < 22 else 35), 5)
+        study.observe_many([({"p": p}, value) for p, value in zip(prices, values, strict=True)])
+        assert day != 21 or not said(study.recommend(), "changed")
+    verdict = study.recommend()
+    assert said(verdict, "results changed") and verdict.action["p"] == pytest.approx(28, abs=5)
+    assert verdict.interval[0] < revenue(verdict.action["p"], 35) < verdict.interval[1]
+
+
+def test_a_crashing_point_is_never_recommended():
+    study = ma.Study.create(None, LINE, continuous.HOO(horizon=100))
+    verdict = study.run(lambda p: p["x"] / (p["x"] <= 0.7), 60, catch=(ZeroDivisionError,))
+    assert 0.6 < verdict.action["x"] <= 0.7 and said(verdict, "of 60 failed")
+
+
+def test_a_wild_result_is_flagged_and_does_not_lead():
+    rng = np.random.default_rng(0)
+    xs = np.r_[rng.random(60), 0.9]
+    study = on_line(xs, np.r_[rng.normal(10 - 4 * (xs[:-1] - 0.3) ** 2, 0.1), 1e6])
+    verdict = study.recommend()
+    assert said(verdict, "id -61, is an outlier") and abs(verdict.action["x"] - 0.3) < 0.15
+    study.retract(-61)
+    assert not said(study.recommend(), "outlier")
+
+
+@pytest.mark.parametrize("scale", [1e-60, 1e60])
+def test_the_units_of_the_results_do_not_matter(scale):
+    rng = np.random.default_rng(0)
+    arms = rng.integers(5, size=60)
+    values = rng.normal(arms)
+    for space, actions in [
+        (LINE, [{"x": arm / 4} for arm in arms]),
+        (linear.Arms(np.eye(5)), arms),
+        (linear.Arms(np.arange(5.0)[:, None]), arms),
+        (linear.Cube(2), [[arm / 4, 0.0] for arm in arms]),
+    ]:
+        one, other = (
+            ma.Study.create(None, space, results=list(zip(actions, unit * values, strict=True)))
+            for unit in (1.0, scale)
+        )
+        assert np.divide(other.recommend().interval, scale) == pytest.approx(
+            one.recommend().interval
+        )
