@@ -10,12 +10,14 @@ from manyarms import dueling
 from manyarms.core.jit.compilation import borrow
 from manyarms.core.jit.native import machine_code
 from manyarms.core.protocol import needs_service
-from manyarms.inference.best_item import duel_verdict
-from manyarms.inference.betting import head_to_head, log_e_needed
+from manyarms.inference.best_item import Standard, duel_verdict
+from manyarms.inference.betting import fitted, head_to_head
+from manyarms.inference.stopping import fill_needs
 from manyarms.ranking.votes.reading import read_votes
 
 TICKETS = 10
 SEED = 2028
+RISK = 0.05
 
 
 @ma.compiled
@@ -41,6 +43,9 @@ class HeldState(NamedTuple):
     def recommend(self):
         return self.policy.recommend()
 
+    def shortlist(self, named):
+        self.policy.shortlist(named)
+
     def needs_service(self):
         return needs_service(self.policy)
 
@@ -62,23 +67,22 @@ class Watcher(NamedTuple):
     """Looks after every vote for an item with enough evidence against all the others."""
 
     tolerance: float
-    needed: float
     results: tuple
-    proven: np.ndarray
-    duels: np.ndarray
-    scores: np.ndarray
+    evidence: np.ndarray
+    needs: np.ndarray
     count: np.ndarray
 
     def sees_a_winner(self, duel, score):
-        at = self.count[0]
-        self.duels[at, 0], self.duels[at, 1], self.scores[at] = duel[0], duel[1], score
         self.count[0] += 1
         self.results.add(duel[0], duel[1], score)
         for item, rival in (duel, (duel[1], duel[0])):
-            is_proven = self.results.proof(item, rival, self.tolerance) >= self.needed
-            self.proven[item, rival] = is_proven
-            if is_proven and self.proven[item].sum() == len(self.proven) - 1:
-                return True
+            evidence = self.evidence[item]
+            evidence[rival] = self.results.log_e_value(item, rival, self.tolerance)
+            # No share of the risk is more than all of it.
+            if evidence.min() >= -np.log(RISK):
+                fill_needs(self.results, item, 1 - RISK, self.tolerance, self.needs)
+                if (evidence >= self.needs).all():
+                    return True
         return False
 
 
@@ -97,19 +101,19 @@ def stops(judge, policy, tolerance, runs, limit):
     """For each run the comparisons at the stop, and whether the answer was wrong."""
     items, rng = len(judge.space), np.random.default_rng(SEED)
     world, regret = judge.start(limit), np.zeros(len(judge.regret_kinds))
-    duels, scores, loop = np.zeros((limit, 2), np.int64), np.zeros(limit), None
+    loop = None
     for _ in range(runs):
         state, count = Held(policy).start(ma.Task(judge.space, limit)), np.zeros(1, np.int64)
-        needed, proven = log_e_needed(items, 0.95), np.zeros((items, items), bool)
-        watcher = Watcher(tolerance, needed, head_to_head(items), proven, duels, scores, count)
+        results, evidence = head_to_head(items), np.diag(np.full(items, np.inf))
+        watcher = Watcher(tolerance, results, evidence, np.zeros(items), count)
         arguments = world, watcher, regret, rng, limit
         loop = loop or machine_code(play_until_decided, state, *arguments)
         while not loop(state, *arguments) and count[0] < limit:
             state = state.service()
-        history = *duels[: count[0]].T, scores[: count[0]]
-        verdict = duel_verdict(*history, items, np.ones(items, bool), 0.95, tolerance)
+        standard = Standard(1 - RISK, tolerance)
+        verdict = duel_verdict(results, fitted(results), np.ones(items, bool), standard)
         assert verdict.decided or count[0] == limit
-        beaten = judge.matrix[:, verdict.item].max() > 0.5 + tolerance
+        beaten = judge.matrix[:, verdict.items[0]].max() > 0.5 + tolerance
         yield (count[0] if verdict.decided else np.inf), verdict.decided and beaten
 
 

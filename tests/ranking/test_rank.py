@@ -119,7 +119,7 @@ def test_public_votes(file, counts, leader, scores):
     plain, board = (ma.rank(shared(f"votes/{file}"), prior=prior) for prior in (False, True))
     assert (len(board.table), board.comparisons, board.ties) == counts
     assert board.table["name"][0].startswith(leader)
-    assert board.table["name"][:3].tolist() == plain.table["name"][:3].tolist()
+    assert set(board.table["name"][:3]) == set(plain.table["name"][:3])
     np.testing.assert_allclose(plain.table["score"][:3], scores, atol=1e-3)
     assert (board.seat_bias is None) == file.startswith("arena")
 

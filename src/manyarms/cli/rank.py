@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from manyarms.cli.output import JsonFlag, print_json, print_line, print_table
+from manyarms.cli.study_terms import listed
 from manyarms.core.errors import InputError
 from manyarms.io.files import DEFAULT_ENCODING
 
@@ -49,6 +50,24 @@ def vote_options(
 def rank(
     votes: Annotated[Path, typer.Argument(help="A CSV, TSV, JSON or JSON Lines file.")],
     plot: Annotated[Path | None, typer.Option(help="Draw it in a PNG, SVG or PDF file.")] = None,
+    html: Annotated[Path | None, typer.Option(help="Write one page to share.")] = None,
+    cluster: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="Votes that share a value here may go together.",
+            show_default="the columns of inputs and of voters",
+        ),
+    ] = None,
+    no_cluster: Annotated[
+        bool, typer.Option("--no-cluster", help="Take the votes to be independent.")
+    ] = False,
+    control: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=A,B", help="Hold equal the trait in the columns A and B."),
+    ] = None,
+    anchor: Annotated[str | None, typer.Option(help="Measure scores from this item.")] = None,
+    scale: Annotated[str, typer.Option(help="log-odds or elo.")] = "log-odds",
     column: ColumnOptions = None,
     outcome: OutcomeOptions = None,
     confidence: Annotated[float, typer.Option(help="Of the intervals.")] = 0.95,
@@ -61,7 +80,21 @@ def rank(
     """Make a leaderboard from pairwise votes."""
     import manyarms
 
-    board = manyarms.rank(votes, *vote_options(column, outcome), confidence, prior, encoding)
+    if cluster and no_cluster:
+        raise InputError("give --cluster or --no-cluster, not both")
+    board = manyarms.rank(
+        votes,
+        *vote_options(column, outcome),
+        confidence,
+        prior,
+        encoding,
+        cluster=None if no_cluster else cluster or ...,
+        controls=_controls(control or []),
+        anchor=anchor,
+        scale=scale,
+    )
+    if html:
+        board.html(html, f"Leaderboard of {votes.name}")
     if plot:
         board.plot(plot)
     if as_json:
@@ -70,7 +103,21 @@ def rank(
         _print_leaderboard(board)
 
 
+def _controls(settings: list[str]) -> dict[str, tuple[str, str]]:
+    controls = {}
+    for setting in settings:
+        name, _, columns = setting.partition("=")
+        if len(pair := listed(columns)) != 2 or name in controls:
+            raise InputError(
+                f"--control {setting}: give each trait a name of its own and two columns, as in "
+                "--control length=length_a,length_b"
+            )
+        controls[name] = pair[0], pair[1]
+    return controls
+
+
 def _print_leaderboard(board: "Ranking") -> None:
+    digits = (0, 0) if board.scale == "elo" else (3, 2)
     apart = board.table["group"].max() > 1
     rows = []
     for item in board.table.to_dict("records"):
@@ -79,15 +126,16 @@ def _print_leaderboard(board: "Ranking") -> None:
         rows.append(
             (
                 item["name"] + (f" [{', '.join(marks)}]" if marks else ""),
-                f"{item['score']:.3f}",
-                f"{item['low']:.2f} to {item['high']:.2f}",
+                f"{item['score']:.{digits[0]}f}",
+                f"{item['low']:.{digits[1]}f} to {item['high']:.{digits[1]}f}",
+                "-".join(map(str, dict.fromkeys([item["best_rank"], item["worst_rank"]]))),
                 f"{item['p_best']:.1%}",
                 f"{item['games']:,}",
             )
         )
     print_line(f"Items: {len(rows):,}. Comparisons: {board.comparisons:,}. Ties: {board.ties:,}.")
     interval = f"{100 * board.confidence:g}% interval"
-    print_table(["item", "score", interval, "chance best", "games"], rows, text_columns=1)
+    print_table(["item", "score", interval, "rank", "chance best", "games"], rows, text_columns=1)
     print_notes(board)
 
 

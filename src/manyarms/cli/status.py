@@ -19,6 +19,7 @@ from manyarms.cli.study_terms import (
     Confidence,
     Database,
     Tolerance,
+    Top,
     action_text,
     opened,
     verdict_so_far,
@@ -94,7 +95,7 @@ def status(
     plot: Annotated[Path | None, typer.Option(help="Save a plot here: PNG, SVG or PDF.")] = None,
     confidence: Confidence = 0.95,
     tolerance: Tolerance = None,
-    top: Annotated[int, typer.Option(help="How many of the best to name.")] = 1,
+    top: Top = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Show the best so far, the evidence and the open tickets."""

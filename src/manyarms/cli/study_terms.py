@@ -21,6 +21,9 @@ Tolerance = Annotated[
     float | None,
     typer.Option(help="The margin below which two tie.", show_default="0.02 for duels, else 0"),
 ]
+Top = Annotated[
+    int | None, typer.Option(help="Name the best few.", show_default="the study's own, or 1")
+]
 
 
 def parsed_json(text: str, option: str) -> Any:
@@ -54,7 +57,7 @@ def opened(database: str) -> "Study":
 
 
 def verdict_so_far(
-    study: "Study", confidence: float, tolerance: float | None, top: int = 1
+    study: "Study", confidence: float, tolerance: float | None, top: int | None = None
 ) -> "Verdict | None":
     """Bad settings are refused even before there are results."""
     from manyarms.study.study import NoResults

@@ -75,6 +75,8 @@ class ContextualItems(Items):
     @checked
     def __init__(self, names: Names, contexts: Names, experts: Names | None = None) -> None:
         super().__init__(names)
+        if self.contents:
+            raise InputError("items in contexts have no content; give their names alone")
         self.contexts = as_names(contexts)
         if not self.contexts:
             raise InputError("contexts is empty; give at least one")

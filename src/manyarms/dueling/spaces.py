@@ -1,11 +1,14 @@
 """The things that duel."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from manyarms.core.arrays import Names, as_names
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Space
 from manyarms.core.settings import checked
+from manyarms.core.text import counted
+from manyarms.dueling.contents import ContentRow, Contents, content_rows
 from manyarms.models.bradley_terry import require_item_count
 
 Duel = tuple[int, int]
@@ -21,20 +24,28 @@ class DuelGuard(NamedTuple):
 
 
 class Items(Space):
-    """Named items. An action is a pair of indices, and the feedback is the first one's score."""
+    """Named items. An action is a pair of indices, and the feedback is the first one's score.
+
+    `names` may be a dict that gives each item's content, as a text or a `pathlib.Path`, or its
+    outputs, as a dict from each input to such a content. `contents` gives the same as rows of
+    item, input, text and file, which is how a study stores them.
+    """
 
     family = "dueling"
 
     @checked
-    def __init__(self, names: Names) -> None:
+    def __init__(self, names: Names, contents: Sequence[ContentRow] = ()) -> None:
         self.names = as_names(names)
         require_item_count(len(self.names))
+        self.contents = (*contents, *(content_rows(names) if isinstance(names, Mapping) else ()))
+        self.lookup = Contents(self.names, self.contents)
 
     def __len__(self) -> int:
         return len(self.names)
 
     def __str__(self) -> str:
-        return f"{len(self):,} items"
+        inputs = f" on {counted(len(self.lookup.inputs), 'input')}" * bool(self.lookup.inputs)
+        return f"{len(self):,} items{inputs}"
 
     @property
     def action_form(self) -> str:

@@ -7,13 +7,12 @@ import numpy as np
 
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.jit.compilation import compiled, kernel
-from manyarms.models.bradley_terry import Pairings, Strengths, fit_strengths
+from manyarms.models.bradley_terry import Pairings, Strengths, fit_scale
 
 _LOSSES, _TIES, _WINS = range(3)
 _BOLDEST_STAKE, _STAKE_RATIO, _LEAST_STAKE = 0.75, 1.8, 0.001
 # A deficit of three standard errors, squared. Beyond it an item cannot lead on its strength.
 SURELY_BEATEN = 9.0
-PRIOR_SD, SEAT_SD = 1.0, 0.5
 
 
 @kernel
@@ -34,11 +33,6 @@ def log_wealth(wins: float, ties: float, losses: float, level: float, tolerance:
             total += math.exp(wealth - highest)
         stake, stakes = stake / _STAKE_RATIO, stakes + 1
     return highest + math.log(total / stakes)
-
-
-def log_e_needed(items: int, confidence: float) -> float:
-    """Each wrong item must get past one that beats it, and all of them share the risk."""
-    return math.log(items / (1.0 - confidence))
 
 
 @compiled
@@ -77,6 +71,11 @@ class HeadToHead(NamedTuple):
         wins, ties, losses = self.record(item, rival)
         return log_wealth(wins, ties, losses, 0.5 - tolerance, tolerance)
 
+    def log_e_ahead(self, item: int, rival: int, tolerance: float) -> float:
+        """The evidence that the item beats the rival outright."""
+        wins, ties, losses = self.record(item, rival)
+        return log_wealth(wins, ties, losses, 0.5, tolerance)
+
     def doubt(self, item: int, available: Flags) -> float:
         """The item's worst deficit in squared standard errors, but at least SURELY_BEATEN."""
         worst = SURELY_BEATEN
@@ -104,28 +103,53 @@ class HeadToHead(NamedTuple):
                 leader, least = item, doubt
         return leader
 
+    def leaders(self, strengths: Floats, left: Flags, named: Integers) -> None:
+        """Fill `named` with the leader, then that of the rest, and so on; -1 once none is left.
+
+        Those named are cleared from `left`.
+        """
+        for place in range(len(named)):
+            named[place] = self.leader(strengths, left)
+            left[named[place]] = False
+
 
 def head_to_head(items: int) -> HeadToHead:
     return HeadToHead(np.zeros((items, items, 3)))
 
 
-def tallied(first: Integers, second: Integers, scores: Floats, items: int) -> HeadToHead:
+def tallied(
+    first: Integers, second: Integers, scores: Floats, items: int, weights: Floats | float = 1.0
+) -> HeadToHead:
     """The same as adding the results one by one, without those of an item against itself."""
     cells, decisive = 3 * (first * items + second), np.abs(2.0 * scores - 1.0)
     places = np.concatenate([cells + np.where(scores > 0.5, _WINS, _LOSSES), cells + _TIES])
-    counts = np.bincount(places, np.concatenate([decisive, 1.0 - decisive]), 3 * items * items)
-    table = counts.astype(float, copy=False).reshape(items, items, 3)
-    table[np.diag_indices(items)] = 0.0
-    return HeadToHead(table)
+    parts = np.concatenate([weights * decisive, weights * (1.0 - decisive)])
+    table = np.bincount(places, parts, 3 * items * items).astype(float, copy=False)
+    table.reshape(items * items, 3)[:: items + 1] = 0.0
+    return HeadToHead(table.reshape(items, items, 3))
 
 
-def pairings(results: HeadToHead) -> Pairings:
+def tallied_by_input(
+    first: Integers, second: Integers, scores: Floats, items: int, inputs: Integers
+) -> HeadToHead:
+    """With one game for each pair on each input: its mean score, with the two seats alike."""
+    low, high = np.minimum(first, second), np.maximum(first, second)
+    keys, unit = np.unique((inputs * items + low) * items + high, return_inverse=True)
+    places = 2 * unit + (first > second)
+    votes = np.bincount(places, minlength=2 * len(keys)).reshape(-1, 2)
+    points = np.bincount(places, np.where(first > second, 1 - scores, scores), 2 * len(keys))
+    seats = (votes > 0).sum(axis=1)
+    means = (points.reshape(-1, 2) / np.maximum(votes, 1)).sum(axis=1) / seats
+    unit, swapped = np.nonzero(votes)
+    low, high = np.divmod(keys[unit] % items**2, items)
+    seated = np.where(swapped, high, low), np.where(swapped, low, high)
+    return tallied(*seated, np.abs(swapped - means[unit]), items, 1.0 / seats[unit])
+
+
+def fitted(results: HeadToHead) -> Strengths:
+    """The one scale that fits these results best."""
     games = results.counts.reshape(-1, 3) @ np.ones(3)
     met, items = np.flatnonzero(games > 0), len(results.counts)
-    _, ties, wins = results.counts.reshape(-1, 3)[met].T
-    return Pairings(items, met // items, met % items, games[met], wins + ties / 2, ties / 4)
-
-
-def fitted(pairs: Pairings, start: Floats | None = None) -> Strengths:
-    """The one scale that fits these results best."""
-    return fit_strengths(pairs, PRIOR_SD, SEAT_SD, start)
+    losses, ties, wins = results.counts.reshape(-1, 3)[met].T
+    pairs = Pairings(items, met // items, met % items, games[met], wins + ties / 2, ties / 4)
+    return fit_scale(pairs, bool(wins.any() and losses.any()))[0]

@@ -1,11 +1,13 @@
 """What a set of votes can and cannot say about one scale."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from manyarms.core.arrays import Integers
-from manyarms.models.bradley_terry import Pairings, Strengths, information_root
+from manyarms.models.bradley_terry import Pairings, Strengths
+from manyarms.ranking.sandwich import ClusterSums
 
 _FALSE_ALARM = 0.01
 
@@ -28,15 +30,6 @@ def components(pairs: Pairings, strong: bool) -> Integers:
     return groups
 
 
-def seat_can_be_told(pairs: Pairings) -> bool:
-    """False if other strengths would mimic any bias, as when one item always sits first."""
-    ones = np.ones(len(pairs.games))
-    precisions = np.append(1e-12 * (1 + pairs.totals(ones, ones)), 1.0)
-    root = information_root(pairs, ones, precisions)
-    # This is the seat's precision once the strengths have explained all that they can.
-    return bool(root[-1, -1] ** 2 - precisions[-1] > 0.1)
-
-
 class Misfit(NamedTuple):
     """The pair whose results are furthest from the scale."""
 
@@ -47,17 +40,21 @@ class Misfit(NamedTuple):
     expected: float
 
 
-def misfit(pairs: Pairings, fit: Strengths) -> Misfit | None:
-    """Pearson's test, on the pairs that met often enough for it, and a test of the worst one."""
+def misfit(pairs: Pairings, fit: Strengths, clusters: Sequence[ClusterSums]) -> Misfit | None:
+    """Pearson's test, on the pairs that met often enough for it, and a test of the worst one.
+
+    A pair's variance grows by the products of its residuals within clusters. These are not centred,
+    so a pair's misfit must show in many clusters, and not just in many votes.
+    """
     from scipy.special import chdtrc
 
     low, high = np.minimum(pairs.first, pairs.second), np.maximum(pairs.first, pairs.second)
     cells, pair = np.unique(low * pairs.items + high, return_inverse=True)
-    forward, chances = pairs.first == low, fit.chances
+    forward, points_due = pairs.first == low, fit.moments.expected
     games = np.bincount(pair, pairs.games)
     points = np.bincount(pair, np.where(forward, pairs.points, pairs.games - pairs.points))
-    expected = np.bincount(pair, pairs.games * np.where(forward, chances, 1 - chances))
-    coins = np.bincount(pair, pairs.games * chances * (1 - chances))
+    expected = np.bincount(pair, np.where(forward, points_due, pairs.games - points_due))
+    coins = np.bincount(pair, fit.moments.coins)
 
     low, high = np.divmod(cells, pairs.items)
     spread = fit.covariance
@@ -67,7 +64,9 @@ def misfit(pairs: Pairings, fit: Strengths) -> Misfit | None:
     if freedom < 0.5:
         return None
     surprise = np.zeros(len(cells))
-    surprise[testable] = (points - expected)[testable] ** 2 / (fit.dispersion * coins[testable])
+    shared = sum(sums.sign * sums.pair_products[low, high] for sums in clusters)
+    variances = fit.dispersion * coins + np.maximum(shared, 0.0)
+    surprise[testable] = (points - expected)[testable] ** 2 / variances[testable]
     worst = int(surprise.argmax())
     # One bad pair among thousands would hide in the sum.
     alone = chdtrc(1, surprise[worst]) * testable.sum() if coins[worst] >= 5 else 1.0

@@ -1,15 +1,17 @@
 """Leaderboards from pairwise votes."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
-from manyarms.core.errors import InputError
+from manyarms.core.errors import InputError, unknown
 from manyarms.core.settings import Fraction, checked
 from manyarms.io.files import DEFAULT_ENCODING
-from manyarms.ranking.leaderboard import Leaderboard, leaderboard
+from manyarms.ranking.covariates import MAX_CLUSTERINGS, MAX_CONTROLS, usual_clusters, usual_traits
+from manyarms.ranking.leaderboard import SCALES, Leaderboard, Terms, leaderboard
 from manyarms.ranking.votes.reading import VoteSource, read_votes
 
 if TYPE_CHECKING:
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Ranking(Leaderboard):
-    """What `rank` returns: `table`, `comparisons`, `ties`, `seat_bias`, `one_scale`, `notes`."""
+    """What `rank` returns: `table`, `notes`, `controls`, `clusters`, `seat_bias` and more."""
 
     def plot(self, path: str | os.PathLike[str] | None = None, top: int = 60) -> "Figure":
         """The `top` items' scores and intervals. It is also saved, if there is a `path`."""
@@ -26,10 +28,16 @@ class Ranking(Leaderboard):
 
         if not isinstance(top, int | Integral) or top < 1:
             raise InputError(f"top is {top!r}; it must be a whole number, at least 1")
-        figure = leaderboard_figure(self.table, self.comparisons, self.confidence, top)
+        figure = leaderboard_figure(self.table, self.comparisons, self.confidence, top, self.scale)
         if path is not None:
             save_figure(figure, Path(path))
         return figure
+
+    def html(self, path: str | os.PathLike[str], title: str = "Leaderboard") -> None:
+        """Write one page to share, which needs no network and runs no script."""
+        from manyarms.report.page import write_leaderboard
+
+        write_leaderboard(Path(path), title, self.to_dict())
 
 
 @checked
@@ -40,13 +48,44 @@ def rank(
     confidence: Fraction = 0.95,
     prior: bool = True,
     encoding: str = DEFAULT_ENCODING,
+    *,
+    cluster: str | Sequence[str] | EllipsisType | None = ...,
+    controls: Mapping[str, tuple[str, str]] | None = None,
+    anchor: str | int | None = None,
+    scale: str = "log-odds",
 ) -> Ranking:
     """Score every item from pairwise votes: a file, a pandas frame, or a list of rows.
 
     Scores are Bradley-Terry strengths in natural-log odds, centred on 0, with a tie as half a win.
-    A weak prior keeps them finite, and a clear seat bias is allowed for; `prior=False` gives the
-    textbook fit, with neither. `columns` names the column of a role, as in `{"first": "left"}`,
-    and `outcomes` gives the meaning of a winner's code, as in `{1: "first", 0: "tie"}`.
+    A prior, whose scale is fitted, keeps them finite, and a clear seat bias is allowed for;
+    `prior=False` gives the textbook fit, with neither. `columns` names the column of a role, as in
+    `{"first": "left"}`, and `outcomes` gives the meaning of a winner's code, as in `{0: "tie"}`.
+
+    `cluster` names the columns, such as a prompt or a voter, within which votes may go together.
+    Left out, they are found by their headings; None takes the votes to be independent. `controls`
+    holds traits equal, as in `{"length": ("length_a", "length_b")}`. Scores are measured from the
+    item `anchor`, if there is one, and `scale="elo"` puts that or the mean at 1,000.
     """
-    found = read_votes(votes, columns, outcomes, encoding)
-    return Ranking(**vars(leaderboard(found, confidence, prior)))
+    if scale.casefold() not in SCALES:
+        raise unknown("scale", scale, SCALES)
+    named = [cluster] if isinstance(cluster, str) else cluster
+    named = named if named is ... else list(dict.fromkeys(named or ()))
+    if named is not ... and len(named) > MAX_CLUSTERINGS:
+        raise InputError(f"cluster names {len(named)} columns; the limit is {MAX_CLUSTERINGS}")
+    if len(controls or ()) > MAX_CONTROLS:
+        raise InputError(f"there are {len(controls or ())} controls; the limit is {MAX_CONTROLS}")
+    anchored = None if anchor is None else str(anchor)
+
+    def terms(headings: Sequence[str]) -> Terms:
+        clusters = usual_clusters(headings) if named is ... else named
+        suspects = {} if controls else usual_traits(headings)
+        return Terms(
+            confidence, prior, clusters, controls or {}, suspects, anchored, scale.casefold()
+        )
+
+    found = read_votes(votes, columns, outcomes, encoding, extra=lambda free: terms(free).columns)
+    settled = terms(list(found.extra))
+    for heading in settled.columns:
+        if heading not in found.extra:
+            raise InputError(f"these votes lack {heading!r}; give read_votes extra=[{heading!r}]")
+    return Ranking(**vars(leaderboard(found, settled)))

@@ -7,7 +7,7 @@ from manyarms.report.figures import COLOURS, label_text, new_figure
 
 
 def leaderboard_figure(
-    table: pd.DataFrame, comparisons: int, confidence: float, top: int
+    table: pd.DataFrame, comparisons: int, confidence: float, top: int, scale: str
 ) -> Figure:
     """From `Ranking.table`: a row for each item, with its chance of being best on the right."""
     shown = table.head(top)
@@ -22,7 +22,8 @@ def leaderboard_figure(
     chances.set_ticks(rows, [f"{p:.0%}" if p >= 0.005 else "" for p in shown["p_best"]])
     chances.set_ylabel("Chance of being best")
     chances.tick_params(length=0)
-    axes.set_xlabel(f"Score in log odds, with its {100 * confidence:g}% interval")
+    measure = "Elo rating" if scale == "elo" else "Score in log odds"
+    axes.set_xlabel(f"{measure}, with its {100 * confidence:g}% interval")
     part = f"The top {len(shown):,} of " if len(shown) < len(table) else ""
     apart = "\nEach colour is a group that never met the others" if len(set(colours)) > 1 else ""
     axes.set_title(f"{part}{len(table):,} items, from {comparisons:,} comparisons{apart}", size=10)

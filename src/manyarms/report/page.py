@@ -1,4 +1,4 @@
-"""The HTML report: one file that needs no network and runs no script."""
+"""HTML pages: each is one file that needs no network and runs no script."""
 
 import base64
 import json
@@ -10,6 +10,7 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
+from manyarms.core.errors import InputError
 from manyarms.core.text import cell_text
 from manyarms.report.figures import png_bytes, save_figure
 
@@ -43,3 +44,14 @@ def write_report(
         tables=tables, pictures=pictures, settings=settings, text=json.dumps(settings, indent=2)
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def write_leaderboard(path: Path, title: str, board: Mapping[str, Any]) -> None:
+    """From `Ranking.to_dict()`."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path}: a page's name must end in .html")
+    page = _TEMPLATES.get_template("leaderboard.html").render(board, title=title)
+    try:
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -11,6 +11,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from manyarms.study.events import Ticket
+
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
 _starting = threading.Lock()
 
@@ -40,7 +42,14 @@ class Abandoned(Exception):
 
 
 class Evaluator:
-    def __init__(self, evaluate: Callable[..., Any], rate: float | None, retries: int) -> None:
+    def __init__(
+        self,
+        evaluate: Callable[..., Any],
+        rate: float | None,
+        retries: int,
+        display: Callable[[Ticket], object] | None = None,
+    ) -> None:
+        self._display = display
         self._evaluate, self._spacing, self._retries = evaluate, 1 / rate if rate else 0.0, retries
         self._turn, self._next_start = threading.Lock(), 0.0
         self.stopped = threading.Event()
@@ -51,13 +60,14 @@ class Evaluator:
                 raise Abandoned
             self._next_start = time.monotonic() + self._spacing
 
-    def __call__(self, action: Any) -> Any:
+    def __call__(self, ticket: Ticket) -> Any:
+        shown = [self._display(ticket)] if self._display else []
         pause, retries = _FIRST_PAUSE, self._retries
         while True:
             if self._spacing:
                 self._wait_for_turn()
             try:
-                outcome = self._evaluate(copy.copy(action))
+                outcome = self._evaluate(copy.copy(ticket.action), *shown)
                 return _awaited(outcome) if inspect.isawaitable(outcome) else outcome
             except Exception:
                 # The jitter keeps workers that were refused together from returning together.

@@ -15,6 +15,7 @@ from manyarms.study import events as log
 from manyarms.study.agent import Agent
 from manyarms.study.codecs import codec_of
 from manyarms.study.events import Event, Snapshot, Ticket
+from manyarms.study.inputs import SKIPPED, InputUses
 from manyarms.study.plan import Plan
 from manyarms.study.results import Columns, Results
 from manyarms.study.storage import snapshot
@@ -59,6 +60,8 @@ class Replica:
         self.retired: set[int] = set()
         self._additions: list[Any] = []
         self._results: Results | None = None
+        self.input_uses: InputUses | None = None
+        """In a study of outputs, from `count_inputs` until an event that it cannot follow."""
         self._replays_asks = True
         self._batch: set[Any] = set()
         self._agent: Agent | None = self._start()
@@ -88,6 +91,15 @@ class Replica:
         if self._results is None or self._results.upto != self.number:
             self._results = Results(self._columns, self.codec, self.number)
         return self._results
+
+    def count_inputs(self) -> None:
+        """Every event so far must have been committed."""
+        uses = InputUses(self.codec.space.lookup, self._plan.seed)
+        for duel, tags, stands in self.results().outcomes():
+            uses.add(duel, tags, 1.0 if stands else SKIPPED)
+        for ticket in self.pending.values():
+            uses.add(ticket.action, ticket.tags)
+        self.input_uses = uses
 
     @property
     def is_stale(self) -> bool:
@@ -182,6 +194,8 @@ class Replica:
         ticket = self.ticket_of(ask)
         self.number, self.tickets = ask.number, ticket.id
         self.pending[ticket.id], self.opened[ticket.id] = ticket, ask.time
+        if self.input_uses:
+            self.input_uses.add(ticket.action, ticket.tags)
         return ticket
 
     def follow(self, events: Sequence[Event]) -> None:
@@ -192,6 +206,8 @@ class Replica:
             if unasked > max(_LARGEST_IMPORT, self.number // 20):
                 self._go_stale()
         for event in events:
+            if event.kind not in (log.ASK, *log.CLOSINGS):
+                self.input_uses = None
             if event.kind == log.ASK:
                 self._follow_ask(event)
             elif event.kind in log.CLOSINGS:
@@ -252,6 +268,8 @@ class Replica:
     def _close(self, event: Event) -> None:
         key = event.ticket or 0
         del self.pending[key], self.opened[key]
+        if self.input_uses and event.value is None:
+            self.input_uses.add(event.action, event.tags, SKIPPED - 1.0)
         choice = self._choices.pop(key, None)
         if self._agent is None or choice is None:
             return

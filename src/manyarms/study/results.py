@@ -1,6 +1,6 @@
 """The results that stand once the corrections are applied, as columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -144,6 +144,10 @@ class Results:
     def tags(self) -> NDArray[np.object_]:
         """A dict or None for each."""
         return self._outcomes("tags")[0][self._rows]
+
+    def outcomes(self) -> Iterator[tuple[Any, Any, bool]]:
+        """The action and the tags of every closed ticket and observation, and if it stands."""
+        return zip(self._names, self._outcomes("tags")[0], ~np.isnan(self.values_now), strict=True)
 
     @property
     def additions(self) -> Floats:

@@ -21,7 +21,9 @@ class Tickets(Protocol):
 
     def ask(self) -> Ticket: ...
     def tell(self, ticket: int, value: Any = None, *, winner: Any = None) -> None: ...
-    def observe(self, action: Any, value: Any = None, *, winner: Any = None) -> int: ...
+    def observe(
+        self, action: Any, value: Any = None, *, winner: Any = None, tags: Any = None
+    ) -> int: ...
     def cancel(self, ticket: int) -> None: ...
     def fail(self, ticket: int, reason: str) -> None: ...
 
@@ -95,13 +97,13 @@ class Run:
     def _start(self, pool: ThreadPoolExecutor | None) -> None:
         ticket = self._study.ask()
         if pool:
-            self._running[pool.submit(self._evaluate, ticket.action)] = ticket
+            self._running[pool.submit(self._evaluate, ticket)] = ticket
             return
         # A single worker stays on the caller's thread, where a debugger and Ctrl-C reach it.
         future: Future[Any] = Future()
         self._running[future] = ticket
         try:
-            future.set_result(self._evaluate(ticket.action))
+            future.set_result(self._evaluate(ticket))
         except Exception as error:
             future.set_exception(error)
 
@@ -137,7 +139,7 @@ class Run:
                 self._study.tell(ticket.id, **_as_result(ticket, outcome))
             except Conflict:
                 # Someone expired the ticket meanwhile, but the result was paid for.
-                self._study.observe(ticket.action, **_as_result(ticket, outcome))
+                self._study.observe(ticket.action, tags=ticket.tags, **_as_result(ticket, outcome))
         except InputError as error:
             error.add_note(f"the evaluation returned {outcome!r}")
             self._give_up(ticket, error)

@@ -7,11 +7,12 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import timedelta
+from numbers import Integral
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 from pydantic import Field
 
-from manyarms.core.errors import InputError, located
+from manyarms.core.errors import InputError, UnknownTicket, located
 from manyarms.core.protocol import Space
 from manyarms.core.settings import (
     Count,
@@ -26,9 +27,12 @@ from manyarms.core.settings import (
     checked,
     describe,
 )
+from manyarms.dueling.contents import Display
+from manyarms.dueling.spaces import Items
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.study.codecs import Codec
 from manyarms.study.events import Row, Tags, Ticket
+from manyarms.study.inputs import INPUT, has_inputs
 from manyarms.study.journal import Journal
 from manyarms.study.plan import Plan, new_plan
 from manyarms.study.replica import Replica
@@ -274,7 +278,10 @@ class Study:
         return self._write(Transaction.take, rows, mark=rows)
 
     def add(self, name: Any, features: Any = None) -> None:
-        """Add an item, an arm with its features, or a list of items; or bring one back."""
+        """Add an item, an arm with its features, or a list of items; or bring one back.
+
+        A dict, as `dueling.Items` takes, adds items with their content, or more outputs.
+        """
         self._write(Transaction.add, _reusable(name), features)
 
     def retire(self, names: Any) -> None:
@@ -285,6 +292,23 @@ class Study:
         """The open tickets, oldest first."""
         with self._journal.lock:
             return list(map(_own_copy, self._journal.current().pending.values()))
+
+    def display(self, ticket: int | Ticket) -> Display:
+        """What to show a voter for a duel of items: any input, and the two contents.
+
+        An id must be that of an open ticket. Only files that the study lists are ever named.
+        """
+        with self._journal.lock:
+            replica = self._journal.current()
+            space, own = replica.codec.space, ticket
+            if not isinstance(space, Items):
+                raise InputError("only a study of named items has contents to display")
+            if isinstance(own, Integral) and not isinstance(own, Ticket):
+                own = replica.pending.get(int(own), own)
+        if not isinstance(own, Ticket):
+            raise UnknownTicket(f"there is no open ticket {ticket!r}")
+        first, second = space.name(replica.codec.action(own.action))
+        return space.lookup.display(first, second, str((own.tags or {}).get(INPUT)))
 
     def history(self) -> "pd.DataFrame":
         """A row for each standing result: its ticket, action, value, time, id and tags."""
@@ -300,6 +324,10 @@ class Study:
             self._last_evidence = replica.number, assessor_of(replica.codec), evidence
         return replica, *self._last_evidence[1:]
 
+    def _usual_top(self, evidence: Evidence) -> int:
+        top: int = getattr(self.policy, "top", 1)
+        return top if top == 1 else min(top, len(self.space) - len(evidence.retired))
+
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write `history()` as CSV. It replaces nothing but an earlier export."""
         from manyarms.io.writing import replace_csv
@@ -308,16 +336,21 @@ class Study:
 
     @checked
     def recommend(
-        self, confidence: Fraction = 0.95, tolerance: NonNegative | None = None, top: Count = 1
+        self,
+        confidence: Fraction = 0.95,
+        tolerance: NonNegative | None = None,
+        top: Count | None = None,
     ) -> Verdict:
         """The best action by the evidence, with an interval for its mean feedback.
 
         For duels the interval is for its chance of beating its closest rival, and `decided` says
         that no other item beats it more often than `1/2 + tolerance`. The tolerance is then 0.02
-        by default; for numbers it is in their units, and 0 by default.
+        by default; for numbers it is in their units, and 0 by default. `top` names the best few;
+        it is 1 unless the study's policy has a `top` of its own.
         """
         with self._journal.lock:
             replica, assessor, evidence = self._evidence()
+            top = top or self._usual_top(evidence)
             question = assessor.question(evidence, confidence, tolerance, top)
             if not len(evidence.values):
                 raise NoResults("there are no results yet, so there is nothing to recommend")
@@ -369,6 +402,7 @@ class Study:
         """Ask, `evaluate(action)` and tell, `budget` times or until decided; then recommend.
 
         `evaluate` returns the feedback or, in a duel, perhaps the winner's name. It may be async.
+        In a study of outputs it is called as `evaluate(action, display)`.
         Up to `workers` calls run at once, and at most `rate` start in a second. A call that raises
         is made again up to `retries` times. After that, an error among `catch` fails its ticket
         and the run goes on. Any other cancels it, and is raised once the running calls are told.
@@ -379,9 +413,9 @@ class Study:
         with self._journal.lock:
             replica = self._journal.current()
         Transaction(self._journal, replica).require_parallel(workers)
-        top = top or getattr(self.policy, "top", 1)
         with self._journal.lock:
             _, assessor, evidence = self._evidence()
+        top = top or self._usual_top(evidence)
         # A question that cannot be answered is refused before anything is spent.
         assessor.question(evidence, confidence, tolerance, top)
         can_stop = stop_when_decided and assessor.stops(self.policy)
@@ -394,7 +428,8 @@ class Study:
                 question = assessor.question(evidence, confidence, tolerance, top)
                 return len(evidence.values) > 0 and assessor.is_decided(evidence, replica, question)
 
-        evaluator = Evaluator(evaluate, rate, retries)
+        display = self.display if has_inputs(replica.codec.space) else None
+        evaluator = Evaluator(evaluate, rate, retries, display)
         Run(self, evaluator, catch, is_decided).until(budget, workers, progress)
         return self.recommend(confidence, tolerance, top)
 

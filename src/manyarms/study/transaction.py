@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from manyarms.core.errors import Conflict, InputError, UnknownTicket
 from manyarms.study import events as log
 from manyarms.study.events import Event, Row, Ticket
+from manyarms.study.inputs import INPUT, has_inputs
 from manyarms.study.journal import Journal
 from manyarms.study.replica import Replica
 from manyarms.study.tags import checked_tags
@@ -81,6 +82,9 @@ class Transaction:
             arms = int(replica.available(available).sum())
             if count > arms:
                 raise InputError(f"{count} distinct arms were asked for, and {arms} are available")
+        if has_inputs(codec.space) and replica.input_uses is None:
+            journal.require_committed()
+            replica.count_inputs()
         now, tickets = time.time(), []
         for place in range(count):
             detail = log.ask_detail(available, place if distinct else 0)
@@ -91,7 +95,9 @@ class Transaction:
                 now,
                 *ticket[:3],
                 detail=detail,
-                tags=ticket.tags,
+                tags=replica.input_uses.choose(ticket.action)
+                if replica.input_uses
+                else ticket.tags,
                 probability=ticket.probability,
                 request=None if place else key,
             )
@@ -134,6 +140,8 @@ class Transaction:
             raise InputError(f"ticket {ticket.id}: {error}") from None
 
     def _close(self, kind: str, ticket: Ticket, tags: Any = None, **fields: Any) -> None:
+        if ticket.tags and tags and tags.get(INPUT, asked := ticket.tags.get(INPUT)) != asked:
+            raise Conflict(f"ticket {ticket.id} is for the input {asked!r}, not {tags[INPUT]!r}")
         tags = ticket.tags | tags if ticket.tags and tags else tags or ticket.tags
         self._record(kind, ticket=ticket.id, action=ticket.action, tags=tags, **fields)
 

@@ -10,8 +10,8 @@ from support import Always, Driver
 import manyarms as ma
 from manyarms import dueling
 from manyarms.core.jit.native_policy import NativePolicy
-from manyarms.inference.best_item import duel_verdict
-from manyarms.inference.betting import fitted, pairings
+from manyarms.inference.best_item import Standard, duel_verdict
+from manyarms.inference.betting import fitted
 
 
 def judge_of(strengths, **options):
@@ -30,10 +30,10 @@ def driver(items, policy=None):
     return Driver(policy or dueling.recommended(identify=True), dueling.Items(range(items)), 10**9)
 
 
-def until_decided(judge, seed, tolerance=0.05):
+def until_decided(judge, seed, tolerance=0.05, top=1):
     """The duels and the verdicts of a run with ten tickets open, up to the first decided one."""
     items, rng = len(judge.space), np.random.default_rng(seed)
-    state = dueling.Identify(tolerance=tolerance).start(ma.Task(judge.space, 10**9))
+    state = dueling.Identify(tolerance=tolerance, top=top).start(ma.Task(judge.space, 10**9))
     policy, world, regret = NativePolicy(state), judge.start(1), np.zeros(len(judge.regret_kinds))
     duels, scores, verdicts = [], [], []
     while not (verdicts and verdicts[-1].decided):
@@ -45,8 +45,8 @@ def until_decided(judge, seed, tolerance=0.05):
         if policy.needs_service():
             policy.holding(state := state.service())
         if len(duels) % 100 == 0:
-            history = *np.array(duels).T, np.array(scores)
-            verdicts.append(duel_verdict(*history, items, np.ones(items, bool), 0.95, tolerance))
+            case = state.results, fitted(state.results), np.ones(items, bool)
+            verdicts.append(duel_verdict(*case, Standard(0.95, tolerance, top)))
     return duels, verdicts
 
 
@@ -60,7 +60,7 @@ def until_decided(judge, seed, tolerance=0.05):
     ids=["biased seat", "Condorcet is not Borda", "equal leaders"],
 )
 def test_stops_on_a_right_answer(judge, right):
-    assert {until_decided(judge, seed)[1][-1].item for seed in range(12)} <= right
+    assert {until_decided(judge, seed)[1][-1].items[0] for seed in range(12)} <= right
 
 
 def test_foresees_the_comparisons_to_come():
@@ -129,9 +129,9 @@ def test_the_running_scale_follows_the_exact_fit():
     while policy.state.scale.learned[0] < max(400, policy.state.scale.last_fit[0]["next_fit"] - 1):
         duel = policy.select()[0]
         policy.update(duel, judge.respond(policy.rng, duel, np.zeros(0)))
-    exact = fitted(pairings(policy.state.results))
+    exact = fitted(policy.state.results)
     np.testing.assert_allclose(policy.state.scale.mean, exact.mean, atol=0.02)
-    np.testing.assert_allclose(policy.state.scale.covariance, exact.covariance, atol=0.01)
+    np.testing.assert_allclose(policy.state.scale.covariance, exact.covariance[:5, :5], atol=0.01)
 
 
 def test_round_robin_meets_every_pair_in_both_seats():
@@ -167,3 +167,63 @@ def test_a_judge_from_votes_recovers_the_one_that_gave_them():
     assert (judge.ties, judge.first_seat) == pytest.approx((0.4, 0.6), abs=0.015)
     top = dueling.VoteJudge(votes, top=2, ties=0, first_seat=0.5)
     assert (top.names, top.ties, top.first_seat) == (("1", "2"), 0, 0.5)
+
+
+def test_the_best_few_are_confirmed():
+    judge = judge_of(np.array([0.0, 0.9, 0.3, -1, 0.1, 0.9, 1.2]), ties=0.3, first_seat=0.6)
+    for seed in range(4):
+        assert sorted(until_decided(judge, seed, top=3)[1][-1].items) == [1, 5, 6]
+
+
+def test_the_best_few_are_named_sooner_than_by_round_robin():
+    problem = dueling.Identification(judge_of(np.linspace(-1.5, 1.5, 20), ties=0.4), top=3)
+    policies = [dueling.recommended(identify=True, top=3), dueling.RoundRobin()]
+    result = ma.simulate(problem, policies, 1500, runs=80, jobs=1)
+    ours, theirs = (regret[:, -1, 0].mean() for regret in result.regrets.values())
+    assert ours < 0.5 * theirs
+
+
+def test_a_swap_within_the_tolerance_is_no_mistake():
+    judge = judge_of(np.array([0.0, 3, 0.04, -3]))
+    for tolerance, wrong in ((0.0, 1), (0.02, 0)):
+        problem = dueling.Identification(judge, top=2, tolerance=tolerance)
+        assert (
+            ma.simulate(problem, {"it": Always((0, 1))}, 200, runs=1).regret("it")[0, -1] == wrong
+        )
+
+
+def test_top_needs_a_rival_and_the_goal_of_identifying():
+    with pytest.raises(ma.InputError, match="less than the 3 items"):
+        driver(3, dueling.Identify(top=3))
+    with pytest.raises(ma.InputError, match="identify=True"):
+        dueling.recommended(top=2)
+    policy = driver(5, dueling.Identify(top=3))
+    policy.state.available[:3] = False
+    assert sorted(policy.select()[0]) == [3, 4]
+
+
+def test_a_cancelled_duel_leaves_no_mark():
+    policy, untouched = driver(8), driver(8).state
+    for duel in [policy.select()[0] for _ in range(50)]:
+        policy.state.cancel(duel, None)
+    np.testing.assert_allclose(policy.state.scale.covariance, untouched.scale.covariance, atol=1e-9)
+    assert not policy.state.seat_surplus.any()
+    assert not policy.state.scale.tried.any()
+    assert not policy.state.scale.waiting.any()
+
+
+@pytest.mark.parametrize("policy", [dueling.Identify(), dueling.RoundRobin()], ids=str)
+def test_learning_in_bulk_is_learning_one_by_one(policy):
+    rng, single, bulk = np.random.default_rng(0), driver(5, policy).state, driver(5, policy).state
+    duels, scores = rng.integers(5, size=(200, 2)), rng.choice([0, 0.3, 0.5, 1], 200)
+    for duel, score in zip(map(tuple, duels), scores, strict=True):
+        single.update(duel, score, single.annotate(duel, None))
+    if isinstance(policy, dueling.Identify):
+        single.service().scale.column[:] = 0
+
+    def flat(value):
+        if isinstance(value, tuple):
+            return np.concatenate([flat(each) for each in value])
+        return np.ravel(np.asarray(value).tolist()).astype(float)
+
+    np.testing.assert_allclose(flat(bulk.learn(duels, scores, None)), flat(single), atol=1e-9)

@@ -8,17 +8,19 @@ import numpy as np
 from manyarms.core.settings import Count, Fraction, checked
 from manyarms.dueling.environments.matrix import PreferenceMatrix, TieChance
 from manyarms.io.files import DEFAULT_ENCODING
-from manyarms.models.logistic import logistics
-from manyarms.ranking.leaderboard import leaderboard
+from manyarms.models.bradley_terry import WIDEST_SD
+from manyarms.models.logistic import logistic, logistics
+from manyarms.ranking.estimates import sample_of
+from manyarms.ranking.leaderboard import best_first
 from manyarms.ranking.votes.reading import VoteSource, read_votes
 
 
 class VoteJudge(PreferenceMatrix):
     """A judge fitted to real votes, with their strengths, their ties and their seat bias.
 
-    `votes`, `columns`, `outcomes` and `encoding` are as for `manyarms.rank`, whose scores give the
-    matrix. `top` keeps only that many of the best items. `ties` and `first_seat` replace the
-    fitted values.
+    `votes`, `columns`, `outcomes` and `encoding` are as for `manyarms.rank`. The strengths are
+    fitted under its widest prior, so that the gaps are not shrunk. `top` keeps only that many of
+    the best items. `ties` and `first_seat` replace the fitted values.
     """
 
     @checked
@@ -33,18 +35,14 @@ class VoteJudge(PreferenceMatrix):
         encoding: str = DEFAULT_ENCODING,
     ) -> None:
         found = read_votes(votes, columns, outcomes, encoding)
-        board = leaderboard(found)
-        by_name = board.table.set_index("name")["score"]
-        scores = by_name[list(found.names)].to_numpy()
-        bias = board.seat_bias
-        fitted_seat = bias.first_seat if bias and bias.is_clear else 0.5
+        fit, _ = sample_of(found).scales(WIDEST_SD)
         if ties is None:
-            seat = np.log(fitted_seat / (1 - fitted_seat))
-            chances = logistics(scores[found.first] - scores[found.second] + seat)
+            chances = logistics(fit.mean[found.first] - fit.mean[found.second] + fit.seat)
             room = found.counts @ (2 * np.minimum(chances, 1 - chances))
-            ties = min(1.0, board.ties / float(room))
+            ties = min(1.0, float(found.counts @ (found.scores == 0.5) / room))
         # In the order of their names, so that an item's index says nothing of its strength.
-        kept = by_name.iloc[:top].sort_index()
-        matrix = logistics(np.subtract.outer(kept.to_numpy(), kept.to_numpy()))
-        super().__init__(matrix, kept.index, ties=ties, first_seat=first_seat or fitted_seat)
+        kept = sorted(best_first(fit.mean)[:top].tolist(), key=found.names.__getitem__)
+        matrix = logistics(np.subtract.outer(fit.mean[kept], fit.mean[kept]))
+        names = [found.names[item] for item in kept]
+        super().__init__(matrix, names, ties=ties, first_seat=first_seat or logistic(fit.seat))
         self.top = top

@@ -1,6 +1,6 @@
 """Every pair in turn."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -11,7 +11,7 @@ from manyarms.core.protocol import Policy, Task
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import settings
 from manyarms.dueling.spaces import Duel, Items
-from manyarms.inference.betting import HeadToHead, head_to_head
+from manyarms.inference.betting import HeadToHead, head_to_head, tallied
 
 
 @compiled
@@ -23,6 +23,7 @@ class RoundRobinState(NamedTuple):
     margins: Floats  # (K,) points above half
     games: Floats  # (K,)
     strengths: Floats  # (K,) scratch
+    left: Flags  # (K,) scratch
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
         circle, items = self.circle, len(self.circle)
@@ -51,6 +52,21 @@ class RoundRobinState(NamedTuple):
         return None
 
     def recommend(self) -> int:
+        return self.results.leader(self.rated(), self.available)
+
+    def learn(self, duels: Integers, scores: Floats, contexts: None) -> Self:
+        first, second = np.reshape(duels, (-1, 2)).astype(np.int64).T
+        self.results.counts[:] = tallied(first, second, scores, len(self.games)).counts
+        games, margins = self.results.counts @ np.ones(3), self.results.counts @ [-0.5, 0.0, 0.5]
+        self.games[:], self.margins[:] = (games + games.T).sum(1), (margins - margins.T).sum(1)
+        return self
+
+    def shortlist(self, named: Integers) -> None:
+        for item in range(len(self.left)):
+            self.left[item] = self.available[item]
+        self.results.leaders(self.rated(), self.left, named)
+
+    def rated(self) -> Floats:
         """By mean score, allowing for the opponents that an unfinished cycle happened to bring."""
         for item in range(len(self.games)):
             total = self.margins[item]
@@ -58,7 +74,7 @@ class RoundRobinState(NamedTuple):
                 met = self.results.games(item, rival) + self.results.games(rival, item)
                 total += met * self.margins[rival] / (self.games[rival] + 4.0)
             self.strengths[item] = total / (self.games[item] + 4.0)
-        return self.results.leader(self.strengths, self.available)
+        return self.strengths
 
 
 @settings
@@ -88,4 +104,5 @@ class RoundRobin(Policy):
             margins=np.zeros(items),
             games=np.zeros(items),
             strengths=np.zeros(items),
+            left=np.ones(items, bool),
         )

@@ -12,7 +12,7 @@ from manyarms.core.arrays import FILE, Floats, Integers
 from manyarms.core.errors import InputError, located
 from manyarms.core.settings import checked
 from manyarms.io.files import DEFAULT_ENCODING, open_text
-from manyarms.models.bradley_terry import Pairings, require_item_count
+from manyarms.models.bradley_terry import require_item_count
 from manyarms.ranking.votes import outcomes as cells
 from manyarms.ranking.votes.layout import how_to_name
 from manyarms.ranking.votes.sources import CodedColumn, as_text, document_rows, file_rows
@@ -43,16 +43,6 @@ class Votes(NamedTuple):
     """Of all the table's columns."""
     extra: Mapping[str, CodedColumn] = {}
     """The other columns that were asked for, each with a cell for every entry."""
-
-    def pairings(self) -> Pairings:
-        import pandas as pd
-
-        items = len(self.names)
-        pair, places = pd.factorize(self.first * items + self.second)
-        points = self.counts * self.scores
-        sums = (self.counts, points, points * (1 - self.scores))
-        games, points, softness = (np.bincount(pair, each).astype(float) for each in sums)
-        return Pairings(items, places // items, places % items, games, points, softness)
 
     def one_by_one(self) -> tuple[Integers, Integers, Floats]:
         """The first, the second and the score of each vote. Unknown seats are shared evenly."""

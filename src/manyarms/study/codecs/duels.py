@@ -1,6 +1,6 @@
 """Duels between named items."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from manyarms import dueling
 from manyarms.core.arrays import as_names
 from manyarms.core.errors import InputError
 from manyarms.core.settings import settings_of
+from manyarms.dueling.contents import content_rows
 from manyarms.study.codecs.base import Codec, as_value
 
 if TYPE_CHECKING:
@@ -77,10 +78,18 @@ class ItemDuels(Codec):
         )
         if name is None or not names or not all(names):
             raise InputError(f"expected the name of an item, or a list of names, not {name!r}")
+        rows: dict[str, list[Any]] = {each: [] for each in names}
+        for row in content_rows(name) if isinstance(name, Mapping) else ():
+            rows[row[0]].append(list(row))
         for each in names:
-            self.require_new(each, retired)
-        return [[each, None] for each in names]
+            # An item that is already here may bring outputs for more inputs.
+            if not rows[each]:
+                self.require_new(each, retired)
+        return [[each, rows[each] or None] for each in names]
 
     def extended(self, additions: list[list[Any]]) -> "ItemDuels":
         names = [*self.space.names, *(name for name, _ in additions if name not in self._members)]
-        return ItemDuels(type(self.space)(**settings_of(self.space) | {"names": names}))
+        given = settings_of(self.space) | {"names": names}
+        if rows := [row for _, rows in additions for row in rows or ()]:
+            given["contents"] = list(dict.fromkeys([*self.space.contents, *map(tuple, rows)]))
+        return ItemDuels(type(self.space)(**given))

@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
+from manyarms.core.arrays import Fields, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled
-from manyarms.inference.betting import PRIOR_SD, HeadToHead, fitted, pairings
+from manyarms.inference.betting import HeadToHead, fitted
+from manyarms.models.bradley_terry import USUAL_SD
 from manyarms.models.logistic import logistic
 
 _FIRST_FIT, _GROWTH = 30, 1.4
+# A duel that seems to hold nearly all that is known of a gap is taken back by fitting afresh.
+_LEAST_KEPT = 0.1
 
 
 @compiled
@@ -23,7 +26,7 @@ class OnlineBradleyTerry(NamedTuple):
     mean: Floats  # (K,)
     covariance: Floats  # (K, K)
     waiting: Integers  # (K, K) duels in the covariance that have no result yet
-    tried: Flags  # (K,)
+    tried: Floats  # (K,) each item's duels, with those that are waiting
     learned: Integers  # (1,) results
     column: Floats  # (K,) scratch
     last_fit: Fields  # from the last fit
@@ -45,22 +48,27 @@ class OnlineBradleyTerry(NamedTuple):
         both_seats: int = self.waiting[item, other] + self.waiting[other, item]
         return both_seats
 
-    def expect(self, first: int, second: int) -> None:
+    def expect(self, first: int, second: int, duels: int) -> None:
+        """Count one duel as awaited, or with -1 take it back."""
         items, chance = len(self.mean), self.chance(first, second)
         for item in range(items):
             self.column[item] = self.covariance[first, item] - self.covariance[second, item]
-        information = chance * (1.0 - chance) / self.dispersion()
-        gain = information / (1.0 + information * (self.column[first] - self.column[second]))
-        for item in range(items):
-            share = gain * self.column[item]
-            for other in range(items):
-                self.covariance[item, other] -= share * self.column[other]
-        self.waiting[first, second] += 1
-        self.tried[first] = self.tried[second] = True
+        information = duels * chance * (1.0 - chance) / self.dispersion()
+        kept = 1.0 + information * (self.column[first] - self.column[second])
+        if kept < _LEAST_KEPT:
+            self.last_fit[0]["next_fit"] = 0
+        else:
+            for item in range(items):
+                share = information / kept * self.column[item]
+                for other in range(items):
+                    self.covariance[item, other] -= share * self.column[other]
+        self.waiting[first, second] += duels
+        self.tried[first] += duels
+        self.tried[second] += duels
 
     def learn(self, first: int, second: int, score: float) -> None:
         if self.waiting[first, second] == 0:
-            self.expect(first, second)
+            self.expect(first, second, 1)
         self.waiting[first, second] -= 1
         self.learned[0] += 1
         log_odds = self.mean[first] - self.mean[second] + self.last_fit[0]["seat"]
@@ -73,20 +81,20 @@ class OnlineBradleyTerry(NamedTuple):
         return bool(self.learned[0] >= self.last_fit[0]["next_fit"])
 
     def refit(self, results: HeadToHead) -> None:
-        """This forgets the waiting duels, so that cancelled ones leave no lasting mark."""
-        pairs = pairings(results)
-        fit = fitted(pairs, self.mean)
-        self.mean[:], self.covariance[:], self.waiting[:] = fit.mean, fit.covariance, 0
-        self.tried[:] = pairs.totals(pairs.games, pairs.games) > 0
-        self.last_fit[0] = fit.seat, fit.dispersion, int(_GROWTH * self.learned[0])
+        """This forgets the waiting duels, so that abandoned ones leave no lasting mark."""
+        fit, items = fitted(results), len(self.mean)
+        self.mean[:], self.covariance[:] = fit.mean, fit.covariance[:items, :items]
+        games = results.counts @ np.ones(3)
+        self.tried[:], self.waiting[:] = games.sum(axis=0) + games.sum(axis=1), 0
+        self.last_fit[0] = fit.seat, fit.dispersion, max(_GROWTH * self.learned[0], _FIRST_FIT)
 
 
 def online_bradley_terry(items: int) -> OnlineBradleyTerry:
     return OnlineBradleyTerry(
         mean=np.zeros(items),
-        covariance=PRIOR_SD**2 * np.eye(items),
+        covariance=USUAL_SD**2 * np.eye(items),
         waiting=np.zeros((items, items), np.int64),
-        tried=np.zeros(items, bool),
+        tried=np.zeros(items),
         learned=np.zeros(1, np.int64),
         column=np.zeros(items),
         last_fit=fields(seat=0.0, dispersion=1.0, next_fit=_FIRST_FIT),

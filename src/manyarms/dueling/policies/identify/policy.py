@@ -1,4 +1,4 @@
-"""Name the best item with the fewest comparisons."""
+"""Name the best item, or the best few, with the fewest comparisons."""
 
 import math
 from typing import Annotated, NamedTuple, Self
@@ -12,62 +12,88 @@ from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task
 from manyarms.core.sampling import uniform_index
-from manyarms.core.settings import Fraction, NonNegative, settings
+from manyarms.core.settings import Count, Fraction, NonNegative, settings
 from manyarms.dueling.policies.identify.online_bradley_terry import (
     OnlineBradleyTerry,
     online_bradley_terry,
 )
 from manyarms.dueling.spaces import Duel, Items
-from manyarms.inference.betting import HeadToHead, head_to_head, log_e_needed
+from manyarms.inference.betting import HeadToHead, head_to_head, tallied
+from manyarms.inference.stopping import log_e_needed
 
 MAX_CONTENDERS = 2_000
 # A rival z standard errors behind weighs exp(-_FOCUS z^2); one much further back is passed over.
 _FOCUS, _FAR_BEHIND = 0.9, 12.0
 _NEGLIGIBLE = 0.02
+# The risk is the sum of exp(-z^2 / 2) over rivals, several times the chance of a wrong leader.
+_LOW_RISK = 0.25
 
 
 @compiled
 class IdentifyState(NamedTuple):
-    risk: float
+    low_risk: float  # at which the search gives way to confirming
+    slack: float  # in log odds: a rival that is ahead by less is no threat
     tolerance: float
     needed: float  # the evidence that settles a pair
     available: Flags  # (K,)
     results: HeadToHead
     scale: OnlineBradleyTerry
-    proofs: Floats  # (K,) the evidence of `proofs_of` against each rival; NaN until needed
-    proofs_of: Integers  # (1,)
+    leaders: Integers  # (top,)
+    rivals: Flags  # (K,) available, and not among the leaders
+    proofs: Floats  # (top, K) the evidence of `proofs_of` against each rival; NaN until needed
+    proofs_of: Integers  # (top,)
     seat_surplus: Integers  # (K,) asks in the first seat, less those in the second
-    weights: Floats  # (K,) scratch: each rival's threat to the leader
+    weights: Floats  # (K,) scratch: each rival's threat to a leader
     gains: Floats  # (K,) scratch
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
-        leader, start = self.recommend(), uniform_index(rng, len(self.proofs))
+        start = uniform_index(rng, len(self.rivals))
+        self.shortlist(self.leaders)
         # Before any result no item leads, and none should be in every duel.
-        if self.scale.learned[0] == 0 and self.available[start]:
-            leader = start
-        if leader != self.proofs_of[0]:
-            self.proofs_of[0] = leader
-            for rival in range(len(self.proofs)):
-                self.proofs[rival] = math.nan
-        rival, unproven = self.least_proven(leader, start)
-        if rival == leader:
-            return (leader, leader), None
-        threat, searching = self.weigh(leader, start, unproven)
+        if self.scale.learned[0] == 0 and self.rivals[start]:
+            self.rivals[start], self.rivals[self.leaders[0]], self.leaders[0] = False, True, start
+        weakest, rival, least, unproven = self.leaders[0], -1, math.inf, False
+        for place in range(len(self.leaders)):
+            other, proof, lacking = self.least_proven(place, start)
+            if other >= 0 and (lacking > unproven or (lacking == unproven and proof < least)):
+                weakest, rival, least, unproven = self.leaders[place], other, proof, lacking
+        if rival < 0:
+            return self.least_met(rng, start), None
+
+        # Each leader is picked in proportion to its risk.
+        picked, risk, overruled = 0, 0.0, False
+        for place in range(len(self.leaders)):
+            own, is_behind = self.weigh(place, unproven)
+            risk, overruled = risk + own, overruled or is_behind
+            if place and rng.random() * risk < own:
+                picked = place
+        if picked != len(self.leaders) - 1:
+            self.weigh(picked, unproven)
+        leader = self.leaders[picked]
+        threat = self.threat(leader, start)
+        untried = threat >= 0 and self.scale.tried[threat] == 0
+        searching = untried or (risk > self.low_risk and not overruled)
         # Once all is proven, half the duels serve a higher confidence and half a lower tolerance.
-        if searching if unproven else rng.random() < 0.5:
-            return self.seat(rng, threat, self.partner(leader, threat, start)), None
-        return self.seat(rng, leader, rival), None
+        if threat >= 0 and (searching if unproven else rng.random() < 0.5):
+            # A lone leader's own duels will count as evidence too, if it keeps the lead.
+            favour = 1.0 + (len(self.leaders) == 1) / (risk + _NEGLIGIBLE)
+            return self.seat(rng, threat, self.partner(leader, threat, start, favour)), None
+        return self.seat(rng, weakest, rival), None
 
     def update(self, duel: Duel, score: float, note: None) -> None:
         first, second = duel
         if first != second:
             self.results.add(first, second, score)
             self.scale.learn(first, second, score)
-            if first == self.proofs_of[0] or second == self.proofs_of[0]:
-                self.proofs[first + second - self.proofs_of[0]] = math.nan
+            for place, leader in enumerate(self.proofs_of):
+                if leader in (first, second):
+                    self.proofs[place, first + second - leader] = math.nan
 
     def annotate(self, duel: Duel, context: None) -> None:
-        return None
+        self.count_asks(duel, 1)
+
+    def cancel(self, duel: Duel, note: None) -> None:
+        self.count_asks(duel, -1)
 
     def recommend(self) -> int:
         return self.results.leader(self.scale.mean, self.available)
@@ -79,60 +105,105 @@ class IdentifyState(NamedTuple):
         self.scale.refit(self.results)
         return self
 
-    def least_proven(self, leader: int, start: int) -> tuple[int, bool]:
-        """The rival with the least evidence against it, and whether any has too little."""
-        items, scale = len(self.proofs), self.scale
-        chosen, least, unproven = leader, math.inf, False
+    def learn(self, duels: Integers, scores: Floats, contexts: None) -> Self:
+        first, second = np.reshape(duels, (-1, 2)).astype(np.int64).T
+        items = len(self.rivals)
+        self.results.counts[:] = tallied(first, second, scores, items).counts
+        self.seat_surplus[:] = np.bincount(first, minlength=items)
+        self.seat_surplus[:] -= np.bincount(second, minlength=items)
+        self.scale.learned[0] = np.count_nonzero(first != second)
+        return self.service() if self.scale.learned[0] else self
+
+    def shortlist(self, named: Integers) -> None:
+        for item in range(len(self.rivals)):
+            self.rivals[item] = self.available[item]
+        self.results.leaders(self.scale.mean, self.rivals, named)
+
+    def count_asks(self, duel: Duel, asks: int) -> None:
+        first, second = duel
+        self.seat_surplus[first] += asks
+        self.seat_surplus[second] -= asks
+        if first != second and self.scale.waiting[first, second] + asks >= 0:
+            self.scale.expect(first, second, asks)
+
+    def least_proven(self, place: int, start: int) -> tuple[int, float, bool]:
+        """The rival with the least evidence against it, how much, and whether any lacks some."""
+        items, scale, leader, proofs = (
+            len(self.rivals),
+            self.scale,
+            self.leaders[place],
+            self.proofs[place],
+        )
+        if leader != self.proofs_of[place]:
+            self.proofs_of[place] = leader
+            for rival in range(items):
+                proofs[rival] = math.nan
+        chosen, least, unproven = -1, math.inf, False
         for turn in range(items):
             rival = start + turn - (items if start + turn >= items else 0)
-            if rival == leader or not self.available[rival]:
+            if not self.rivals[rival]:
                 continue
-            if math.isnan(self.proofs[rival]):
-                self.proofs[rival] = self.results.log_e_value(leader, rival, self.tolerance)
-            proof = self.proofs[rival]
+            if math.isnan(proofs[rival]):
+                proofs[rival] = self.results.log_e_value(leader, rival, self.tolerance)
+            proof = proofs[rival]
             if proof < self.needed and not unproven:
                 least, unproven = math.inf, True
             waiting = scale.awaited(leader, rival)
             if waiting:
                 margin = max(scale.chance(leader, rival) - 0.5, 0.0) + self.tolerance
                 proof += waiting * 2.0 * margin * margin / scale.dispersion()
-            if proof < least and (self.proofs[rival] < self.needed or not unproven):
+            if proof < least and (proofs[rival] < self.needed or not unproven):
                 chosen, least = rival, proof
-        return chosen, unproven
+        return chosen, least, unproven
 
-    def weigh(self, leader: int, start: int, unproven: bool) -> tuple[int, bool]:
-        """The rival that most needs a duel, and whether the scale leaves the leader in doubt."""
-        items, scale = len(self.weights), self.scale
-        nearest, overruled = math.inf, False
+    def least_met(self, rng: Generator, start: int) -> Duel:
+        """With no rival left, only the leaders' order remains to be learnt."""
+        first, second, fewest = self.leaders[0], self.leaders[0], math.inf
+        for place, one in enumerate(self.leaders):
+            for other in self.leaders[:place]:
+                met = self.results.games(one, other) + self.results.games(other, one)
+                if one >= 0 and met + self.scale.awaited(one, other) < fewest:
+                    first, second, fewest = one, other, met + self.scale.awaited(one, other)
+        return self.seat(rng, first, second)
+
+    def weigh(self, place: int, unproven: bool) -> tuple[float, bool]:
+        """Each rival's threat to this leader; the risk of them all, and whether one is stronger."""
+        items, scale, leader = len(self.weights), self.scale, self.leaders[place]
+        nearest, overruled, risk = math.inf, False, 0.0
         for rival in range(items):
-            self.weights[rival], self.gains[rival] = 0.0, math.inf
-            if rival == leader or not self.available[rival]:
-                continue
-            if not unproven or self.proofs[rival] < self.needed:
+            self.gains[rival] = math.inf
+            if self.rivals[rival] and (not unproven or self.proofs[place, rival] < self.needed):
                 gap = scale.mean[leader] - scale.mean[rival]
                 overruled |= gap < 0.0
+                gap += self.slack
                 self.gains[rival] = gap * gap / scale.variance(leader, rival)
                 nearest = min(nearest, self.gains[rival])
-        threat, untried, most, risk = leader, -1, -1.0, 0.0
+        for rival in range(items):
+            distance, self.weights[rival] = self.gains[rival], 0.0
+            if distance < nearest + _FAR_BEHIND:
+                risk += math.exp(-0.5 * distance)
+                self.weights[rival] = math.exp(_FOCUS * (nearest - distance))
+        return risk, overruled
+
+    def threat(self, leader: int, start: int) -> int:
+        """The rival that most needs a duel."""
+        items, scale = len(self.weights), self.scale
+        threat, most = -1, 0.0
         for turn in range(items):
             rival = start + turn - (items if start + turn >= items else 0)
-            distance = self.gains[rival]
-            if distance < math.inf and not scale.tried[rival]:
-                untried = rival
-            if distance < nearest + _FAR_BEHIND:
+            if self.rivals[rival] and scale.tried[rival] == 0:
+                return rival
+            if self.weights[rival] > 0.0:
                 variance = scale.variance(leader, rival)
-                risk += math.exp(-0.5 * distance)
-                weight = math.exp(_FOCUS * (nearest - distance))
-                self.weights[rival] = weight
                 # Rivals are seldom far apart in need, so spreading open tickets costs little.
-                need = weight * variance * variance / (1 + scale.awaited(leader, rival))
+                need = (
+                    self.weights[rival] * variance * variance / (1 + scale.awaited(leader, rival))
+                )
                 if need > most:
                     threat, most = rival, need
-        if untried >= 0:
-            return untried, True
-        return threat, risk > self.risk and not overruled
+        return threat
 
-    def partner(self, leader: int, item: int, start: int) -> int:
+    def partner(self, leader: int, item: int, start: int, favour: float) -> int:
         """The opponent whose duel most shrinks the weighted variance of the leader's gaps."""
         items, scale, covariance = len(self.gains), self.scale, self.scale.covariance
         heaviest = 0.0
@@ -145,6 +216,7 @@ class IdentifyState(NamedTuple):
                 for other in range(items):
                     shift = own - covariance[leader, other] + covariance[rival, other]
                     self.gains[other] += weight * shift * shift
+        self.gains[leader] *= favour
         partner, most = leader, -1.0
         for turn in range(items):
             other = start + turn - (items if start + turn >= items else 0)
@@ -164,9 +236,7 @@ class IdentifyState(NamedTuple):
             surplus = self.seat_surplus[first] - self.seat_surplus[second] + rng.random() - 0.5
         if surplus > 0.0:
             first, second = second, first
-        self.seat_surplus[first] += 1
-        self.seat_surplus[second] -= 1
-        self.scale.expect(first, second)
+        self.count_asks((first, second), 1)
         return first, second
 
 
@@ -181,6 +251,9 @@ class Identify(Policy):
     `tolerance`. An item that surely loses to another gives up the lead, whatever its strength.
     Seats alternate within each pair, and a duel that awaits its result counts as information.
 
+    With `top`, there are that many leaders. The search is about one of them at a time, drawn in
+    proportion to its risk, and each must then be confirmed against every item that is left out.
+
     Paper: none. The search is akin to expected improvement, and the evidence is that of
     Waudby-Smith and Ramdas (2024), "Estimating means of bounded random variables by betting".
     Assumes: results are independent. It is fastest when one scale explains them.
@@ -194,6 +267,7 @@ class Identify(Policy):
 
     confidence: Fraction = 0.95
     tolerance: Annotated[NonNegative, Field(lt=0.5)] = 0.02
+    top: Count = 1
 
     def start(self, task: Task) -> IdentifyState:
         items = len(task.space)
@@ -202,15 +276,21 @@ class Identify(Policy):
                 f"there are {items:,} items; Identify takes {MAX_CONTENDERS:,}. Keep the "
                 "likeliest, or use dueling.recommended()"
             )
+        if self.top > max(items - 1, 1):
+            raise InputError(f"top = {self.top}: it must be less than the {items:,} items")
         return IdentifyState(
-            risk=1.0 - self.confidence,
+            # Several leaders cost much more to confirm, and near ties among them are the rule.
+            low_risk=_LOW_RISK / self.top**2,
+            slack=4.0 * self.tolerance * (1.0 - 1.0 / self.top),
             tolerance=self.tolerance,
-            needed=log_e_needed(items, self.confidence),
+            needed=log_e_needed(items, self.confidence, self.top - 1),
             available=np.ones(items, bool),
             results=head_to_head(items),
             scale=online_bradley_terry(items),
-            proofs=np.zeros(items),
-            proofs_of=np.zeros(1, np.int64),
+            leaders=np.zeros(self.top, np.int64),
+            rivals=np.ones(items, bool),
+            proofs=np.zeros((self.top, items)),
+            proofs_of=np.full(self.top, -1),
             seat_surplus=np.zeros(items, np.int64),
             weights=np.zeros(items),
             gains=np.zeros(items),

@@ -1,0 +1,136 @@
+"""The fitted scale with its uncertainty, which allows for votes that share a cluster."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from manyarms.core.arrays import Flags, Floats, Integers
+from manyarms.models.bradley_terry import (
+    FLAT_SD,
+    Controls,
+    Pairings,
+    Strengths,
+    fit_scale,
+    fit_strengths,
+)
+from manyarms.ranking.diagnostics import components
+from manyarms.ranking.sandwich import ClusterSums, cluster_sums, robust_covariance
+from manyarms.ranking.votes.reading import Votes
+
+
+@dataclasses.dataclass(frozen=True)
+class Estimates:
+    """Of the strengths, then of the controls' effects, then of any seat bias."""
+
+    values: Floats
+    covariance: Floats
+    plain: Floats  # the covariance, were the votes independent
+    freedom: Floats  # Student's degrees of freedom for each value
+
+    def margins(self, tail: float, variances: Floats, plain: Floats) -> Floats:
+        """The error that is passed with the chance `tail`, a column for each value.
+
+        It is never less than for independent votes.
+        """
+        from scipy.special import ndtri, stdtrit
+
+        robust = -stdtrit(np.minimum(self.freedom, 1e12), tail) * np.sqrt(variances.clip(0))
+        margins: Floats = np.maximum(robust, -ndtri(tail) * np.sqrt(plain.clip(0)))
+        return margins
+
+    def half_widths(self, confidence: float) -> Floats:
+        return self.margins((1 - confidence) / 2, self.covariance.diagonal(), self.plain.diagonal())
+
+    def part(self, places: Integers | slice) -> Self:
+        covariance, plain = (each[places][:, places] for each in (self.covariance, self.plain))
+        return type(self)(self.values[places], covariance, plain, self.freedom[places])
+
+    def against(self, anchor: int) -> Self:
+        """Of strengths alone: their gaps to one of them."""
+        covariance, plain = (
+            each - each[anchor] - each[:, [anchor]] + each[anchor, anchor]
+            for each in (self.covariance, self.plain)
+        )
+        freedom = np.minimum(self.freedom, self.freedom[anchor])
+        return type(self)(self.values - self.values[anchor], covariance, plain, freedom)
+
+
+class Sample(NamedTuple):
+    """Votes with all that bears on their fit."""
+
+    votes: Votes
+    pairs: Pairings
+    pairing: Integers  # of each vote
+    clusters: Sequence[Integers]  # for each kind, each vote's
+
+    def sums(self, fit: Strengths) -> list[ClusterSums]:
+        if not self.clusters:
+            return []
+        votes, controls = self.votes, self.pairs.controls
+        chances = fit.moments.chances if controls else fit.moments.chances[self.pairing]
+        terms = [*(controls.differences if controls else ())] + [1.0] * fit.has_seat
+        columns = votes.counts, votes.scores - chances, chances * (1 - chances), *terms
+        rows = np.stack(np.broadcast_arrays(*columns), axis=1)
+        return cluster_sums(self.clusters, votes.first, votes.second, rows, self.pairs.items)
+
+    def among(self, inside: Flags) -> "Sample":
+        """Only the votes between these items."""
+        votes, index, controls = self.votes, np.cumsum(inside) - 1, self.pairs.controls
+        kept = inside[votes.first] & inside[votes.second]
+        names = tuple(np.array(votes.names, object)[inside])
+        seats = index[votes.first[kept]], index[votes.second[kept]]
+        fewer = Votes(names, *seats, votes.scores[kept], votes.counts[kept], votes.seated)
+        differences = controls.differences[:, kept] if controls else None
+        return sample_of(fewer, [codes[kept] for codes in self.clusters], differences)
+
+    def controlled(self, differences: Floats) -> "Sample":
+        controls = Controls(self.pairing, self.votes.counts, self.votes.scores, differences)
+        return self._replace(pairs=self.pairs._replace(controls=controls))
+
+    def scales(self, prior_sd: float | None = None) -> tuple[Strengths, Strengths | None]:
+        """As `fit_scale` gives them."""
+        scores = self.votes.scores
+        each_seat_won = self.votes.seated and bool((scores < 0.5).any() and (scores > 0.5).any())
+        return fit_scale(self.pairs, each_seat_won, prior_sd)
+
+
+def sample_of(
+    votes: Votes, clusters: Sequence[Integers] = (), differences: Floats | None = None
+) -> Sample:
+    import pandas as pd
+
+    items = len(votes.names)
+    pairing, places = pd.factorize(votes.first * items + votes.second)
+    points = votes.counts * votes.scores
+    parts = (votes.counts, points, points * (1 - votes.scores))
+    games, points, softness = (np.bincount(pairing, each).astype(float) for each in parts)
+    pairs = Pairings(items, places // items, places % items, games, points, softness)
+    sample = Sample(votes, pairs, pairing, clusters)
+    return sample if differences is None else sample.controlled(differences)
+
+
+def estimates_of(pairs: Pairings, fit: Strengths, sums: Sequence[ClusterSums]) -> Estimates:
+    covariance, freedom = robust_covariance(pairs, fit, sums)
+    values = np.array([*fit.mean, *fit.effects, fit.seat])[: len(freedom)]
+    return Estimates(values, covariance, fit.covariance, freedom)
+
+
+def without_prior(sample: Sample, rest: Estimates) -> Estimates:
+    """Maximum likelihood for the largest set of items that has one. The others keep `rest`."""
+    items, inside = sample.pairs.items, components(sample.pairs, strong=True) == 0
+    if inside.sum() < 2:
+        return rest
+    core = sample if inside.all() else sample.among(inside)
+    fit = fit_strengths(core.pairs, seat=False, prior_sd=FLAT_SD)
+    exact = estimates_of(core.pairs, fit, core.sums(fit))
+    places = np.append(np.flatnonzero(inside), items + np.arange(sample.pairs.traits))
+    values, freedom = rest.values.copy(), rest.freedom.copy()
+    values[:items] -= values[:items][inside].mean()
+    values[places], freedom[places] = exact.values, exact.freedom
+    covariance, plain = rest.covariance.copy(), rest.plain.copy()
+    for whole, block in ((covariance, exact.covariance), (plain, exact.plain)):
+        whole[places], whole[:, places] = 0.0, 0.0
+        whole[np.ix_(places, places)] = block
+    return Estimates(values, covariance, plain, freedom)
