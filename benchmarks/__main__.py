@@ -5,16 +5,18 @@ import sys
 SPEED = [
     "everything",
     "dueling",
+    "finite",
     "linear",
     "continuous",
     "votes",
     "engine",
+    "lateness",
     "experiments",
     "study",
     "storage",
     "commands",
 ]
-REGRET = ["linear_regret", "continuous_regret", "dueling_regret", "votes_regret"]
+REGRET = ["linear_regret", "continuous_regret", "tree_splits", "dueling_regret", "votes_regret"]
 
 # One thread each: set before NumPy loads its BLAS.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"

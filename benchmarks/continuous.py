@@ -15,7 +15,7 @@ from PyXAB.algos.VHCT import VHCT
 from PyXAB.algos.Zooming import Zooming
 
 import manyarms as ma
-from benchmarks.linear_peers import play_theirs, smpybandits
+from benchmarks.finite import play_theirs, smpybandits
 from benchmarks.timing import (
     our_rate,
     print_comparison,
@@ -51,7 +51,7 @@ def run_optuna(problem, horizon, seed=0):
 
     def feedback(trial):
         point = [trial.suggest_float(name, axis.low, axis.high) for name, axis in axes.items()]
-        return rng.normal(problem.f(np.array(point)), problem.noise.scale)
+        return rng.normal(problem.f(np.array(point)), problem.noise.noise_sd)
 
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
     study.optimize(feedback, horizon)
@@ -64,8 +64,8 @@ def run_gp_ucb(problem, horizon):
         None, bounds, UpperConfidenceBound(), random_state=0, verbose=0, allow_duplicate_points=True
     )
     # Like GPUCB it is then told its kernel and the noise, and fits neither.
-    peer.set_gp_params(optimizer=None, alpha=problem.noise.scale**2)
-    for noise in np.random.default_rng(0).normal(0, problem.noise.scale, horizon):
+    peer.set_gp_params(optimizer=None, alpha=problem.noise.noise_sd**2)
+    for noise in np.random.default_rng(0).normal(0, problem.noise.noise_sd, horizon):
         point = peer.suggest()
         peer.register(point, problem.f(np.array([point[name] for name in bounds])) + noise)
 

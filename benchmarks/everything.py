@@ -13,7 +13,7 @@ import numpy as np
 
 import manyarms as ma
 from benchmarks.timing import ROOT, our_rate, print_header, print_row, settle
-from manyarms import continuous, dueling, linear
+from manyarms import continuous, dueling, finite, linear
 from manyarms.catalogue import catalogue, find
 from manyarms.core.protocol import next_context
 from manyarms.study.codecs import codec_of
@@ -41,6 +41,7 @@ def problems(size, arms, dimension, axes):
     matrices = [dueling.RandomMatrix(arms)(rng).matrix for _ in range(2)]
     theta = rng.normal(size=dimension) / (2 * dimension**0.5)
     return [
+        (f"K={10 * arms}", finite.Bandit(np.linspace(0.1, 0.9, 10 * arms), ma.Bernoulli())),
         (f"K={10 * arms}, d={dimension}", linear.RandomStochastic(10 * arms, dimension)(rng)),
         (f"ball, d={dimension}", linear.Stochastic(linear.Ball(dimension), theta)),
         (f"D={axes}", continuous.Rastrigin(dimension=axes, shift=0.17)),

@@ -5,16 +5,21 @@ import inspect
 
 import numpy as np
 import pytest
-from problems import continuous_problems, dueling_problems, linear_problems
+from problems import continuous_problems, dueling_problems, finite_problems, linear_problems
 from support import Driver, Random, final_regret
 
 import manyarms as ma
 from manyarms.catalogue import catalogue
 from manyarms.core.protocol import next_context, review
-from manyarms.simulation.engine import match
+from manyarms.simulation.engine import player
 
 # A policy is checked on the first problem that has its space and its kind of regret.
-PROBLEMS = [*linear_problems.EASY, *continuous_problems.EASY, *dueling_problems.EASY]
+PROBLEMS = [
+    *finite_problems.EASY,
+    *linear_problems.EASY,
+    *continuous_problems.EASY,
+    *dueling_problems.EASY,
+]
 POLICIES = [entry for entry in catalogue() if entry.role == "policy"]
 
 
@@ -51,7 +56,7 @@ def test_one_seed_gives_one_result(policy, problem, monkeypatch):
     np.testing.assert_array_equal(regret({"it": policy}, seed=5, compiled=False), expected)
     np.testing.assert_array_equal(regret({"other": Random(), "it": policy}, seed=5), expected)
     assert not np.array_equal(regret({"it": policy}, seed=6), expected)
-    monkeypatch.setattr(match, "_CHUNK_SECONDS", 0.0)
+    monkeypatch.setattr(player, "_CHUNK_SECONDS", 0.0)
     np.testing.assert_array_equal(regret({"it": policy}, seed=5), expected)
 
 
@@ -116,6 +121,10 @@ def test_runs_for_a_single_round(policy, problem):
 
 def test_refuses_another_family(policy, problem):
     family = problem.space.family
-    other = next(each for each in PROBLEMS if each.space.family != family)
+    other = next(
+        each
+        for each in PROBLEMS
+        if not isinstance(each.space, policy.spaces) and each.space.family != family
+    )
     with pytest.raises(ma.InputError, match=f"is a {family} policy.* a {other.space.family} prob"):
         ma.simulate(other, [policy], 10)

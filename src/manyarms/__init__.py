@@ -4,12 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from manyarms import continuous, dueling, linear
+    from manyarms import continuous, dueling, finite, linear
     from manyarms.core.errors import Conflict, InputError, StorageError, UnknownTicket
     from manyarms.core.jit.compilation import compiled
-    from manyarms.core.noise import Bernoulli, Gaussian, Rademacher, Uniform
+    from manyarms.core.noise import Bernoulli, Gaussian, Rademacher, StudentT, Uniform
     from manyarms.core.protocol import Environment, Instances, Policy, Task
     from manyarms.core.settings import settings
+    from manyarms.core.wrapper import Inner, Wrapper
     from manyarms.ranking.rank import Ranking, rank
     from manyarms.ranking.votes.reading import read_votes
     from manyarms.simulation.experiment import Experiment
@@ -29,6 +30,7 @@ __all__ = [
     "Environment",
     "Experiment",
     "Gaussian",
+    "Inner",
     "InputError",
     "Instances",
     "Policy",
@@ -37,6 +39,7 @@ __all__ = [
     "Result",
     "SimulationError",
     "StorageError",
+    "StudentT",
     "Study",
     "Sweep",
     "Task",
@@ -44,9 +47,11 @@ __all__ = [
     "Uniform",
     "UnknownTicket",
     "Verdict",
+    "Wrapper",
     "compiled",
     "continuous",
     "dueling",
+    "finite",
     "linear",
     "load",
     "rank",
@@ -60,9 +65,10 @@ __all__ = [
 _HOMES = {
     "core.jit.compilation": ["compiled"],
     "core.errors": ["Conflict", "InputError", "StorageError", "UnknownTicket"],
-    "core.noise": ["Bernoulli", "Gaussian", "Rademacher", "Uniform"],
+    "core.noise": ["Bernoulli", "Gaussian", "Rademacher", "StudentT", "Uniform"],
     "core.protocol": ["Environment", "Instances", "Policy", "Task"],
     "core.settings": ["settings"],
+    "core.wrapper": ["Inner", "Wrapper"],
     "ranking.votes.reading": ["read_votes"],
     "ranking.rank": ["Ranking", "rank"],
     "simulation.experiment": ["Experiment"],

@@ -117,3 +117,39 @@ def test_ctrl_c_stops_a_run_that_would_take_hours(tmp_path):
             process.kill()
     assert process.returncode == 130
     assert not (tmp_path / "long-results" / "summary.csv").exists()
+
+
+MINE = """
+from subprocess import Popen
+
+class UCB:
+    def __init__(self, K):
+        self.arm = K
+    def start(self, task):
+        return self
+    def select(self, rng, context):
+        return self.arm, None
+    def update(self, arm, reward, note):
+        pass
+"""
+
+
+def test_a_file_names_a_users_policy_only_once_it_is_imported(manyarms, tmp_path):
+    def run(kind, *words):
+        (tmp_path / "mine.toml").write_text(f"""
+            horizon = 10
+            delay = [0, 2]
+            policies = [{{ kind = "{kind}", K = 0 }}]
+            [environment]
+            kind = "Bandit"
+            means = [1, 3]
+            noise = [{{ kind = "Gaussian" }}, {{ kind = "StudentT", df = 4 }}]
+        """)
+        return manyarms("run", "mine.toml", "--json", *words)
+
+    (tmp_path / "mine.py").write_text(MINE)
+    (tmp_path / "broken.py").write_text("\n1 / 0")
+    assert json.loads(run("UCB", "--import", "mine").stdout)["summary"][0]["mean"] == 20
+    assert "unknown policy 'mine.UCB'" in run("mine.UCB").stderr
+    assert "unknown policy 'Popen'" in run("Popen", "--import", "mine.py").stderr
+    assert "broken.py, line 2: ZeroDivisionError" in run("UCB", "--import", "broken").stderr

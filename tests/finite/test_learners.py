@@ -22,7 +22,7 @@ def play(state, rng, learner, means, rounds):
 @pytest.mark.parametrize("arms", [1, 2, 7, 100])
 def test_ucb_plays_the_highest_index(arms):
     rng = np.random.default_rng(0)
-    state, means = UCB(exploration=0.7).start(arms), rng.random(arms)
+    state, means = UCB(exploration=0.7).learners(arms), rng.random(arms)
     counts, sums = np.zeros(arms), np.zeros(arms)
     for results in range(2000):
         arm, chance = state.select(rng, 0)
@@ -53,7 +53,7 @@ def tsallis_chances(losses, round_):
     ("learner", "plain"), [(Exp3(), exp3_chances), (TsallisINF(), tsallis_chances)]
 )
 def test_chances_are_the_papers(learner, plain):
-    rng, state, losses = np.random.default_rng(0), learner.start(6), np.zeros(6)
+    rng, state, losses = np.random.default_rng(0), learner.learners(6), np.zeros(6)
     for round_ in range(1, 500):
         arm, chance = state.select(rng, 0)
         np.testing.assert_allclose(state.chances, plain(losses, round_), rtol=1e-7)
@@ -65,11 +65,11 @@ def test_chances_are_the_papers(learner, plain):
 @pytest.mark.parametrize("learner", LEARNERS)
 @pytest.mark.parametrize("arms", [1, 3])
 def test_a_reset_learner_is_a_new_one_and_copies_are_independent(learner, arms):
-    means, used = np.array([0.2, 0.7, 0.4, 0.9, 0.1]), learner.start(5, copies=2)
+    means, used = np.array([0.2, 0.7, 0.4, 0.9, 0.1]), learner.learners(5, copies=2)
     for copy in (0, 1):
         play(used, np.random.default_rng(1), copy, means, 50)
     used.reset(1, arms)
-    fresh = learner.start(arms)
+    fresh = learner.learners(arms)
     regrets = [
         play(state, np.random.default_rng(2), copy, means, 300)
         for state, copy in ((used, 1), (fresh, 0))
@@ -87,5 +87,5 @@ def test_a_reset_learner_is_a_new_one_and_copies_are_independent(learner, arms):
 )
 def test_compiled_regret_is_under_the_bound(learner, bound):
     arguments = np.random.default_rng(0), 0, np.array([0.3, 0.5, 0.6, 0.1]), 100_000
-    compiled_play = machine_code(play, learner.start(4), *arguments)
-    assert 0 < np.mean([compiled_play(learner.start(4), *arguments) for _ in range(5)]) < bound
+    compiled_play = machine_code(play, learner.learners(4), *arguments)
+    assert 0 < np.mean([compiled_play(learner.learners(4), *arguments) for _ in range(5)]) < bound

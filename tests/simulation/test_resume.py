@@ -15,7 +15,7 @@ import manyarms as ma
 from manyarms import continuous, dueling
 from manyarms.core.jit.fingerprint import fingerprint
 from manyarms.simulation.engine import series
-from manyarms.simulation.engine.match import Player
+from manyarms.simulation.engine.player import Player
 
 
 @pytest.fixture
@@ -210,7 +210,7 @@ def test_a_result_saved_in_format_1_loads(tmp_path):
 
 @pytest.mark.parametrize(
     ("script", "message"),
-    [("PRAGMA user_version = 2", "format 2"), ("PRAGMA application_id = 5", "not a manyarms")],
+    [("PRAGMA user_version = 3", "format 3"), ("PRAGMA application_id = 5", "not a manyarms")],
 )
 def test_a_newer_or_foreign_archive_is_refused_untouched(tmp_path, script, message):
     ma.simulate(arxiv(), Random(), 5, 1, out=tmp_path)

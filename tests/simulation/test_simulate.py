@@ -9,7 +9,7 @@ from support import Always, Random, arxiv, final_regret, reference_instance
 
 import manyarms as ma
 from manyarms import continuous, dueling, linear
-from manyarms.simulation.engine.match import Match
+from manyarms.simulation.engine.match import Match, Terms
 
 
 class Greedy(NamedTuple):
@@ -56,7 +56,7 @@ def test_only_the_compiled_style_is_compiled_even_when_wrapped(state, native):
     policy.goal = "minimize"
     task = ma.Task(problem.space, 1, problem.goal, problem.facts(1))
     for each in (policy, linear.Reduction(policy)):
-        assert Match(each, problem, task, np.array([1]), compiled=True).is_native == native
+        assert Match(each, problem, task, Terms(np.array([1]))).is_native == native
 
 
 class PlainTwin:

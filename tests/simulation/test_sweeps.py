@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
 from support import EXAMPLES, Always, Random, arxiv, final_regret, reference_instance
 
 import manyarms as ma
-from manyarms import continuous, dueling, linear
+from manyarms import continuous, dueling, finite, linear
 from manyarms.core.sampling import Stream
 
 
@@ -101,3 +102,34 @@ def test_a_large_sweep_shares_out_its_sample_of_plays(monkeypatch):
     monkeypatch.setattr("manyarms.simulation.simulate._PLAYS_SAMPLED_IN_ALL", 30)
     swept = ma.sweep(dueling.RandomMatrix(), dueling.RUCB(), {"arms": [2, 3, 4]}, 100, runs=2)
     assert [len(result.actions("RUCB")[0]) for _, result in swept.points] == [10, 10, 10]
+
+
+def test_a_sweep_over_the_arguments_of_functions():
+    def bandit(gap, horizon, top=0.5):
+        return finite.Bandit([top, top - gap / horizon])
+
+    policies = {"fixed": lambda arm: Always(arm), "told": lambda gap: Always(int(gap > 1))}
+    table = ma.sweep(bandit, policies, {"gap": [1, 2], "arm": [0, 1]}, 10, runs=1).summary()
+    assert table["mean"].tolist() == pytest.approx([0, 0, 1, 0, 0, 2, 2, 2])
+    with pytest.raises(ma.InputError, match="did you mean 'gap'"):
+        ma.sweep(bandit, Random(), {"gpa": [1]}, 10)
+    with pytest.raises(ma.InputError, match="needs gap, which is not swept"):
+        ma.sweep(bandit, Random(), {"top": [1]}, 10)
+
+
+def test_a_swept_function_may_draw_each_runs_instance():
+    def drawn(gap, rng):
+        return finite.Bandit([0, gap * rng.random()])
+
+    small, large = (
+        r.regret("Always") for _, r in ma.sweep(drawn, Always(0), {"gap": [1, 3]}, 5).points
+    )
+    np.testing.assert_allclose(large, 3 * small)
+    assert len(set(small[:, -1])) == 20
+
+
+def test_a_sweep_over_the_delay():
+    problem, options = finite.Bandit([0, 1]), {"horizon": 60, "runs": 1, "compiled": False}
+    swept = ma.sweep(problem, finite.UCB(), {"delay": [0, 20]}, batch=2, **options)
+    alone = [final_regret(problem, finite.UCB(), delay=d, batch=2, **options)[0] for d in (0, 20)]
+    assert swept.summary()["mean"].tolist() == alone and alone[0] != alone[1]

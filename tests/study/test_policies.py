@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 import pytest
-from problems import continuous_problems, dueling_problems, linear_problems
+from problems import continuous_problems, dueling_problems, finite_problems, linear_problems
 from support import ROOT
 
 import manyarms as ma
@@ -16,7 +16,12 @@ from manyarms.study import replica
 from manyarms.study.events import Event
 from manyarms.study.storage.sqlite import SqliteStore
 
-PROBLEMS = [*linear_problems.EASY, *continuous_problems.EASY, *dueling_problems.EASY]
+PROBLEMS = [
+    *finite_problems.EASY,
+    *linear_problems.EASY,
+    *continuous_problems.EASY,
+    *dueling_problems.EASY,
+]
 POLICIES = [entry for entry in catalogue() if entry.role == "policy"]
 EVERY_POLICY = pytest.mark.parametrize("entry", POLICIES, ids=lambda entry: entry.kind)
 

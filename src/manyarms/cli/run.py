@@ -22,6 +22,14 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(help="The address of a Dask scheduler to run on.")
     ] = None,
+    imports: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--import",
+            metavar="MODULE",
+            help="A module or .py file of your own, whose policies and environments it may name.",
+        ),
+    ] = None,
     report: Annotated[
         bool, typer.Option("--report", help="Write report.html, and figures as PDF, SVG and PNG.")
     ] = False,
@@ -37,9 +45,10 @@ def run(
     """Run or resume an experiment, and write its tables and plot."""
     from manyarms.simulation.engine.cluster import dask_client
     from manyarms.simulation.experiment import Experiment
+    from manyarms.simulation.plugins import import_module
     from manyarms.simulation.simulate import SimulationError
 
-    plan = Experiment.read(experiment, encoding)
+    plan = Experiment.read(experiment, encoding, [import_module(name) for name in imports or ()])
     if bounds and plan.over:
         raise InputError("a sweep's plot has no bounds; --report draws them for each point")
     folder, failure = out or Path(f"{experiment.stem}-results"), None

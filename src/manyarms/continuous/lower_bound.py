@@ -116,7 +116,7 @@ def lipschitz_lower_bound(
     if (slope := steepest_slope(values, space.distances)) > lipschitz * (1 + 1e-9):
         raise InputError(f"the means have a slope of {slope:g}, above lipschitz = {lipschitz:g}")
     rewards = sign_of(goal) * values
-    law = divergence_of(isinstance(noise, Bernoulli), noise.scale, goal)
+    law = divergence_of(isinstance(noise, Bernoulli), noise.noise_sd, goal)
     reach = read_only(lipschitz * space.distances)
     rates = exploration_rates(rewards, np.ones(len(space), bool), reach, law)
     return float(rates @ (rewards.max() - rewards))

@@ -16,9 +16,8 @@ from manyarms.core.arrays import (
     rows_and_columns,
 )
 from manyarms.core.errors import InputError, unknown
-from manyarms.core.protocol import Space
 from manyarms.core.settings import checked
-from manyarms.finite.guard import ArmGuard
+from manyarms.finite.spaces import ArmSet
 
 MAX_ARMS = 5_000
 
@@ -83,7 +82,7 @@ def _require_triangle_inequality(distances: Floats) -> None:
         )
 
 
-class MetricSpace(Space):
+class MetricSpace(ArmSet):
     """Finitely many arms, from a square matrix of `distances`, or from `points` and a `metric`.
 
     `points` has one row for each arm. `metric` is a name that SciPy's `cdist` knows, or a function
@@ -131,12 +130,6 @@ class MetricSpace(Space):
     @property
     def action_form(self) -> str:
         return f"an arm's index, from 0 to {len(self) - 1}"
-
-    def guard(self) -> ArmGuard:
-        return ArmGuard(len(self))
-
-    def name(self, action: int) -> str | int:
-        return int(action) if self.names is None else self.names[action]
 
     def action(self, name: Any) -> int:
         """The inverse of `name`."""

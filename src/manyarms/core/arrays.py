@@ -62,6 +62,16 @@ def doubled(array: Array) -> Array:
     return np.concatenate([array, np.zeros_like(array)])  # type: ignore[return-value]
 
 
+def kept(value: Any) -> Any:
+    """A copy of an action or a note, which may be the policy's own buffer."""
+    if isinstance(value, tuple):
+        members = [kept(member) for member in value]
+        return type(value)(*members) if hasattr(value, "_fields") else tuple(members)
+    if isinstance(value, np.generic):
+        return value.item()
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
 def _entry(what: str, index: Iterable[Any]) -> str:
     return what + "".join(f"[{position}]" for position in index)
 

@@ -1,16 +1,17 @@
 """Noise around a mean feedback."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Annotated, NamedTuple
 
 from numpy.random import Generator
-from pydantic import PlainValidator
+from pydantic import Field, PlainValidator
 
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
-from manyarms.core.settings import NonNegative, settings
+from manyarms.core.settings import NonNegative, Positive, settings
 
-_GAUSSIAN, _UNIFORM, _RADEMACHER, _BERNOULLI = range(4)
+_GAUSSIAN, _UNIFORM, _RADEMACHER, _BERNOULLI, _STUDENT = range(5)
 
 
 @compiled
@@ -19,6 +20,10 @@ class NoiseState(NamedTuple):
 
     law: int
     size: float
+    degrees: float = math.inf  # of freedom
+
+    def of_arm(self, arm: int) -> "NoiseState":
+        return self
 
     def around(self, rng: Generator, mean: float) -> float:
         if self.law == _GAUSSIAN:
@@ -28,7 +33,11 @@ class NoiseState(NamedTuple):
             return mean + self.size * (2.0 * draw - 1.0)
         if self.law == _RADEMACHER:
             return mean + (self.size if draw < 0.5 else -self.size)
-        return 1.0 if draw < mean else 0.0
+        if self.law == _BERNOULLI:
+            return 1.0 if draw < mean else 0.0
+        # Bailey's (1994) polar method.
+        squared = self.degrees * math.expm1(-2.0 * math.log(1.0 - draw) / self.degrees)
+        return mean + self.size * math.sqrt(squared) * math.cos(2.0 * math.pi * rng.random())
 
 
 class Noise(ABC):
@@ -36,9 +45,17 @@ class Noise(ABC):
     def start(self) -> NoiseState: ...
 
     @property
-    def scale(self) -> float:
+    def noise_sd(self) -> float:
         """The sigma for which policies take this noise to be sigma-subgaussian."""
         return self.start().size
+
+    @property
+    def is_subgaussian(self) -> bool:
+        return self.start().law != _STUDENT or self.noise_sd == 0
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.start().law not in (_GAUSSIAN, _STUDENT) or self.noise_sd == 0
 
     @property
     def mean_range(self) -> tuple[float, float]:
@@ -48,9 +65,9 @@ class Noise(ABC):
     def feedback_range(self, low: float, high: float) -> tuple[float, float]:
         """The range of feedback around means from `low` to `high`.
 
-        Gaussian noise has none, and is given one standard deviation at each end.
+        Noise that is not bounded has none, and is given `noise_sd` at each end.
         """
-        return low - self.scale, high + self.scale
+        return low - self.noise_sd, high + self.noise_sd
 
 
 @settings
@@ -73,7 +90,7 @@ class Uniform(Noise):
         return NoiseState(_UNIFORM, self.half_width)
 
     @property
-    def scale(self) -> float:
+    def noise_sd(self) -> float:
         # The uniform law is strictly subgaussian: its standard deviation is its sigma.
         return float(self.half_width / 3**0.5)
 
@@ -107,13 +124,29 @@ class Bernoulli(Noise):
         return 0.0, 1.0
 
 
-def _require_noise(value: object) -> Noise:
+@settings
+class StudentT(Noise):
+    """Heavy-tailed noise: `scale` times a draw of Student's t with `df` degrees of freedom."""
+
+    df: Annotated[Positive, Field(gt=1)] = 3.0
+    scale: NonNegative = 1.0
+
+    def start(self) -> NoiseState:
+        return NoiseState(_STUDENT, self.scale, self.df)
+
+    @property
+    def noise_sd(self) -> float:
+        """Its standard deviation, or `scale` where that is infinite."""
+        return self.scale * (math.sqrt(self.df / (self.df - 2)) if self.df > 2 else 1.0)
+
+
+def require_noise(value: object) -> Noise:
     if not isinstance(value, Noise):
         raise ValueError("should be a noise such as Gaussian(0.1); Gaussian(0) is none")
     return value
 
 
-AnyNoise = Annotated[Noise, PlainValidator(_require_noise)]
+AnyNoise = Annotated[Noise, PlainValidator(require_noise)]
 
 
 def require_possible_mean(noise: Noise, mean: float, place: str) -> None:

@@ -4,6 +4,7 @@ The base classes only supply defaults: any object with the same attributes serve
 """
 
 import dataclasses
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, Protocol, Self
@@ -13,7 +14,11 @@ from numpy.random import Generator
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import optional_method
+from manyarms.core.nesting import hosting, watched
 from manyarms.core.settings import Fixed, Goal
+
+# Facts that would give the answer away. Only `regret_bound` and `check_assumptions` see them.
+_SECRETS = frozenset({"truth", "structure"})
 
 
 class PolicyState(Protocol):
@@ -80,6 +85,10 @@ class Task:
     facts: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """What theory takes as known, such as `noise_sd`, under the names of policies' settings."""
 
+    def without_secrets(self) -> "Task":
+        facts = {name: fact for name, fact in self.facts.items() if name not in _SECRETS}
+        return dataclasses.replace(self, facts=facts)
+
 
 class Policy(ABC):
     """Frozen settings from which each run's state is made."""
@@ -91,6 +100,11 @@ class Policy(ABC):
     """The kind of regret that it keeps low, if that is not the family's default."""
     sequential: ClassVar[bool] = False
     """True if it must have each result before it can choose again."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if inspect.isfunction(vars(cls).get("start")):
+            cls.start = watched(cls.start)  # type: ignore[method-assign, assignment]
 
     @property
     def stream(self) -> str:
@@ -109,6 +123,10 @@ class Policy(ABC):
         facts = {**defaults, **task.facts, "horizon": task.horizon}
         unset = (f.name for f in dataclasses.fields(self) if getattr(self, f.name) is None)
         return dataclasses.replace(self, **{name: facts[name] for name in unset if name in facts})
+
+    def check_assumptions(self, task: Task) -> None:
+        """Warn if the problem is not of the kind that the policy's guarantee assumes."""
+        return
 
     def regret_bound(self, task: Task, rounds: Integers) -> Floats | None:
         """A settled policy's proven bound on its regret at each round; NaN where none holds."""
@@ -186,7 +204,8 @@ def settled(policy: Any, task: Task) -> Any:
             f"{' or '.join(space.__name__ for space in spaces)}, but this is a "
             f"{task.space.family} problem on {type(task.space).__name__}"
         )
-    return attribute(policy, Policy, "settle")(task)
+    attribute(policy, Policy, "check_assumptions")(task)
+    return attribute(policy, Policy, "settle")(task.without_secrets())
 
 
 def sign_of(goal: Goal) -> float:
@@ -201,7 +220,10 @@ def feedback_sign(policy: Any, goal: Goal) -> float:
 
 def started(policy: Any, task: Task) -> Any:
     """A settled policy's first state."""
-    return require_methods(policy, policy.start(task), "select", "update")
+    with hosting(policy) as host:
+        state = policy.start(task.without_secrets())
+    host.holding(state)
+    return require_methods(policy, state, "select", "update")
 
 
 def require_methods(owner: object, state: object, *names: str) -> Any:
@@ -234,6 +256,12 @@ def needs_service(state: Any) -> bool:
 def cancel(state: Any, action: Any, note: Any) -> bool:
     """For a policy around another, to pass on a cancelled ticket."""
     return True
+
+
+@optional_method("has_stopped")
+def has_stopped(state: Any) -> bool:
+    """Whether the policy has its answer, and would end the experiment here."""
+    return False
 
 
 @optional_method("context")

@@ -8,7 +8,14 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, ParamSpec, TypeVar, dataclass_transform, get_type_hints
 
 import numpy as np
-from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+)
 
 from manyarms.core.errors import InputError, located, unknown
 
@@ -27,6 +34,12 @@ def _refuse_truth_values(value: object) -> object:
     return value
 
 
+def _require_order(bounds: tuple[float, float]) -> tuple[float, float]:
+    if not bounds[0] < bounds[1]:
+        raise ValueError("the lower must come first")
+    return bounds
+
+
 _NUMBER = BeforeValidator(_refuse_truth_values)
 _ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
@@ -39,6 +52,7 @@ Whole = Annotated[int, _NUMBER]
 Count = Annotated[int, Field(gt=0), _NUMBER]
 Horizon = Annotated[int, Field(gt=0, le=MAX_HORIZON), _NUMBER]
 Seed = Annotated[int, Field(ge=0), _NUMBER]
+Bounds = Annotated[tuple[Real, Real], AfterValidator(_require_order)]
 
 
 @functools.cache

@@ -6,6 +6,7 @@ from manyarms.dueling.environments.identification import Identification
 from manyarms.dueling.environments.instances import RandomMatrix
 from manyarms.dueling.environments.matrix import PreferenceMatrix
 from manyarms.dueling.environments.points import PointPreferences
+from manyarms.dueling.environments.switching import Switching
 from manyarms.dueling.environments.utilities import from_utilities
 from manyarms.dueling.environments.vote_judge import VoteJudge
 from manyarms.dueling.points import Points
@@ -64,6 +65,7 @@ __all__ = [
     "Sparring",
     "SparringExp4",
     "SparseBorda",
+    "Switching",
     "TsallisINF",
     "VoteJudge",
     "WinnerStays",

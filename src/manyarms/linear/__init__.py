@@ -1,5 +1,6 @@
 """Linear bandits: options have features, and the mean feedback is linear in them."""
 
+from manyarms.linear.augmented import Augmented
 from manyarms.linear.design import g_optimal_design
 from manyarms.linear.environments.adversarial import (
     Adversarial,
@@ -25,6 +26,7 @@ from manyarms.linear.spaces import Arms, Ball, ChangingArms, Cube
 __all__ = [
     "Adversarial",
     "Arms",
+    "Augmented",
     "Ball",
     "BallFTRL",
     "ChangingArms",

@@ -3,8 +3,9 @@
 import math
 from typing import Any, NamedTuple
 
-from manyarms.core.noise import Gaussian, Noise
+from manyarms.core.noise import Noise
 from manyarms.core.protocol import Task
+from manyarms.finite.arm_noise import NoisePerArm
 
 
 class Truth(NamedTuple):
@@ -20,6 +21,7 @@ class Truth(NamedTuple):
     noise_sd: float = math.inf
     theta_norm: float = math.inf  # with the offset as one more entry
     radius: float = math.inf  # the largest norm of an action
+    subgaussian: bool = True  # whether the noise is; no bound here holds otherwise
 
     @property
     def reach(self) -> float:
@@ -34,7 +36,7 @@ class Truth(NamedTuple):
 
 def truth_of(task: Task) -> Truth | None:
     truth: Truth | None = task.facts.get("truth")
-    return truth
+    return truth if truth and truth.subgaussian else None
 
 
 def facts_from(truth: Truth) -> dict[str, Any]:
@@ -55,17 +57,22 @@ def facts_from(truth: Truth) -> dict[str, Any]:
 
 
 def stochastic_truth(
-    means: tuple[float, float], noise: Noise, theta_norm: float, offset: float, radius: float
+    means: tuple[float, float],
+    noise: Noise | NoisePerArm,
+    theta_norm: float,
+    offset: float,
+    radius: float,
 ) -> Truth:
     """For means in this range, offset included, with noise added to them."""
     return Truth(
         *noise.feedback_range(*means),
         gap=means[1] - means[0],
-        bounded=not isinstance(noise, Gaussian) or noise.sd == 0,
+        bounded=noise.is_bounded,
         offset=offset != 0,
-        noisy=offset != 0 or noise.scale > 0,
+        noisy=offset != 0 or noise.noise_sd > 0,
         stationary=True,
-        noise_sd=noise.scale,
+        noise_sd=noise.noise_sd,
         theta_norm=math.hypot(theta_norm, offset),
         radius=radius,
+        subgaussian=noise.is_subgaussian,
     )

@@ -11,7 +11,8 @@ import numpy as np
 
 from manyarms.core.arrays import Flags, Floats, read_only, transposed
 from manyarms.core.jit.compilation import compiled
-from manyarms.linear.spaces import Arms, Body, ChangingArms
+from manyarms.linear.augmented import Augmented
+from manyarms.linear.spaces import Arms, Body, ChangingArms, FixedSet
 from manyarms.models.algebra import combine_rows, dot, first_largest, least
 
 _FASTEST_CACHE_BYTES = 2**16
@@ -68,6 +69,19 @@ class PointOracle(NamedTuple):
         for axis in range(len(self.point)):
             self.padded[axis] = point[axis]
         return self.padded
+
+
+@compiled
+class PlaneOracle(NamedTuple):
+    """What an environment needs of an augmented ball or cube."""
+
+    base: PointOracle
+
+    def lowest(self, theta: Floats) -> float:
+        return self.base.lowest(theta[:-1]) + float(theta[-1])
+
+    def features(self, point: Floats, note: None) -> Floats:
+        return point
 
 
 @compiled
@@ -138,10 +152,12 @@ def screened(oracle: Any) -> Any:
     return ScreenedOracle(oracle, read_only(sizes), rough, *buffers)
 
 
-def oracle_of(space: Arms | Body | ChangingArms, intercept: bool = False) -> Any:
+def oracle_of(space: FixedSet | ChangingArms, intercept: bool = False) -> Any:
     if isinstance(space, Arms):
         arms = space.augmented if intercept else space
         return ArmOracle(arms.features, arms.columns, np.zeros(len(arms)))
+    if isinstance(space, Augmented):
+        return PlaneOracle(oracle_of(space.base))
     padded = np.ones(space.dimension + intercept)
     if isinstance(space, Body):
         return PointOracle(space.is_round, np.zeros(space.dimension), padded)

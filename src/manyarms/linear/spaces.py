@@ -23,7 +23,7 @@ from manyarms.core.arrays import (
 from manyarms.core.errors import InputError, located
 from manyarms.core.protocol import Space
 from manyarms.core.settings import checked
-from manyarms.finite.guard import ArmGuard
+from manyarms.finite.spaces import ArmSet
 from manyarms.io.columns import file_columns, frame_columns
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.linear.design import Design, find_design
@@ -58,7 +58,7 @@ class FixedSet(Space):
         require_length(length, self.dimension, what)
 
 
-class Arms(FixedSet):
+class Arms(FixedSet, ArmSet):
     """A fixed, finite set of arms, one row of `features` each. An action is a row's index.
 
     `features` may be the path of a table, which is read as `Arms.read` does by default.
@@ -141,16 +141,6 @@ class Arms(FixedSet):
 
     def __str__(self) -> str:
         return f"{len(self):,} arms with {self.dimension:,} features"
-
-    @property
-    def action_form(self) -> str:
-        return f"an integer from 0 to {len(self) - 1}"
-
-    def guard(self) -> ArmGuard:
-        return ArmGuard(len(self))
-
-    def name(self, action: int) -> str | int:
-        return self.names[action] if self.names else int(action)
 
     @functools.cached_property
     def unrelated(self) -> bool:
@@ -278,4 +268,4 @@ def _require_fixed_set(value: object) -> FixedSet:
     return value
 
 
-AnyFixedSet = Annotated[Arms | Body, PlainValidator(_require_fixed_set)]
+AnyFixedSet = Annotated[FixedSet, PlainValidator(_require_fixed_set)]

@@ -1,18 +1,18 @@
 """Figures of regret."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import StrMethodFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from manyarms.core.arrays import Floats
-from manyarms.report.figures import PLAIN_TEXT, label_text, legend_below, line_styles, new_figure
+from manyarms.report.figures import PLAIN_TEXT, Canvas, label_text, line_styles
 
 _BAND_OPACITY = 0.2
 _RUNS_DRAWN = 2_000
@@ -23,83 +23,96 @@ def _regret_name(kind: object) -> str:
     return label_text(kind).capitalize() + " regret"
 
 
-def _draw_bound(axes: Axes, rounds: Floats, bound: Floats, colour: str) -> list[Line2D]:
-    # A bound that holds at the horizon alone is a single point.
-    marker = "o" if np.isfinite(bound).sum() == 1 else ""
-    return axes.plot(rounds, bound, color=colour, ls="-.", lw=1, marker=marker, clip_on=False)
+class _Lines:
+    """Means with their bands, after whatever the axes already hold."""
+
+    def __init__(self, canvas: Canvas, table: pd.DataFrame) -> None:
+        self._canvas, self._table = canvas, table
+        self._names = {label: canvas.text(label) for label in table["policy"].unique()}
+        self.figure, self.axes = canvas.open()
+        self._handles: list[Artist]
+        self._handles, self._labels = self.axes.get_legend_handles_labels()
+        self._styles = islice(line_styles(), len(self._handles), None)
+
+    def __iter__(self) -> Iterator[tuple[Any, pd.DataFrame]]:
+        return iter(self._table.groupby("policy", sort=False))
+
+    def draw_mean(self, label: Any, places: Floats, rows: pd.DataFrame, **options: Any) -> str:
+        """Returns its colour."""
+        style = next(self._styles)
+        self._draw(places, rows["mean"].to_numpy(), self._names[label], **style, **options)
+        low, high, colour = rows["low"].to_numpy(), rows["high"].to_numpy(), style["color"]
+        self.axes.fill_between(places, low, high, color=colour, alpha=_BAND_OPACITY, linewidth=0)
+        return colour  # type: ignore[no-any-return]
+
+    def draw_bound(self, label: Any, rounds: Floats, bound: Floats, colour: str) -> None:
+        name = "Lower bound" if label is None else f"{self._names[label]}: upper bound"
+        # A bound that holds at the horizon alone is a single point.
+        alone = bool(np.isfinite(bound).sum() == 1)
+        style = {"color": colour, "ls": "-.", "lw": 1, "marker": "o" * alone, "clip_on": not alone}
+        self._draw(rounds, bound, name, **style)
+
+    def _draw(self, places: Floats, values: Floats, name: str, **style: Any) -> None:
+        self._handles += self.axes.plot(places, values, label=name, **style)
+        self._labels.append(name)
+
+    def finish(self) -> Figure:
+        has_bands = (runs := int(self._table["runs"].iloc[0])) > 1
+        if has_bands:
+            self._handles.append(Patch(color="grey", alpha=2 * _BAND_OPACITY, linewidth=0))
+            self._labels.append(f"95% interval of the mean of {runs:,} runs")
+        self._canvas.legend(self.axes, self._handles, self._labels, ours=int(has_bands))
+        self.axes.set_ylabel(_regret_name(" or ".join(self._table["kind"].unique())))
+        self.axes.yaxis.label.set_parse_math(False)
+        return self.figure
 
 
-def _finish(figure: Figure, handles: list[Artist], labels: list[str], table: pd.DataFrame) -> None:
-    if (runs := int(table["runs"].iloc[0])) > 1:
-        handles.append(Patch(color="grey", alpha=2 * _BAND_OPACITY, linewidth=0))
-        labels.append(f"95% interval of the mean of {runs:,} runs")
-    legend_below(figure, handles, labels)
-    figure.axes[0].set_ylabel(_regret_name(" or ".join(table["kind"].unique())), **PLAIN_TEXT)
-    figure.axes[0].grid(alpha=0.25)
-
-
-def _draw_band(axes: Axes, places: Floats, line: pd.DataFrame, colour: str) -> None:
-    low, high = line["low"].to_numpy(), line["high"].to_numpy()
-    axes.fill_between(places, low, high, color=colour, alpha=_BAND_OPACITY, linewidth=0)
-
-
-def regret_figure(curves: pd.DataFrame, bounds: Mapping[str | None, Floats]) -> Figure:
+def regret_figure(
+    curves: pd.DataFrame, bounds: Mapping[str | None, Floats], canvas: Canvas
+) -> Figure:
     """From one kind of regret's rows of `Result.curves`, and any of `Result.bounds`."""
-    figure, axes = new_figure(laid_out=False)
-    handles: list[Artist] = []
-    labels = []
-    lines = curves.groupby("policy", sort=False)
-    for place, ((label, curve), style) in enumerate(zip(lines, line_styles(), strict=False)):
+    lines, count = _Lines(canvas, curves), curves["policy"].nunique()
+    for place, (label, curve) in enumerate(lines):
         rounds = curve["round"].to_numpy()
-        spacing = 0.02 + 0.15 * place / len(lines), 0.2
-        handles += axes.plot(rounds, curve["mean"].to_numpy(), markevery=spacing, **style)
-        _draw_band(axes, rounds, curve, style["color"])
-        labels.append(label_text(label))
-        if str(label) in bounds:
-            handles += _draw_bound(axes, rounds, bounds[str(label)], style["color"])
-            labels.append(f"{label_text(label)}: upper bound")
+        spacing = 0.02 + 0.15 * place / count, 0.2
+        colour = lines.draw_mean(label, rounds, curve, markevery=spacing)
+        if label in bounds:
+            lines.draw_bound(label, rounds, bounds[label], colour)
     if None in bounds:
-        handles += _draw_bound(axes, rounds, bounds[None], "dimgrey")
-        labels.append("Lower bound")
-    _finish(figure, handles, labels, curves)
-    axes.set(xlabel="Round", xlim=(0, curves["round"].max()))
-    axes.locator_params(axis="x", nbins=5, integer=True)
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    return figure
+        lines.draw_bound(None, rounds, bounds[None], "dimgrey")
+    axes = lines.axes
+    # Fixed limits would outlast a later change of scale.
+    axes.set(xlabel="Round", xmargin=0)
+    if axes.get_xscale() == "linear":
+        axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    return lines.finish()
 
 
-def sweep_figure(summary: pd.DataFrame, setting: str) -> Figure:
+def sweep_figure(summary: pd.DataFrame, setting: str, canvas: Canvas) -> Figure:
     """Final regret against a column of `Sweep.summary`."""
-    figure, axes = new_figure(laid_out=False)
     values = list(dict.fromkeys(summary[setting]))
     is_number = summary[setting].dtype.kind in "if"
     places = {value: value if is_number else place for place, value in enumerate(values)}
-    handles: list[Artist] = []
-    labels = []
-    table = summary.sort_values(setting, kind="stable") if is_number else summary
-    for (label, line), style in zip(
-        table.groupby("policy", sort=False), line_styles(), strict=False
-    ):
-        where = line[setting].map(places).to_numpy()
-        handles += axes.plot(where, line["mean"].to_numpy(), **style)
-        _draw_band(axes, where, line, style["color"])
-        labels.append(label_text(label))
-    if is_number and min(values) > 0 and max(values) >= 30 * min(values):
+    lines = _Lines(canvas, summary)
+    for label, rows in lines:
+        line = rows.sort_values(setting, kind="stable") if is_number else rows
+        lines.draw_mean(label, line[setting].map(places).to_numpy(), line)
+    axes = lines.axes
+    if canvas.xscale is None and is_number and max(values) >= 30 * min(values) > 0:
         axes.set_xscale("log")
     if len(values) <= _TICKS_NAMED or not is_number:
-        names = [
-            f"{v:,.10g}" if is_number else label_text(v, 90 // len(values) + 4) for v in values
-        ]
-        axes.set_xticks(list(places.values()), names, **PLAIN_TEXT)
-        axes.minorticks_off()
-    _finish(figure, handles, labels, summary)
-    axes.set_xlabel(label_text(setting), **PLAIN_TEXT)
-    return figure
+        longest = 90 // len(values) + 4
+        names = [f"{v:,.10g}" if is_number else canvas.text(v, longest) for v in values]
+        axes.set_xticks(list(places.values()), names, **canvas.text_style)
+        axes.set_xticks([], minor=True)
+    axes.set_xlabel(canvas.text(setting), **canvas.text_style)
+    return lines.finish()
 
 
-def spread_figure(finals: Mapping[str, Floats], kind: str) -> Figure:
+def spread_figure(finals: Mapping[str, Floats], kind: str, canvas: Canvas) -> Figure:
     """A dot for each run, over a box from the lower to the upper quartile."""
-    figure, axes = new_figure(1.0 + 0.45 * len(finals))
+    figure, axes = canvas.open(1.0 + 0.45 * len(finals))
     jitter = np.random.default_rng(0)
     for row, (regret, style) in enumerate(zip(finals.values(), line_styles(), strict=False)):
         # Evenly through the sorted runs, so that the worst is always among them.
@@ -112,7 +125,9 @@ def spread_figure(finals: Mapping[str, Floats], kind: str) -> Figure:
         axes.barh(row, high - low, 0.66, low, fill=False, edgecolor="dimgrey")
         axes.vlines(median, row - 0.33, row + 0.33, color="black")
     axes.use_sticky_edges = False
-    axes.set_yticks(range(len(finals)), [label_text(label, 36) for label in finals], **PLAIN_TEXT)
+    axes.set_yticks(
+        range(len(finals)), [canvas.text(label, 36) for label in finals], **canvas.text_style
+    )
     axes.invert_yaxis()
     axes.set_xlabel(f"{_regret_name(kind)} at the horizon; boxes show quartiles", **PLAIN_TEXT)
     return figure

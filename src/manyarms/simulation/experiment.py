@@ -3,14 +3,16 @@
 import dataclasses
 import os
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Self
 
 from manyarms.catalogue import Builder, find, lower_keys
 from manyarms.core.arrays import as_names
 from manyarms.core.errors import InputError, located, unknown
 from manyarms.io.files import DEFAULT_ENCODING, read_text
+from manyarms.simulation.plugins import entries_of
 from manyarms.simulation.results.result import Result
 from manyarms.simulation.simulate import numbered, simulate
 from manyarms.simulation.sweeps import Sweep, sweep
@@ -18,7 +20,7 @@ from manyarms.simulation.sweeps import Sweep, sweep
 MAX_EXPERIMENT_BYTES = 16 * 2**20
 
 _REQUIRED = ("horizon", "environment", "policies")
-_TOP_KEYS = (*_REQUIRED, "runs", "seed", "checkpoints", "sweep")
+_TOP_KEYS = (*_REQUIRED, "runs", "seed", "delay", "batch", "checkpoints", "sweep")
 
 
 def _policies(builder: Builder, tables: Any) -> dict[str, Any]:
@@ -65,8 +67,16 @@ class Experiment:
     options: dict[str, Any]
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str], encoding: str | None = None) -> Self:
-        """`encoding` is that of the data files which the experiment names."""
+    def read(
+        cls,
+        path: str | os.PathLike[str],
+        encoding: str | None = None,
+        modules: Iterable[ModuleType] = (),
+    ) -> Self:
+        """`encoding` is that of the data files which the experiment names.
+
+        The file may name the policies and environments that `modules` define.
+        """
         path = Path(path)
         with located(path):
             text = read_text(path, DEFAULT_ENCODING, MAX_EXPERIMENT_BYTES, "as TOML requires")
@@ -74,7 +84,9 @@ class Experiment:
                 options = lower_keys(tomllib.loads(text))
             except (tomllib.TOMLDecodeError, RecursionError) as error:
                 raise InputError(f"this is not valid TOML: {error}") from None
-            builder = Builder(path.parent, encoding, outer_keys=_TOP_KEYS)
+            builder = Builder(
+                path.parent, encoding, outer_keys=_TOP_KEYS, own=tuple(entries_of(modules))
+            )
             for key in options:
                 if key not in _TOP_KEYS:
                     raise unknown("key", key, _TOP_KEYS)
@@ -86,7 +98,9 @@ class Experiment:
             with located("[environment]"):
                 table = lower_keys(options.pop("environment", {}))
                 environment = builder.build(table, "environment")
-            builder = dataclasses.replace(builder, family=find(table["kind"]).family)
+            family = find(table["kind"], "environment", own=builder.own).family
+            family = getattr(getattr(environment, "space", None), "family", family)
+            builder = dataclasses.replace(builder, family=family)
             policies = _policies(builder, options.pop("policies", []))
         return cls(path, environment, policies, over, options)
 

@@ -7,30 +7,34 @@ from typing import Any
 import numpy as np
 
 from manyarms.core.errors import InputError
+from manyarms.simulation.engine.outcomes import Runs
 from manyarms.simulation.results.archive import ARCHIVE_FILE, Archive, opened_archive
 from manyarms.simulation.results.result import Result
 from manyarms.simulation.sweeps import Sweep
 
 
 def _result(archive: Archive, point: dict[str, Any]) -> Result:
-    runs, shape = point["runs"], (len(point["rounds"]), len(point["kinds"]))
-    saved = {
-        label: list(archive.outcomes(key, runs, shape)) for label, key in point["keys"].items()
-    }
-    if any(len(outcomes) != runs for outcomes in saved.values()):
-        raise ValueError("runs are missing")
+    by_label = {}
+    for label, key in point["keys"].items():
+        # Format 1 has neither.
+        quantities = tuple(point.get("quantities", {}).get(label, ()))
+        can_stop = label in point.get("can_stop", ())
+        runs = Runs(point["runs"], len(point["rounds"]), len(point["kinds"]), quantities, can_stop)
+        archive.fill(key, runs)
+        if runs.missing():
+            raise ValueError("runs are missing")
+        by_label[label] = runs
     return Result(
         rounds=np.array(point["rounds"], np.int64),
         kinds=tuple(point["kinds"]),
         undefined_kinds=point["undefined_kinds"],
-        regrets={label: np.array([run.curve for run in each]) for label, each in saved.items()},
-        seconds={label: np.array([run.seconds for run in each]) for label, each in saved.items()},
-        plays={label: np.array(each[0].plays) for label, each in saved.items()},
+        by_label=by_label,
         policies=point["policies"],
         keys=point["keys"],
         bounds={label: np.array(bound, float) for label, bound in point["bounds"]},
         environment=point["environment"],
         seed=point["seed"],
+        lateness={name: point[name] for name in ("delay", "batch") if name in point},
         stage=lambda: point["stage"],
     )
 

@@ -18,12 +18,14 @@ from manyarms.core.progress import progress_bar
 from manyarms.core.protocol import Environment, Policy, attribute
 from manyarms.core.settings import Count, Horizon, Seed, checked, describe
 from manyarms.simulation.engine.cluster import play_on_executor
-from manyarms.simulation.engine.match import Match, Outcome
+from manyarms.simulation.engine.match import MAX_COUNTS, Match, Terms
+from manyarms.simulation.engine.post import Delay, Lateness
+from manyarms.simulation.engine.recording import Record, probes_by_label
 from manyarms.simulation.engine.series import Recipe, Series, instance, instance_stream, is_random
 from manyarms.simulation.engine.threads import play_on_threads, usable_cores
 from manyarms.simulation.results.archive import Archive, opened_archive
 from manyarms.simulation.results.result import Result
-from manyarms.simulation.results.saving import keep_latest, require_result_folder
+from manyarms.simulation.results.saving import Presented, keep_latest, require_result_folder
 
 DEFAULT_RUNS = 20
 MAX_JOBS = 1024
@@ -48,6 +50,9 @@ def simulate(
     runs: Count = DEFAULT_RUNS,
     seed: Seed = 0,
     *,
+    delay: Delay | None = None,
+    batch: Horizon | None = None,
+    record: Record | None = None,
     jobs: Count | None = None,
     executor: Any = None,
     out: str | Path | None = None,
@@ -61,6 +66,11 @@ def simulate(
         environment: One for all runs, or a function that draws each run's from a generator.
         policies: A mapping from labels to policies, a list (labelled by class name), or one.
         seed: Fixes every number of the result, however and beside whatever it is computed.
+        delay: How many more choices are made before a result is told: a number, a list of equally
+            likely ones, or a function `(rng)` or `(rng, size)` that draws them.
+        batch: Results are told only after every `batch` rounds.
+        record: Functions of a policy's state, by name, whose values are kept at each checkpoint.
+            In place of a function, a mapping from labels to functions serves some policies only.
         jobs: Threads to use. The default is one for each core.
         executor: A Dask client or a `concurrent.futures.Executor`, to use instead of threads.
         out: A folder in which runs are kept as they end. Those already there are not run again.
@@ -69,8 +79,9 @@ def simulate(
         progress: Whether to show a bar on standard error. By default only a terminal gets one.
         compiled: False runs the same code in the interpreter, slowly, for a debugger.
     """
-    options = Options(runs, seed, jobs, executor, out, checkpoints, progress, compiled)
-    comparison = Comparison(environment, labelled(policies), horizon, options)
+    options = Options(runs, seed, jobs, executor, out, checkpoints, progress, compiled, record)
+    lateness = Lateness.of(delay, batch)
+    comparison = Comparison(environment, labelled(policies), horizon, lateness, options)
     play([comparison], options)
     result: Result = conclude([comparison], comparison.result(), options)
     return result
@@ -86,6 +97,7 @@ class Options:
     checkpoints: Any
     progress: bool | None
     compiled: bool
+    record: Record | None
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs > MAX_JOBS:
@@ -100,26 +112,37 @@ class Comparison:
     """Several policies on one problem, checked and ready to play."""
 
     def __init__(
-        self, problem: Any, policies: dict[str, Any], horizon: int, options: Options, peers: int = 1
+        self,
+        problem: Any,
+        policies: dict[str, Any],
+        horizon: int,
+        lateness: Lateness,
+        options: Options,
+        peers: int = 1,
     ) -> None:
         """`peers` is the number of such comparisons in the whole result."""
-        self._problem, self._seed = problem, options.seed
-        refresh_jitted((problem, policies))
+        self._problem, self._seed, self._lateness = problem, options.seed, lateness
+        refresh_jitted((problem, policies, options.record))
         self._environment, task = instance(
             problem, horizon, instance_stream(options.seed).at_run(0)
         )
         self._rounds = rounds = _rounds(horizon, options.checkpoints)
         self._kinds = kinds = tuple(attribute(self._environment, Environment, "regret_kinds"))
-        if peers * len(policies) * options.runs * len(rounds) * len(kinds) > MAX_ENTRIES:
+        curves, width = peers * len(policies), len(kinds) + len(options.record or ())
+        if curves * options.runs * len(rounds) * width > MAX_ENTRIES:
             raise InputError(
-                f"{peers * len(policies):,} curves x {options.runs:,} runs x {len(rounds):,} "
-                f"checkpoints x {len(kinds)} kinds of regret is more than the limit of "
+                f"{curves:,} curves x {options.runs:,} runs x {len(rounds):,} "
+                f"checkpoints x {width} quantities is more than the limit of "
                 f"{MAX_ENTRIES:,} numbers in a result; ask for fewer runs or checkpoints"
             )
-        samples = max(1, min(_PLAYS_SAMPLED, _PLAYS_SAMPLED_IN_ALL // (peers * len(policies))))
+        samples = max(1, min(_PLAYS_SAMPLED, _PLAYS_SAMPLED_IN_ALL // curves))
+        most_arms = MAX_COUNTS // (curves * options.runs)
+        terms = Terms(rounds, options.seed, options.compiled, lateness, {}, samples, most_arms)
         recipes = {
-            label: Recipe(policy, problem, rounds, kinds, options.seed, options.compiled, samples)
-            for label, policy in policies.items()
+            label: Recipe(
+                policies[label], problem, kinds, dataclasses.replace(terms, probes=probes)
+            )
+            for label, probes in probes_by_label(options.record, policies).items()
         }
         # Keys are taken first: starting a plain policy or environment may change it.
         keys = {label: each.key(task) for label, each in recipes.items() if options.out is not None}
@@ -127,9 +150,11 @@ class Comparison:
         bounds: dict[str | None, Any] = {}
         for label, recipe in recipes.items():
             with located(name := f"policy {label!r}"):
-                first = Match(recipe.policy, self._environment, task, rounds, options.compiled)
+                first = Match(recipe.policy, self._environment, task, recipe.terms)
             self.series[label] = Series(name, recipe, first, options.runs, keys.get(label))
-            bounds[label] = attribute(first.policy, Policy, "regret_bound")(task, rounds)
+            # The upper bounds are proved for results that come at once.
+            if not lateness:
+                bounds[label] = attribute(first.policy, Policy, "regret_bound")(task, rounds)
         bounds[None] = attribute(self._environment, Environment, "lower_bound")(rounds)
         # A bound on the first instance says nothing of the mean over many.
         self._bounds = (
@@ -141,18 +166,19 @@ class Comparison:
         kept = {label: series for label, series in self.series.items() if series.failure is None}
         if not kept:
             return None
+        for series in kept.values():
+            read_only(series.runs.regret)
         return Result(
             rounds=self._rounds,
             kinds=self._kinds,
             undefined_kinds=dict(attribute(self._environment, Environment, "undefined_kinds")),
-            regrets={label: read_only(series.regret) for label, series in kept.items()},
-            seconds={label: series.seconds for label, series in kept.items()},
-            plays={label: series.plays for label, series in kept.items()},
+            by_label={label: series.runs for label, series in kept.items()},
             policies={label: series.policy for label, series in kept.items()},
             keys={label: series.key for label, series in kept.items() if series.key},
             bounds={key: bound for key, bound in self._bounds.items() if key in (None, *kept)},
             environment=describe(self._problem),
             seed=self._seed,
+            lateness=self._lateness.settings,
             stage=functools.cache(functools.partial(_stage, self._environment)),
         )
 
@@ -168,13 +194,10 @@ def _stage(environment: Any) -> dict[str, Any]:
 
 
 def _describe(archive: Archive, series: Series) -> None:
-    key, made = str(series.key), series.recipe
-    archive.describe(key, made.environment, series.policy, made.seed, made.checkpoints, made.kinds)
-
-
-def _outcome(series: Series, run: int) -> tuple[str | None, Outcome]:
-    plays = None if run else series.plays
-    return series.key, Outcome(run, series.regret[run], series.seconds[run], plays)
+    made, terms = series.recipe, series.recipe.terms
+    about = {"environment": describe(made.environment), "policy": describe(series.policy)}
+    about |= {"seed": terms.seed, **terms.lateness.settings}
+    archive.describe(str(series.key), about, terms.checkpoints, made.kinds, series.runs.quantities)
 
 
 def play(comparisons: Sequence[Comparison], options: Options) -> None:
@@ -187,9 +210,8 @@ def play(comparisons: Sequence[Comparison], options: Options) -> None:
                 for series in all_series:
                     _describe(archive, series)
             for series in all_series:
-                for outcome in archive.outcomes(series.key, options.runs, series.regret.shape[1:]):
-                    series.add(outcome)
-        total = sum(series.horizon * len(series.missing()) for series in all_series)
+                archive.fill(series.key, series.runs, counted_only=series.counts_arms)
+        total = sum(series.horizon * len(series.runs.missing()) for series in all_series)
         show = stack.enter_context(progress_bar(total, options.progress, "Simulating"))
         if options.executor is None:
             work = play_on_threads(all_series, options.jobs or usable_cores())
@@ -199,10 +221,10 @@ def play(comparisons: Sequence[Comparison], options: Options) -> None:
             show(played)
             if archive and finished:
                 with archive.transaction():
-                    archive.add(_outcome(*each) for each in finished)
+                    archive.add((each.key, each.runs.outcome(run)) for each, run in finished)
 
 
-def conclude(comparisons: Sequence[Comparison], result: Any, options: Options) -> Any:
+def conclude(comparisons: Sequence[Comparison], result: Presented | None, options: Options) -> Any:
     """Return the result, or raise with it if some policies failed."""
     if result is not None and options.out is not None:
         keep_latest(result, Path(options.out))

@@ -14,15 +14,18 @@ import numpy as np
 from manyarms.core.arrays import Numbers
 from manyarms.core.errors import InputError, located
 from manyarms.core.settings import Count, Horizon, Seed, checked, describe
-from manyarms.simulation.results.result import Result
+from manyarms.simulation.engine.post import Delay, Lateness
+from manyarms.simulation.engine.recording import Record
+from manyarms.simulation.results.result import AxisScale, Result
 from manyarms.simulation.results.saving import save
 from manyarms.simulation.results.statistics import power_law_exponent
 from manyarms.simulation.results.tables import CURVES, PAIRS, SUMMARY, TIMING, Block, Tables, frame
 from manyarms.simulation.simulate import DEFAULT_RUNS, Comparison, Options, conclude, labelled, play
-from manyarms.simulation.variation import ENVIRONMENT, changed, find_setting
+from manyarms.simulation.variation import ENVIRONMENT, RUN_SETTINGS, find_setting, varied
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MAX_POINTS = 10_000
@@ -96,11 +99,23 @@ class Sweep:
             rows.append((label, name, power_law_exponent(sizes, line["mean"].to_numpy())))
         return pd.DataFrame(rows, columns=["policy", "setting", "exponent"])
 
-    def plot(self, kind: str | None = None) -> "Figure":
-        """Mean final regret against the first swept setting, with 95% intervals."""
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        xscale: AxisScale | None = None,
+        yscale: AxisScale = "linear",
+        math: bool = False,
+    ) -> "Figure":
+        """Mean final regret against the first swept setting, with 95% intervals.
+
+        By default that axis is logarithmic if the values span a factor of 30.
+        """
+        from manyarms.report.figures import Canvas
         from manyarms.report.plots import sweep_figure
 
-        return sweep_figure(self._lines(kind), self.swept[0])
+        return sweep_figure(self._lines(kind), self.swept[0], Canvas(ax, xscale, yscale, math))
 
     def figures(self) -> Iterator[tuple[str, str, "Figure"]]:
         yield "sweep", f"Mean final regret against {self.swept[0]}", self.plot()
@@ -136,8 +151,12 @@ def _axis(name: str, values: Any) -> list[tuple[Any, Any]]:
 
 
 @checked
-def _horizon(horizon: Horizon) -> int:
-    return horizon
+def _schedule(
+    horizon: Horizon | None, delay: Delay | None, batch: Horizon | None
+) -> tuple[int, Lateness]:
+    if horizon is None:
+        raise InputError("horizon is missing; give it, or sweep over it")
+    return horizon, Lateness.of(delay, batch)
 
 
 @checked
@@ -149,6 +168,9 @@ def sweep(
     runs: Count = DEFAULT_RUNS,
     seed: Seed = 0,
     *,
+    delay: Delay | None = None,
+    batch: Horizon | None = None,
+    record: Record | None = None,
     jobs: Count | None = None,
     executor: Any = None,
     out: str | Path | None = None,
@@ -158,21 +180,18 @@ def sweep(
 ) -> Sweep:
     """`simulate` at every combination of the values in `over`.
 
-    A key of `over` is "horizon" or the name of a setting: of the environment if it has one, or
-    else of every policy that has one. Dots say more: "noise.sd", or "RUCB.alpha" for one label.
+    A key of `over` is "horizon", "delay", "batch" or the name of a setting: of the environment if
+    it has one, or else of every policy that has one. Dots say more: "noise.sd", or "RUCB.alpha" for
+    one label. The environment, or a policy, may be a function that makes one from swept arguments.
     """
-    options = Options(runs, seed, jobs, executor, out, checkpoints, progress, compiled)
+    options = Options(runs, seed, jobs, executor, out, checkpoints, progress, compiled, record)
     by_label = labelled(policies)
     count = math.prod(len(values) if hasattr(values, "__len__") else 1 for values in over.values())
     if not over or count > MAX_POINTS:
         raise InputError(f"a sweep needs a setting to vary, and has at most {MAX_POINTS:,} points")
     axes = [_axis(name, values) for name, values in over.items()]
-    places = {
-        name: [("horizon",)]
-        if name.lower() == "horizon"
-        else find_setting(name, environment, by_label)
-        for name in over
-    }
+    things = {ENVIRONMENT: environment, **by_label}
+    places = {name: find_setting(name, environment, by_label) for name in over}
     for one, other in combinations(over, 2):
         if set(places[one]) & set(places[other]):
             raise InputError(f"{one!r} and {other!r} would both set the same setting")
@@ -183,18 +202,16 @@ def sweep(
     points, comparisons = [], []
     for combination in product(*axes):
         shown = {column: each for column, (_, each) in zip(columns, combination, strict=True)}
-        things = {ENVIRONMENT: environment, **by_label}
-        length = horizon
+        changes = {
+            place: value
+            for name, (value, _) in zip(over, combination, strict=True)
+            for place in places[name]
+        }
         with located(_caption(shown)):
-            for name, (value, _) in zip(over, combination, strict=True):
-                for root, *path in places[name]:
-                    if name.lower() == "horizon":
-                        length = _horizon(value)
-                    else:
-                        things[root] = changed(things[root], tuple(path), value)
-            if length is None:
-                raise InputError("horizon is missing; give it, or sweep over it")
-            comparison = Comparison(things.pop(ENVIRONMENT), things, length, options, peers=count)
+            given = zip(RUN_SETTINGS, (horizon, delay, batch), strict=True)
+            length, lateness = _schedule(*(changes.get((name,), usual) for name, usual in given))
+            made = {root: varied(thing, root, changes, length) for root, thing in things.items()}
+            comparison = Comparison(made.pop(ENVIRONMENT), made, length, lateness, options, count)
         for series in comparison.series.values():
             # Holding every point's first states at once could take more memory than the runs.
             series.name, series.first = f"{series.name} at {_caption(shown)}", None

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Floats, Integers, kept
 from manyarms.core.jit.compilation import borrow, compiled, is_compiled
 from manyarms.core.jit.native import NativeCall
 from manyarms.core.jit.native_policy import NativePolicy
@@ -21,15 +21,6 @@ _INTERPRETED_RESULTS = 500
 # One interpreted pass over a larger state takes longer too.
 _INTERPRETED_BYTES = 2**24
 _loaded: set[type] = set()
-
-
-def _kept(value: Any) -> Any:
-    """A copy of an action or note, which may be the policy's own buffer."""
-    if type(value) is tuple:
-        return tuple([_kept(member) for member in value])
-    if isinstance(value, np.generic):
-        return value.item()
-    return value.copy() if isinstance(value, np.ndarray) else value
 
 
 def _size(value: Any) -> int:
@@ -108,7 +99,7 @@ class Agent:
         self._service()
         action, note = self._call("select", rng, context)
         self.has_just_chosen = True
-        return _kept(action), _kept(note)
+        return kept(action), kept(note)
 
     def update(self, action: Any, value: float, note: Any) -> None:
         # As in the simulator, nothing comes between a choice and the next result.
@@ -120,7 +111,7 @@ class Agent:
     def annotate(self, action: Any, context: Any) -> Any:
         self._service()
         self.has_just_chosen = True
-        return _kept(self._call("annotate", action, context))
+        return kept(self._call("annotate", action, context))
 
     def withdraw(self, action: Any, note: Any, failed: bool) -> bool:
         """An awaited result will not come. False if the state must be rebuilt without it."""
@@ -152,7 +143,7 @@ class Agent:
                 taught = teach(self.state, *columns, taught)
 
     def recommend(self) -> Any:
-        return _kept(self._call("recommend"))
+        return kept(self._call("recommend"))
 
     def can(self, ability: str) -> bool:
         return getattr(self.state, ability, None) is not None

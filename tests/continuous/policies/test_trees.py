@@ -207,3 +207,41 @@ def test_hct_regret_grows_like_a_square_root_or_slower(variance_aware):
     problem, policy = DoubleSine(shift=0.17), HCT(variance_aware=variance_aware)
     short, long = (final_regret(problem, policy, n, 2).mean() for n in (10**5, 10**7))
     assert long / short < 1.3 * math.sqrt(100 * 7 / 5)
+
+
+@pytest.mark.parametrize("arity", [2, 3])
+def test_cells_cut_on_random_axes_tile_the_cube(arity):
+    rng, tree, centre = np.random.default_rng(0), cells.whole_cube(3, arity, "random"), np.zeros(3)
+    tree.seed(rng)
+    for _ in range(600):
+        tree = tree.grown() if tree.lacks_room(1) else tree
+        tree.split(tree.leaf_holding(cells.ROOT, rng.random(3)))
+    is_leaf = tree.children[: tree.size[0]] == 0
+    assert tree.sides[: len(is_leaf)][is_leaf].prod(axis=1).sum() == pytest.approx(1)
+    assert np.bincount(tree.axes[: len(is_leaf)][~is_leaf]) == pytest.approx(200, abs=35)
+    for leaf in np.flatnonzero(is_leaf):
+        tree.sample(rng, leaf, centre)
+        assert tree.leaf_holding(cells.ROOT, centre) == leaf
+
+
+def test_a_random_axis_is_never_cut_finer_than_floats_allow():
+    tree, leaf = cells.whole_cube(2, 2, "random"), cells.ROOT
+    while tree.can_split(leaf):
+        tree = tree.grown() if tree.lacks_room(1) else tree
+        leaf = tree.split(leaf)
+    assert tree.sides[leaf].tolist() == [2.0**-44] * 2
+
+
+@pytest.mark.parametrize("policy", [HOO, HCT, POO, StoSOO])
+def test_each_run_draws_its_own_axes(policy):
+    def axes(seed):
+        driver = Driver(
+            policy(split="random"), Box(dict.fromkeys("abcde", (0, 1))), 99, seed, noise_sd=0
+        )
+        for _ in range(99):
+            point, note = driver.select()
+            driver.update(point, -abs(point - 0.3).sum(), note)
+        tree = getattr(driver.state, "tree", None) or driver.state.forest
+        return getattr(tree, "cells", tree).axes[:9].tolist()
+
+    assert axes(0) == axes(0) and len({axes(seed)[0] for seed in range(9)}) > 2

@@ -1,6 +1,5 @@
 """No stale machine code for users' own states and functions."""
 
-import json
 import os
 import subprocess
 import sys
@@ -62,16 +61,6 @@ def test_a_store_to_a_borrowed_array_is_kept():
     holder = (np.zeros(1),)
     machine_code(_store, holder)(holder)
     assert holder[0][0] == 1
-
-
-def test_code_that_numba_refuses_is_named():
-    @ma.compiled
-    class Unsupported(Fixed):
-        def select(self, rng, context):
-            return int(json.dumps(1)), None
-
-    with pytest.raises(ma.InputError, match="Numba cannot compile Unsupported"):
-        ma.simulate(reference_instance(), {"it": Unsupported()}, 10)
 
 
 @numba.njit

@@ -18,13 +18,17 @@ from manyarms.dueling import RUCB
 from manyarms.linear import (
     Adversarial,
     Arms,
+    Augmented,
     Ball,
+    BallFTRL,
     ChangingArms,
+    Cube,
     DriftingOffset,
     Exp2,
     LinUCB,
     Measured,
     Reduction,
+    SCRiBLe,
     Stochastic,
 )
 
@@ -40,22 +44,79 @@ def test_reference_regret(horizon, mean, sd, bound):
     assert regret.mean() < bound
 
 
-def test_the_reduced_run_is_the_augmented_adversarial_run():
-    stochastic, n = reference_instance(), 3000
+class ExploreThenCommit:
+    """A user's least squares, which knows nothing of offsets."""
+
+    goal = "minimize"
+
+    def start(self, task):
+        self.space, self.rows, self.losses, self.best = task.space, [], [], None
+        return self
+
+    def select(self, rng, context):
+        if self.best is not None:
+            return self.best, None
+        if isinstance(self.space, Arms):
+            return rng.integers(len(self.space)), None
+        return np.append(unit_rows(rng, 1, self.space.dimension - 1), 1), None
+
+    def update(self, action, loss, note):
+        self.rows.append(self.space.features[action] if isinstance(self.space, Arms) else action)
+        self.losses.append(loss)
+        if len(self.rows) == 150:
+            theta = np.linalg.lstsq(self.rows, self.losses)[0]
+            if isinstance(self.space, Arms):
+                self.best = np.argmin(self.space.features @ theta)
+            else:
+                size = np.linalg.norm(theta[:-1]) if self.space.base.is_round else abs(theta[:-1])
+                self.best = np.append(-theta[:-1] / size, 1)
+
+
+@pytest.mark.parametrize(
+    ("space", "policy"),
+    [
+        (reference_instance().space, Exp2()),
+        (Ball(2), BallFTRL()),
+        (Cube(2), SCRiBLe()),
+        *((each, ExploreThenCommit()) for each in (reference_instance().space, Ball(2), Cube(2))),
+    ],
+)
+def test_the_reduced_run_is_the_augmented_adversarial_run(space, policy):
+    stochastic, n = Stochastic(space, [0.3, 0.2], ma.Uniform(0.3), 0.1, "minimize"), 1000
     rng = Stream(11, "environment").at_run(0)
-    noise = [stochastic.noise.start().around(rng, 0.0) for _ in range(n)]
+    noise = [stochastic.noise.start().around(rng, 0.1) for _ in range(n)]
     thetas = np.column_stack([np.tile(stochastic.theta, (n, 1)), noise])
-    augmented = Arms(np.column_stack([stochastic.space.features, np.ones(5)]))
 
-    def curve(environment, policy):
-        every_round = range(1, n + 1)
-        result = ma.simulate(environment, {"it": policy}, n, 1, 11, checkpoints=every_round)
-        return result.regret("it")[0]
+    def run(environment, policy):
+        return ma.simulate(environment, {"it": policy}, n, 1, 11, compiled=False)
 
-    # The arms' gaps all differ, so equal regret in every round means the same arm in every round.
-    reduced = curve(stochastic, UNIT)
-    np.testing.assert_allclose(reduced, curve(Adversarial(augmented, thetas), Exp2()), atol=1e-8)
-    assert len(np.unique(np.diff(reduced).round(6))) == 5
+    reduced = run(stochastic, Reduction(policy, (-1, 1)))
+    direct = run(Adversarial(Augmented(space), thetas), policy)
+    np.testing.assert_allclose(reduced.regret("it"), direct.regret("it"), atol=1e-8)
+    actions = reduced.actions("it")[1]
+    np.testing.assert_allclose(actions, direct.actions("it")[1][:, : actions.shape[1]], atol=1e-8)
+    assert len(np.unique(actions)) >= 5
+
+
+def test_a_users_policy_does_as_well_on_the_ball_as_on_arms_round_it():
+    angles = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+    regrets = []
+    for space in (Arms(np.column_stack([np.cos(angles), np.sin(angles)])), Ball(2)):
+        problem = Stochastic(space, [0.3, -0.3], ma.Gaussian(0.3), offset=0.5)
+        regrets.append(final_regret(problem, Reduction(ExploreThenCommit()), 2000, 10).mean())
+    assert regrets[1] == pytest.approx(regrets[0], rel=0.15) and regrets[1] < 90
+
+
+def test_the_augmented_set_tells_its_base_and_holds_only_its_plane():
+    ball = Ball(2)
+    space = Augmented(ball)
+    assert (space.dimension, space.base) == (3, ball)
+    points = [0.6, 0.8, 1], [0.6, 0.8, 0], [1, 1, 1], [0, 1]
+    assert [space.guard().allows(np.array(each)) for each in points] == [True, False, False, False]
+    problem = Stochastic(space, [3, 4, 7], goal="minimize")
+    assert final_regret(problem, Always(np.array([0, 0, 1.0])), 1, 1) == 5
+    with pytest.raises(ma.InputError, match="BallFTRL needs a ball"):
+        Driver(Reduction(BallFTRL(), (0, 1)), Cube(2), 10)
 
 
 def test_learns_under_an_offset_where_plain_exp2_fails():
@@ -131,17 +192,12 @@ def test_refuses_changing_arms_and_says_why():
         Driver(UNIT, ChangingArms(2), 100)
 
 
-def test_a_users_policy_on_the_ball_is_told_of_the_offset():
-    class Told(Always):
-        goal, sequential = "minimize", True
-
-        def start(self, task):
-            self.task = task
-            return self
-
-    inner = Told(np.array([0.0, 1.0]))
-    assert final_regret(Stochastic(Ball(2), [3, 4]), Reduction(inner), 10, 1) == pytest.approx(10)
-    assert inner.task.facts["intercept"] and inner.task.facts["noisy"]
+@pytest.mark.parametrize("point", [[0.0, 1.0], [0.0, 0.6, 0.8]])
+def test_a_point_off_the_plane_is_refused(point):
+    inner = Always(np.array(point))
+    inner.goal, inner.sequential = "minimize", True
+    with pytest.raises(ma.InputError, match=r"an action is \(a, 1\)"):
+        ma.simulate(Stochastic(Ball(2), [3, 4]), Reduction(inner), 10, 1)
     assert Reduction(inner).sequential
 
 

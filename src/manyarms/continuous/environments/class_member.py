@@ -30,4 +30,4 @@ class ClassMember(Objective):
         super().__init__(space.functions[space.row(truth)], space, None, noise, goal)
 
     def facts(self, horizon: int) -> dict[str, Any]:
-        return super().facts(horizon) | {"in_class": True}
+        return super().facts(horizon) | {"in_class": self.noise.is_subgaussian}

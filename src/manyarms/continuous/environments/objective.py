@@ -17,7 +17,6 @@ from manyarms.continuous.environments.states import (
     REGRET_KINDS,
     BoxObjectiveState,
     ContextObjectiveState,
-    TableObjectiveState,
 )
 from manyarms.continuous.lower_bound import lipschitz_lower_bound, steepest_slope
 from manyarms.continuous.metric import MetricSpace
@@ -27,6 +26,7 @@ from manyarms.core.jit.callbacks import Function
 from manyarms.core.noise import AnyNoise, Bernoulli, Gaussian, Noise, require_possible_mean
 from manyarms.core.protocol import Environment, Space, sign_of
 from manyarms.core.settings import Goal, Real, checked
+from manyarms.finite.bandit import ArmMeansState, BanditState
 from manyarms.spaces.box import Box, ContextBox
 
 DEFAULT_NOISE = Gaussian(0.1)
@@ -40,7 +40,7 @@ def _facts(noise: Noise, means: Floats, spread: float, slope: float) -> dict[str
     low, high = noise.feedback_range(float(means.min()), float(means.max()))
     return {
         "bounds": (low, high if high > low else low + abs(low) + 1.0),
-        "noise_sd": noise.scale,
+        "noise_sd": noise.noise_sd,
         "divergence": "bernoulli" if isinstance(noise, Bernoulli) else "gaussian",
         "nu": spread or 1.0,
         "lipschitz": slope or 1.0,
@@ -145,7 +145,7 @@ class Objective(Environment):
 
     def lower_bound(self, rounds: Integers) -> Floats | None:
         """On few arms, the asymptotic bound for functions that are no steeper than this one."""
-        usual_noise = isinstance(self.noise, Bernoulli | Gaussian) and self.noise.scale > 0
+        usual_noise = isinstance(self.noise, Bernoulli | Gaussian) and self.noise.noise_sd > 0
         if type(self.space) is not MetricSpace or not usual_noise:
             return None
         if len(self.space) > _MOST_ARMS_BOUNDED:
@@ -163,11 +163,11 @@ class Objective(Environment):
     def calls_python(self) -> bool:
         return not self._is_finite and self.value.calls_python
 
-    def start(self, horizon: int) -> BoxObjectiveState | TableObjectiveState:
+    def start(self, horizon: int) -> BoxObjectiveState | BanditState:
         guard, noise = self.space.guard(), self.noise.start()
         if self._is_finite:
             gaps = read_only(sign_of(self.goal) * (self.best - self.means))
-            return TableObjectiveState(self.means, gaps, guard, noise)
+            return BanditState(ArmMeansState(self.means, gaps, noise))
         best, point = np.array([self.best]), np.zeros(self.space.dimension)
         return BoxObjectiveState(self.value.start(len(point)), guard, noise, best, point)
 

@@ -7,28 +7,20 @@ from numpy.random import Generator
 
 from manyarms.continuous.environments.evaluation import Evaluator, RecommendationError
 from manyarms.core.arrays import Floats
-from manyarms.core.errors import InputError
-from manyarms.core.jit.compilation import compiled, kernel, optional_method
+from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.noise import NoiseState
-from manyarms.finite.guard import ArmGuard
+from manyarms.finite.bandit import recommendation, require_recommendable
 from manyarms.spaces.box import UnitCube
 
 REGRET_KINDS = ("cumulative", "simple")
 _CUMULATIVE, _SIMPLE = range(2)
 
 
-@optional_method("recommend")
-def recommendation(policy: Any) -> Any:
-    """The action that the policy holds to be best, or None if it does not say."""
-    return None
-
-
 @kernel
 def _simple_regret(world: Any, action: Any) -> float:
     if action is None:
         return math.nan
-    if not world.guard.allows(action):
-        raise InputError("its recommend() returned something that is not an action")
+    require_recommendable(world.guard, action)
     gap: float = world.gap(action)
     if math.isnan(gap):
         raise RecommendationError("f has no value at the point that it recommends")
@@ -83,21 +75,3 @@ class ContextObjectiveState(NamedTuple):
 
     def review(self, policy: Any, regret: Floats) -> None:
         self.box.review(policy, regret)
-
-
-@compiled
-class TableObjectiveState(NamedTuple):
-    means: Floats  # (K,)
-    gaps: Floats  # (K,)
-    guard: ArmGuard
-    noise: NoiseState
-
-    def gap(self, arm: int) -> float:
-        return float(self.gaps[arm])
-
-    def respond(self, rng: Generator, arm: int, regret: Floats) -> float:
-        regret[_CUMULATIVE] += self.gaps[arm]
-        return self.noise.around(rng, self.means[arm])
-
-    def review(self, policy: Any, regret: Floats) -> None:
-        regret[_SIMPLE] = _simple_regret(self, recommendation(policy))

@@ -14,7 +14,9 @@ from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import Horizon, NonNegative, Positive, Real, settings
-from manyarms.finite import UCB, Learner
+from manyarms.finite import UCB
+from manyarms.finite.learner import AnyLearner
+from manyarms.finite.scale import Scale, unclipped, unit_scale
 from manyarms.spaces.box import Box
 
 _UCB1 = UCB(exploration=2.0)
@@ -25,9 +27,7 @@ Note = tuple[int, int, float]  # the epoch, the arm, and its chance
 @compiled
 class CAB1State(NamedTuple):
     learner: Any
-    origin: float  # the reward that the learner sees as 0
-    unit: float
-    limits: tuple[float, float]  # of what the learner sees
+    scale: Scale
     sides: Integers  # (epochs,) points on each axis; the last serves from then on
     tally: Tally
     counters: Fields
@@ -53,7 +53,7 @@ class CAB1State(NamedTuple):
     def update(self, point: Floats, reward: float, note: Note) -> None:
         epoch, arm, chance = note
         if epoch == self.counters[0]["epoch"]:
-            seen = min(max((reward - self.origin) / self.unit, self.limits[0]), self.limits[1])
+            seen = self.scale.seen(reward)
             self.learner.update(0, arm, seen, chance)
             self.tally.add(arm, seen)
 
@@ -90,7 +90,7 @@ class CAB1(Policy):
     spaces = (Box,)
 
     alpha: Annotated[Positive, Field(le=1)] = 1.0
-    learner: Learner = _UCB1
+    learner: AnyLearner = _UCB1
     noise_sd: NonNegative | None = None
     bounds: tuple[Real, Real] | None = None
     horizon: Horizon | None = None
@@ -103,18 +103,13 @@ class CAB1(Policy):
         dimension, epochs = task.space.dimension, known(self.horizon, "horizon").bit_length()
         sides = [balanced_side(2**epoch, dimension, self.alpha) for epoch in range(epochs)]
         if isinstance(self.learner, UCB):
-            origin, unit = 0.0, reward_unit(self.noise_sd)
-            limits = -math.inf, math.inf
+            scale = unclipped(reward_unit(self.noise_sd))
         else:
-            low, high = known(self.bounds, "bounds")
-            origin, unit = low if task.goal == "maximize" else -high, high - low
-            limits = 0.0, 1.0
+            scale = unit_scale(self.bounds, task.goal)
         arms = max(sides) ** dimension
         return CAB1State(
-            learner=self.learner.start(arms),
-            origin=origin,
-            unit=unit,
-            limits=limits,
+            learner=self.learner.learners(arms),
+            scale=scale,
             sides=read_only(np.array(sides, np.int64)),
             tally=empty_tally(arms),
             counters=fields(epoch=-1, rounds_left=0, side=1, arms=1),

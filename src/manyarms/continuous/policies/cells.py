@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -15,11 +15,15 @@ ROOT = 0
 FIRST_CAPACITY = 1024
 # Narrower cells could not be told apart in floating point.
 _FINEST_WIDTH = 2.0**-44
+# Park and Miller's generator: `update` cuts cells, and is given no `rng`.
+_MODULUS, _MULTIPLIER = 2**31 - 1, 48_271
+
+Split = Literal["cyclic", "random"]
 
 
 @compiled
 class CellTree(NamedTuple):
-    """A cell at depth h is cut into `arity` equal parts along axis `h % D`.
+    """A cell at depth h is cut into `arity` equal parts along axis `h % D`, or a random one.
 
     Cells are numbered as they are made, so a policy keeps its own figures in parallel arrays.
     """
@@ -31,6 +35,21 @@ class CellTree(NamedTuple):
     depths: Integers  # (capacity,)
     parents: Integers  # (capacity,) ROOT for a root, which starts at 0
     children: Integers  # (capacity,) the first of `arity` in a row, or 0 for a leaf
+    # The rest serves random axes, where depth does not tell a cell's shape. Otherwise it is empty.
+    axes: Integers  # (capacity,) along which each cell was cut
+    corners: Floats  # (capacity, D)
+    sides: Floats  # (capacity, D)
+    dice: Integers  # (2,) the generator's state, and whether the run has seeded it
+
+    def is_random(self) -> bool:
+        return len(self.axes) > 0
+
+    def seed(self, rng: Generator) -> bool:
+        """True the first time, if axes are random."""
+        if not self.is_random() or self.dice[1]:
+            return False
+        self.dice[0], self.dice[1] = 1 + int(rng.random() * (_MODULUS - 1)), 1
+        return True
 
     def clear(self) -> None:
         self.size[0] = 1
@@ -52,18 +71,37 @@ class CellTree(NamedTuple):
         """Cut a leaf, and return its first child."""
         first: int = self.size[0]
         depth, dimension, start = self.depths[cell] + 1, self.widths.shape[1], 0.0
-        if depth > dimension:
+        width = self.widths[depth, self.cut_axis(cell)]
+        if self.is_random():
+            start, width = self._cut_at_random(cell, first)
+        elif depth > dimension:
             last_cut = cell
             for _ in range(dimension - 1):
                 last_cut = self.parents[last_cut]
             start = self.starts[last_cut]
         for part in range(self.arity):
             child = first + part
-            self.starts[child] = start + part * self.widths[depth, self.cut_axis(cell)]
+            self.starts[child] = start + part * width
             self.depths[child], self.parents[child], self.children[child] = depth, cell, 0
         self.children[cell] = first
         self.size[0] += self.arity
         return first
+
+    def _cut_at_random(self, cell: int, first: int) -> tuple[float, float]:
+        """Shape the children. Returns where the cut axis starts, and their width on it."""
+        dimension = self.widths.shape[1]
+        self.dice[0] = self.dice[0] * _MULTIPLIER % _MODULUS
+        cut = self.dice[0] * dimension // _MODULUS
+        while self.sides[cell, cut] < 1.5 * self.widths[-1, 0]:
+            cut = (cut + 1) % dimension
+        self.axes[cell], width = cut, self.sides[cell, cut] / self.arity
+        for child in range(first, first + self.arity):
+            for axis in range(dimension):
+                self.corners[child, axis] = self.corners[cell, axis]
+                self.sides[child, axis] = self.sides[cell, axis]
+            self.corners[child, cut] += (child - first) * width
+            self.sides[child, cut] = width
+        return self.corners[cell, cut], width
 
     def child_holding(self, cell: int, coordinate: float) -> int:
         """`coordinate` is on the axis along which the cell is cut."""
@@ -75,17 +113,21 @@ class CellTree(NamedTuple):
     def leaf_holding(self, root: int, point: Floats) -> int:
         cell, axis = root, 0
         while self.children[cell]:
-            cell = self.child_holding(cell, point[axis])
+            cell = self.child_holding(cell, point[self.axes[cell] if self.is_random() else axis])
             axis = axis + 1 if axis + 1 < len(point) else 0
         return cell
 
     def diameter(self, cell: int) -> float:
-        """The cell's longest side, which is the one to be cut next."""
+        """The cell's longest side, which is the one to be cut next if axes are cyclic."""
         width: float = self.widths[self.depths[cell], self.cut_axis(cell)]
         return width
 
     def corner(self, cell: int, point: Floats) -> None:
         """The cell's lowest corner, on the first axes. Its last D cuts hold one axis each."""
+        if self.is_random():
+            for axis in range(len(point)):
+                point[axis] = self.corners[cell, axis]
+            return
         dimension, axis = self.widths.shape[1], self.cut_axis(cell)
         for _ in range(dimension):
             axis = (axis if axis else dimension) - 1
@@ -93,10 +135,15 @@ class CellTree(NamedTuple):
                 point[axis] = self.starts[cell]
             cell = self.parents[cell]
 
+    def side(self, cell: int, axis: int) -> float:
+        if self.is_random():
+            return float(self.sides[cell, axis])
+        return float(self.widths[self.depths[cell], axis])
+
     def centre(self, cell: int, point: Floats) -> None:
         self.corner(cell, point)
         for axis in range(len(point)):
-            point[axis] += 0.5 * self.widths[self.depths[cell], axis]
+            point[axis] += 0.5 * self.side(cell, axis)
 
     def new_centre(self, cell: int) -> Floats:
         point = np.empty(self.widths.shape[1])
@@ -106,7 +153,7 @@ class CellTree(NamedTuple):
     def sample(self, rng: Generator, cell: int, point: Floats) -> None:
         self.corner(cell, point)
         for axis in range(len(point)):
-            point[axis] += rng.random() * self.widths[self.depths[cell], axis]
+            point[axis] += rng.random() * self.side(cell, axis)
 
     def zeros(self, kind: type = float) -> NDArray[Any]:
         """An array with an entry for each cell."""
@@ -121,6 +168,9 @@ class CellTree(NamedTuple):
             depths=doubled(self.depths),
             parents=doubled(self.parents),
             children=doubled(self.children),
+            axes=doubled(self.axes),
+            corners=doubled(self.corners),
+            sides=np.concatenate([self.sides, np.ones_like(self.sides)]),
         )
 
 
@@ -140,9 +190,10 @@ def _widths(dimension: int, arity: int) -> Floats:
     return widths
 
 
-def whole_cube(dimension: int, arity: int) -> CellTree:
+def whole_cube(dimension: int, arity: int, split: Split = "cyclic") -> CellTree:
     """A tree of one cell, which can be split as far as floats allow."""
     capacity = FIRST_CAPACITY
+    shaped = capacity if split == "random" and dimension > 1 else 0
     return CellTree(
         arity=arity,
         widths=_widths(dimension, arity),
@@ -151,4 +202,8 @@ def whole_cube(dimension: int, arity: int) -> CellTree:
         depths=np.zeros(capacity, np.int64),
         parents=np.zeros(capacity, np.int64),
         children=np.zeros(capacity, np.int64),
+        axes=np.zeros(shaped, np.int64),
+        corners=np.zeros((shaped, dimension)),
+        sides=np.ones((shaped, dimension)),
+        dice=np.array([_MULTIPLIER, 0]),
     )

@@ -78,5 +78,5 @@ class UCBC(Policy):
             raise InputError(
                 f"bins = {side} on each of {dimension} axes; the limit is {MAX_BINS:,} in all"
             )
-        learner, unit = UCB(exploration=2.0).start(bins), reward_unit(self.noise_sd)
+        learner, unit = UCB(exploration=2.0).learners(bins), reward_unit(self.noise_sd)
         return UCBCState(learner, unit, side, empty_tally(bins), np.zeros(dimension))

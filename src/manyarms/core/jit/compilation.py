@@ -13,7 +13,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
 # A state is dozens of machine words: inlining saves passing them on every call.
-_OPTIONS: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+INLINED: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 IS_ENABLED = not numba.config.DISABLE_JIT
 _MARK = "_is_compiled_state"
 _method_templates: dict[Callable[..., Any], type] = {}
@@ -21,7 +21,7 @@ _method_templates: dict[Callable[..., Any], type] = {}
 
 def kernel(function: Function) -> Function:
     """Let compiled code call this function. Called from Python, it stays plain Python."""
-    register_jitable(**_OPTIONS)(function)
+    register_jitable(**INLINED)(function)
     return function
 
 
@@ -98,7 +98,7 @@ def optional_method(name: str) -> Callable[[Function], Function]:
             return getattr(state.instance_class, name, default)
 
         call.__doc__ = default.__doc__
-        overload(call, strict=False, jit_options=_OPTIONS)(implementation)
+        overload(call, strict=False, jit_options=INLINED)(implementation)
         return call  # type: ignore[return-value]
 
     return decorate

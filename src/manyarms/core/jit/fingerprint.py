@@ -56,6 +56,12 @@ def _library_version(thing: Any) -> str | None:
     return _installed_version(top)
 
 
+def is_users(thing: Any) -> bool:
+    """Whether this class or function is neither ours, Python's, NumPy's nor Numba's."""
+    top = str(getattr(thing, "__module__", "")).partition(".")[0]
+    return top not in ("manyarms", "numpy", "numba", *sys.stdlib_module_names)
+
+
 def _imported_sources(codes: list[CodeType]) -> Iterator[bytes]:
     """The files of the user's own modules that this code imports as it runs."""
     steps = (step for code in codes for step in dis.get_instructions(code))

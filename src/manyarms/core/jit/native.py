@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import gc
+import reprlib
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
@@ -19,6 +20,7 @@ from manyarms.core.errors import InputError
 from manyarms.core.jit.code_cache import through_cache
 from manyarms.core.jit.compilation import IS_ENABLED
 from manyarms.core.jit.fingerprint import fingerprint, is_ours, reachable
+from manyarms.core.jit.mistakes import explained, refuse_known_mistakes
 from manyarms.core.jit.notice import announcing
 
 _SIMPLE_TYPES = {type(None), bool, float, np.int64, np.float64}
@@ -95,16 +97,15 @@ def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
         dispatcher = numba.njit(source, cache=cache, **options)
         return dispatcher.compile(signature), dispatcher
 
+    if ours:
+        with announcing():
+            return through_cache(build, function, key)
+    refuse_known_mistakes(classes)
     try:
         with announcing():
-            return through_cache(build, function, key) if ours else build(function, False)
-    except numba.core.errors.NumbaError as error:
-        if ours:
-            raise
-        names = ", ".join(cls.__name__ for cls in classes if not is_ours(cls))
-        raise InputError(
-            f"Numba cannot compile {names}. Without @compiled it runs as plain Python.\n{error}"
-        ) from None
+            return build(function, False)
+    except Exception as error:  # not all of Numba's refusals are NumbaErrors
+        raise explained(classes, error) from None
 
 
 def _layout(value: Any) -> object:
@@ -120,7 +121,13 @@ def _layout(value: Any) -> object:
         return np.random.Generator
     if isinstance(value, tuple):
         return kind is tuple or _current_variant(kind), *[_layout(each) for each in value]
-    return numba.typeof(value)
+    try:
+        return numba.typeof(value)
+    except ValueError:
+        raise InputError(
+            "compiled code takes NumPy arrays, numbers and compiled states, and cannot be given "
+            f"the {kind.__name__} {reprlib.repr(value)}"
+        ) from None
 
 
 def machine_code(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
@@ -134,6 +141,13 @@ def machine_code(function: Callable[..., Any], *arguments: Any) -> Callable[...,
         with _lock, _without_collections():
             _entries[key] = _compile(function, _numba_type(arguments).types)[0]
     return _entries[key]
+
+
+def returned_type(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The Numba type of what `machine_code(function, *arguments)` returns."""
+    machine_code(function, *arguments)
+    dispatcher = _compile(function, _numba_type(arguments).types)[1]
+    return dispatcher.nopython_signatures[0].return_type
 
 
 def is_compiling() -> bool:

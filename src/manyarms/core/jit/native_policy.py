@@ -5,7 +5,7 @@ from typing import Any
 from numpy.random import Generator
 
 from manyarms.core.jit.native import NativeCall
-from manyarms.core.protocol import needs_service
+from manyarms.core.protocol import has_stopped, needs_service
 
 
 def _select(state: Any, rng: Generator, context: Any) -> Any:
@@ -77,6 +77,13 @@ class NativePolicy:
 
     def recommend(self) -> Any:
         return self._recommend(self._state)
+
+    @property
+    def state(self) -> Any:
+        return self._state
+
+    def has_stopped(self) -> bool:
+        return has_stopped(self._state)
 
     def needs_service(self) -> bool:
         return self._needs_service

@@ -8,7 +8,8 @@ from numba.extending import overload
 from numba.np.random.generator_core import next_uint64
 from numpy.random import Generator
 
-from manyarms.core.arrays import Floats
+from manyarms.core.arrays import Floats, Integers
+from manyarms.core.jit.compilation import INLINED
 
 
 def random_word(rng: Generator) -> int:
@@ -16,6 +17,14 @@ def random_word(rng: Generator) -> int:
 
 
 overload(random_word)(lambda rng: lambda rng: next_uint64(rng.bit_generator))
+
+
+def copy_unless_compiled(buffer: Floats) -> Floats:
+    """Plain Python may keep the array that it is given; a compiled state cannot."""
+    return buffer.copy()
+
+
+overload(copy_unless_compiled, jit_options=INLINED)(lambda buffer: lambda buffer: buffer)
 
 
 def is_index(value: Any, count: int) -> bool:
@@ -60,3 +69,30 @@ def _write_action_natively(action: Any, row: Any) -> Any:
 
 
 overload(write_action, strict=False)(_write_action_natively)
+
+
+def count_action(action: Any, counts: Integers) -> None:
+    """Add one for the arm, or for each of a pair, unless `counts` is empty."""
+    if len(counts):
+        for arm in action if hasattr(action, "__len__") else [action]:
+            counts[int(arm)] += 1
+
+
+def _count_action_natively(action: Any, counts: Any) -> Any:
+    def arm(action: Any, counts: Integers) -> None:
+        if len(counts):
+            counts[np.uint64(action)] += 1
+
+    def pair(action: Any, counts: Integers) -> None:
+        if len(counts):
+            counts[np.uint64(action[0])] += 1
+            counts[np.uint64(action[1])] += 1
+
+    if isinstance(action, types.Number | types.Boolean):
+        return arm
+    is_array = isinstance(action, types.Array)
+    member = action.dtype if is_array and action.ndim == 1 else None if is_array else action[0]
+    return pair if isinstance(member, types.Integer) else lambda action, counts: None
+
+
+overload(count_action, strict=False, jit_options=INLINED)(_count_action_natively)

@@ -1,15 +1,12 @@
 """Duels whose preferences depend on a context."""
 
 import math
-import reprlib
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from manyarms.core.arrays import (
-    MAX_ENTRIES,
     Floats,
     Integers,
     Names,
@@ -18,7 +15,7 @@ from manyarms.core.arrays import (
     as_names,
     read_only,
 )
-from manyarms.core.errors import InputError, located
+from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Environment
 from manyarms.core.sampling import weighted_index
@@ -26,9 +23,8 @@ from manyarms.core.settings import checked
 from manyarms.dueling.contexts import (
     Advice,
     ContextualItems,
-    positions_of,
 )
-from manyarms.dueling.environments.matrix import PreferenceMatrix
+from manyarms.dueling.environments.matrix import stacked
 from manyarms.dueling.spaces import Duel
 
 
@@ -88,11 +84,7 @@ class ContextualPreferences(Environment):
         contexts: Names | None = None,
         experts: Names | None = None,
     ) -> None:
-        if isinstance(matrices, str) or not isinstance(matrices, Sequence | np.ndarray):
-            raise InputError("matrices must be a list, with a matrix for each context")
-        if not len(matrices):
-            raise InputError("matrices is empty; give one for each context")
-        self.matrices, found_names = _stacked(matrices)
+        self.matrices, found_names = stacked(matrices)
         count = len(self.matrices)
         self.names = as_names(found_names if names is None else names, len(found_names))
         self.contexts = as_names(range(count) if contexts is None else contexts)
@@ -114,26 +106,3 @@ class ContextualPreferences(Environment):
         advice = self.space.advice()
         totals = np.zeros((advice.panel_count, advice.items.shape[1]))
         return ContextualState(self.matrices, self.chances, advice, margins, present, totals)
-
-
-def _stacked(matrices: Any) -> tuple[Floats, tuple[str, ...]]:
-    """The checked matrices, each in the first one's order of names, and those names."""
-    layers: list[Floats] = []
-    for number, given in enumerate(matrices):
-        with located(f"matrices[{number}]"):
-            each = given if isinstance(given, PreferenceMatrix) else PreferenceMatrix(given)
-            if each.ties or each.first_seat != 0.5:
-                raise InputError("a judge who ties or favours a seat cannot be given a context")
-            if not layers:
-                names = each.names
-                if len(matrices) * each.matrix.size > MAX_ENTRIES:
-                    raise InputError(f"the matrices exceed the limit of {MAX_ENTRIES:,} entries")
-            if set(each.names) != set(names):
-                raise InputError(
-                    f"its arms are {reprlib.repr(each.names)}, "
-                    f"but those of the first are {reprlib.repr(names)}"
-                )
-            positions = positions_of(each.names)
-            order = [positions[name] for name in names]
-            layers.append(each.matrix[np.ix_(order, order)])
-    return read_only(np.array(layers)), names

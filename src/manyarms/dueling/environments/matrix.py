@@ -2,7 +2,8 @@
 
 import functools
 import os
-from collections.abc import Mapping
+import reprlib
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from manyarms.core.arrays import (
+    MAX_ENTRIES,
     Floats,
     Integers,
     Names,
@@ -24,6 +26,7 @@ from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Environment
 from manyarms.core.settings import Fraction, NonNegative, checked
 from manyarms.dueling import winners
+from manyarms.dueling.contexts import positions_of
 from manyarms.dueling.environments.matrix_file import read_matrix
 from manyarms.dueling.lower_bound import lower_bound_constant
 from manyarms.dueling.spaces import Duel, Items
@@ -155,9 +158,39 @@ class PreferenceMatrix(Structure, Environment):
         return f"PreferenceMatrix of {len(self.names)} arms: {winner}, {order}"
 
     def start(self, horizon: int) -> MatrixState:
-        shortfall = read_only(np.column_stack(list(self._shortfall.values())))
-        weak_kind = self.regret_kinds.index("weak") if "weak" in self.regret_kinds else -1
+        return self.state_for(self.regret_kinds)
+
+    def state_for(self, kinds: tuple[str, ...]) -> MatrixState:
+        shortfall = read_only(np.column_stack([self._shortfall[kind] for kind in kinds]))
+        weak_kind = kinds.index("weak") if "weak" in kinds else -1
         return MatrixState(self.matrix, shortfall, weak_kind, self.ties, self.first_seat)
+
+
+def stacked(matrices: Any) -> tuple[Floats, tuple[str, ...]]:
+    """The checked matrices, each in the first one's order of names, and those names."""
+    if isinstance(matrices, str) or not isinstance(matrices, Sequence | np.ndarray):
+        raise InputError("matrices must be a list of matrices")
+    if not len(matrices):
+        raise InputError("matrices is empty; give at least one")
+    layers: list[Floats] = []
+    for number, given in enumerate(matrices):
+        with located(f"matrices[{number}]"):
+            each = given if isinstance(given, PreferenceMatrix) else PreferenceMatrix(given)
+            if each.ties or each.first_seat != 0.5:
+                raise InputError("a judge who ties or favours a seat cannot be one of several")
+            if not layers:
+                names = each.names
+                if len(matrices) * each.matrix.size > MAX_ENTRIES:
+                    raise InputError(f"the matrices exceed the limit of {MAX_ENTRIES:,} entries")
+            if set(each.names) != set(names):
+                raise InputError(
+                    f"its arms are {reprlib.repr(each.names)}, "
+                    f"but those of the first are {reprlib.repr(names)}"
+                )
+            positions = positions_of(each.names)
+            order = [positions[name] for name in names]
+            layers.append(each.matrix[np.ix_(order, order)])
+    return read_only(np.array(layers)), names
 
 
 def _from_frame(frame: Any, names: Any) -> tuple[Any, Any]:

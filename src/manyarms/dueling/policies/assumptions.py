@@ -1,7 +1,6 @@
 """The warning that a policy gives when the problem is not one that it was made for."""
 
 import warnings
-from typing import Self
 
 import numpy as np
 
@@ -24,7 +23,7 @@ class ItemPolicy(Policy):
         """What the policy assumes and this matrix lacks, if anything."""
         return "a Condorcet winner" if structure.condorcet_winner is None else None
 
-    def settle(self, task: Task) -> Self:
+    def check_assumptions(self, task: Task) -> None:
         if "structure" in task.facts and (unmet := self.unmet_assumption(task.facts["structure"])):
             warnings.warn(
                 f"{type(self).__name__} assumes {unmet}, which this matrix does not have, "
@@ -32,7 +31,6 @@ class ItemPolicy(Policy):
                 AssumptionWarning,
                 stacklevel=2,
             )
-        return super().settle(task)
 
 
 def unmet_by_ties(structure: Structure) -> str | None:

@@ -15,6 +15,7 @@ from manyarms.core.protocol import Environment
 from manyarms.core.settings import Horizon, checked
 from manyarms.io.columns import read_numbers
 from manyarms.io.files import DEFAULT_ENCODING
+from manyarms.linear.augmented import Augmented
 from manyarms.linear.environments.stochastic import Stochastic
 from manyarms.linear.facts import Truth, facts_from
 from manyarms.linear.oracles import oracle_of
@@ -88,7 +89,8 @@ class _Adversary(Environment):
     def facts(self, horizon: int) -> dict[str, Any]:
         reached = -(-horizon // self.period) + self.gradual
         low, high = self.space.extremes(self.losses[:reached])
-        return facts_from(Truth(low, high, gap=high - low))
+        shared = isinstance(self.space, Augmented) and bool(self.losses[:reached, -1].any())
+        return facts_from(Truth(low, high, gap=high - low, noisy=shared))
 
     def start(self, horizon: int) -> AdversarialState:
         losses = _cycle(self.losses, self.period, self.gradual)

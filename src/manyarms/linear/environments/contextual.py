@@ -13,7 +13,8 @@ from manyarms.core.noise import AnyNoise, NoiseState
 from manyarms.core.protocol import Environment, sign_of
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import Count, Goal, Real, checked
-from manyarms.linear.environments.stochastic import UNIT_NOISE, require_possible_means
+from manyarms.finite.bandit import UNIT_NOISE
+from manyarms.linear.environments.stochastic import require_possible_means
 from manyarms.linear.facts import facts_from, stochastic_truth
 from manyarms.linear.limits import require_size
 from manyarms.linear.spaces import Arms, Body, ChangingArms, FixedSet, require_length

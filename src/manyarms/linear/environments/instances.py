@@ -6,7 +6,8 @@ from numpy.random import Generator
 from manyarms.core.noise import AnyNoise
 from manyarms.core.protocol import Instances
 from manyarms.core.settings import NonNegative, settings
-from manyarms.linear.environments.stochastic import UNIT_NOISE, Stochastic
+from manyarms.finite.bandit import UNIT_NOISE
+from manyarms.linear.environments.stochastic import Stochastic
 from manyarms.linear.limits import ArmCount, Dimension, require_size
 from manyarms.linear.spaces import Arms
 

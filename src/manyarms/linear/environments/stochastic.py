@@ -20,6 +20,8 @@ from manyarms.core.noise import (
 )
 from manyarms.core.protocol import Environment, sign_of
 from manyarms.core.settings import Goal, Real, checked
+from manyarms.finite.arm_noise import ArmNoise, NoisePerArm, noise_of_arms
+from manyarms.finite.bandit import UNIT_NOISE, ArmMeansState
 from manyarms.io.columns import file_columns, find_column, frame_columns
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.linear.encoding import Headings, encode
@@ -28,31 +30,13 @@ from manyarms.linear.oracles import oracle_of
 from manyarms.linear.spaces import AnyFixedSet, Arms
 from manyarms.models.algebra import dot, dot_rows
 
-UNIT_NOISE = Gaussian(1.0)
-
 
 def require_possible_means(noise: Noise, means: tuple[float, float]) -> None:
     for mean, place in zip(as_finite(means, "mean", 1), ("lowest", "highest"), strict=True):
         require_possible_mean(noise, mean, f"of the {place} action")
 
 
-def _require_possible_arm_means(noise: Noise, arms: Arms, means: Floats) -> None:
-    for arm in (int(means.argmin()), int(means.argmax())):
-        require_possible_mean(noise, means[arm], f"of arm {arms.name(arm)!r}")
-
-
-@compiled
-class ArmMeansState(NamedTuple):
-    means: Floats  # (K,)
-    gaps: Floats  # (K,)
-    noise: NoiseState
-
-    def respond(self, rng: Generator, arm: int, regret: Floats) -> float:
-        regret[0] += self.gaps[arm]
-        return self.noise.around(rng, self.means[arm])
-
-
-def _arms_state(means: Floats, losses: Floats, noise: Noise) -> ArmMeansState:
+def _arms_state(means: Floats, losses: Floats, noise: Noise | NoisePerArm) -> ArmMeansState:
     return ArmMeansState(means, read_only(losses - losses.min()), noise.start())
 
 
@@ -61,20 +45,21 @@ class PointsState(NamedTuple):
     theta: Floats  # (d,)
     offset: float
     sign: float
-    reach: float  # the largest <a, theta>, and minus the least
-    noise: NoiseState
+    reach: float  # the best action's <a, theta>, as a reward
+    noise: Any
 
     def respond(self, rng: Generator, point: Floats, regret: Floats) -> float:
         value = dot(self.theta, point)
         regret[0] += max(self.reach + self.sign * value, 0.0)
-        return self.noise.around(rng, value + self.offset)
+        feedback: float = self.noise.around(rng, value + self.offset)
+        return feedback
 
 
 class Stochastic(Environment):
     """The feedback for action a is `<a, theta> + offset`, with noise.
 
     For losses (`goal="minimize"`) the regret is `sum <A_t, theta> - n min <a, theta>`, and for
-    rewards its mirror image.
+    rewards its mirror image. On `Arms`, `noise` may be a list with a law for each.
     """
 
     @checked
@@ -82,30 +67,34 @@ class Stochastic(Environment):
         self,
         space: AnyFixedSet,
         theta: Numbers,
-        noise: AnyNoise = UNIT_NOISE,
+        noise: ArmNoise = UNIT_NOISE,
         offset: Real = 0.0,
         goal: Goal = "maximize",
     ) -> None:
         self.space, self.noise, self.offset, self.goal = space, noise, offset, goal
         self.theta = as_finite(theta, "theta", 1)
         space.require_length(len(self.theta), "theta")
-        low, self._reach = space.extremes(self.theta[None])
-        self._range = low + offset, self._reach + offset
+        low, high = space.extremes(self.theta[None])
+        self._range = low + offset, high + offset
+        self._reach = high if goal == "maximize" else -low
         if isinstance(space, Arms):
             self.means = as_finite(space.features @ self.theta + offset, "mean", 1)
-            _require_possible_arm_means(noise, space, self.means)
-        else:
+            self._noise = noise_of_arms(noise, space, self.means)
+        elif isinstance(noise, Noise):
             require_possible_means(noise, self._range)
+            self._noise = noise
+        else:
+            raise InputError(f"a list of noises needs Arms, one for each, and this is {space}")
 
     def facts(self, horizon: int) -> dict[str, Any]:
         norm, radius = float(np.linalg.norm(self.theta)), self.space.radius
-        return facts_from(stochastic_truth(self._range, self.noise, norm, self.offset, radius))
+        return facts_from(stochastic_truth(self._range, self._noise, norm, self.offset, radius))
 
     def start(self, horizon: int) -> ArmMeansState | PointsState:
         sign = -sign_of(self.goal)
         if isinstance(self.space, Arms):
-            return _arms_state(self.means, sign * (self.space.features @ self.theta), self.noise)
-        return PointsState(self.theta, self.offset, sign, self._reach, self.noise.start())
+            return _arms_state(self.means, sign * (self.space.features @ self.theta), self._noise)
+        return PointsState(self.theta, self.offset, sign, self._reach, self._noise.start())
 
 
 class Measured(Environment):
@@ -138,7 +127,7 @@ class Measured(Environment):
             self.means = read_only(find_column(columns, column).numbers())
             encoded = encode(columns, names, features, [*ignore, column], categorical)
             self.space = Arms.from_encoded(encoded)
-        _require_possible_arm_means(noise, self.space, self.means)
+        noise_of_arms(noise, self.space, self.means)
 
     def facts(self, horizon: int) -> dict[str, Any]:
         features = self.space.augmented.features
@@ -202,7 +191,9 @@ class ParameterNoise(Environment):
         goal: Goal = "maximize",
     ) -> None:
         if isinstance(noise, Bernoulli):
-            raise InputError("ParameterNoise needs Gaussian, Uniform or Rademacher noise")
+            raise InputError(
+                "ParameterNoise needs noise that is added to a mean, and Bernoulli is not"
+            )
         self._mean = Stochastic(space, theta, Gaussian(0), goal=goal)
         self.space, self.theta, self.noise, self.goal = space, self._mean.theta, noise, goal
         self.covariance, root = None, np.eye(space.dimension)
@@ -222,11 +213,12 @@ class ParameterNoise(Environment):
 
     def facts(self, horizon: int) -> dict[str, Any]:
         truth = self._mean.facts(horizon)["truth"]
-        noise_sd = self.noise.scale * self._largest_loading(2)
-        bounded = not isinstance(self.noise, Gaussian) or noise_sd == 0
+        noise_sd = self.noise.noise_sd * self._largest_loading(2)
+        bounded = self.noise.is_bounded or noise_sd == 0
         margin = self.noise.feedback_range(0, 0)[1] * self._largest_loading(1 if bounded else 2)
         low, high = truth.low - margin, truth.high + margin
-        return facts_from(truth._replace(low=low, high=high, bounded=bounded, noise_sd=noise_sd))
+        truth = truth._replace(low=low, high=high, bounded=bounded, noise_sd=noise_sd)
+        return facts_from(truth._replace(subgaussian=self.noise.is_subgaussian))
 
     def start(self, horizon: int) -> ParameterNoiseState:
         sign = -sign_of(self.goal)

@@ -110,6 +110,9 @@ class PhasedEliminationState(NamedTuple):
         kept = means.max() - means <= 2 * self.schedule.accuracy(self.phase)
         return _phase(self.schedule, self.features, self.phase + 1, self.survivors[kept])
 
+    def has_stopped(self) -> bool:
+        return len(self.survivors) == 1
+
 
 @settings
 class PhasedElimination(Policy):

@@ -4,60 +4,64 @@ import dataclasses
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.random import Generator
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
-from manyarms.core.protocol import (
-    Policy,
-    Task,
-    attribute,
-    known,
-    needs_service,
-    require_instance,
-    settled,
-    sign_of,
-    started,
-)
-from manyarms.core.settings import Real, settings
+from manyarms.core.jit.overloads import copy_unless_compiled
+from manyarms.core.protocol import Policy, Task, attribute, known, require_instance, sign_of
+from manyarms.core.settings import Bounds, settings
+from manyarms.core.wrapper import Wrapper
+from manyarms.linear.augmented import Augmented
 from manyarms.linear.facts import Truth, truth_of
 from manyarms.linear.policies.exp2 import Exp2
 from manyarms.linear.policies.scrible import SCRiBLe
 from manyarms.linear.spaces import Arms, Ball, ChangingArms, Cube
 
+_ROUNDING = 1e-9
+
 
 @compiled
-class ReductionState(NamedTuple):
-    inner: Any
+class ArmLayer(NamedTuple):
+    """(a, 1) has the index of a, so only the loss is changed."""
+
     centre: float
     half_width: float
 
-    def select(self, rng: Generator, context: None) -> Any:
-        # The policy names (a, 1) as the environment names a: by its index, or by the point a.
-        return self.inner.select(rng, context)
+    def feedback(self, loss: float) -> float:
+        return (loss - self.centre) / self.half_width
 
-    def update(self, action: Any, loss: float, note: Any) -> None:
-        self.inner.update(action, (loss - self.centre) / self.half_width, note)
 
-    def needs_service(self) -> bool:
-        return needs_service(self.inner)
+@compiled
+class PointLayer(NamedTuple):
+    losses: ArmLayer
+    padded: Floats  # (d + 1,) ends with 1
 
-    def service(self) -> "ReductionState":
-        return self._replace(inner=self.inner.service())
+    def feedback(self, loss: float) -> float:
+        return self.losses.feedback(loss)
+
+    def outward(self, point: Floats) -> Floats:
+        if len(point) != len(self.padded) or not abs(point[-1] - 1.0) <= _ROUNDING:
+            raise InputError(
+                "under Reduction an action is (a, 1): a point a of task.space.base, and then a 1"
+            )
+        return point[:-1]
+
+    def inward(self, point: Floats) -> Floats:
+        for axis in range(len(point)):
+            self.padded[axis] = point[axis]
+        return copy_unless_compiled(self.padded)
 
 
 @settings
-class Reduction(Policy):
+class Reduction(Wrapper):
     """Run an adversarial policy on a stochastic problem.
 
     `policy` is given the action set {(a, 1)}. When it picks (a, 1), a is played and it is fed
     the loss `<a, theta> + eta_t`. That is `<(a, 1), theta_t>` for `theta_t = (theta, eta_t)`, an
     adversarial loss in which the noise, and any offset, is the last coordinate.
 
-    The augmented ball and cube are flat. There `policy` works within their plane: it is given the
-    ball or cube itself and the facts `intercept` and `noisy`, and must estimate losses in a way
-    that a shared offset does not bias, as `SCRiBLe` and `BallFTRL` do. The default policy is
+    On arms, the ball and the cube alike, that set is `Augmented(space)`. The default policy is
     `Exp2` on `Arms`, and otherwise `SCRiBLe`.
 
     `bounds` is the range of the feedback in the user's units, rewards or losses, and is mapped
@@ -78,11 +82,9 @@ class Reduction(Policy):
     goal = "minimize"
 
     policy: Any = None
-    bounds: tuple[Real, Real] | None = None
+    bounds: Bounds | None = None
 
     def __post_init__(self) -> None:
-        if self.bounds is not None and not self.bounds[0] < self.bounds[1]:
-            raise InputError(f"Reduction: bounds = {self.bounds}: the lower must come first")
         if self.policy is None:
             return
         require_instance(self.policy, "a policy")
@@ -93,15 +95,6 @@ class Reduction(Policy):
                 'learns from losses with goal = "minimize"'
             )
 
-    @property
-    def stream(self) -> str:
-        # The reduced run and the augmented adversarial run then draw the same numbers.
-        return str(attribute(self.policy, Policy, "stream"))
-
-    @property
-    def sequential(self) -> bool:  # type: ignore[override]
-        return bool(attribute(self.policy, Policy, "sequential"))
-
     def settle(self, task: Task) -> Self:
         if isinstance(task.space, ChangingArms):
             raise InputError(
@@ -109,31 +102,32 @@ class Reduction(Policy):
                 "single action, but with changing arms regret is against each round's best, so its "
                 "guarantee does not carry over. Use LinUCB, LinTS or recommended()"
             )
-        outer, inner = super().settle(task), self.policy
-        if inner is None:
-            inner = Exp2() if isinstance(task.space, Arms) else SCRiBLe()
-        return dataclasses.replace(outer, policy=settled(inner, outer._augmented(task)))
+        if self.policy is None:
+            usual = Exp2() if isinstance(task.space, Arms) else SCRiBLe()
+            return dataclasses.replace(self, policy=usual).settle(task)
+        return super().settle(task)
 
     def regret_bound(self, task: Task, rounds: Integers) -> Floats | None:
-        bound = attribute(self.policy, Policy, "regret_bound")(self._augmented(task), rounds)
+        bound = attribute(self.policy, Policy, "regret_bound")(self.inner_task(task), rounds)
         return None if bound is None else self._scaling()[1] * np.asarray(bound, dtype=float)
 
-    def start(self, task: Task) -> ReductionState:
+    def inner_task(self, task: Task) -> Task:
+        """The adversarial problem that the policy faces."""
+        facts = {"bounds": (-1.0, 1.0), "loss_bound": 1.0, "intercept": False, "noisy": True}
+        if truth := truth_of(task):
+            half_width, (low, high) = self._scaling()[1], known(self.bounds, "bounds")
+            beyond = max(low - truth.low, truth.high - high) / half_width
+            gap = truth.gap / half_width
+            facts["truth"] = Truth(-1 - beyond, 1 + beyond, gap, truth.bounded, noisy=True)
+        return Task(Augmented(task.space), task.horizon, "minimize", facts)
+
+    def layer(self, task: Task) -> ArmLayer | PointLayer:
         centre, half_width = self._scaling()
-        inner = started(self.policy, self._augmented(task))
-        return ReductionState(inner, -sign_of(task.goal) * centre, half_width)
+        losses = ArmLayer(-sign_of(task.goal) * centre, half_width)
+        if isinstance(task.space, Arms):
+            return losses
+        return PointLayer(losses, np.ones(task.space.dimension + 1))
 
     def _scaling(self) -> tuple[float, float]:
         low, high = known(self.bounds, "bounds")
         return (low + high) / 2, (high - low) / 2
-
-    def _augmented(self, task: Task) -> Task:
-        """The adversarial problem that the policy faces."""
-        finite, truth = isinstance(task.space, Arms), truth_of(task)
-        facts = {"bounds": (-1.0, 1.0), "loss_bound": 1.0, "intercept": not finite, "noisy": True}
-        if truth:
-            half_width, (low, high) = self._scaling()[1], known(self.bounds, "bounds")
-            beyond = max(low - truth.low, truth.high - high) / half_width
-            gap = truth.gap / half_width
-            facts["truth"] = Truth(-1 - beyond, 1 + beyond, gap, truth.bounded, not finite, True)
-        return Task(task.space.augmented if finite else task.space, task.horizon, "minimize", facts)

@@ -10,6 +10,7 @@ from manyarms.core.arrays import Floats, Integers
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import Horizon, Positive, settings
+from manyarms.linear.augmented import Augmented, body_of
 from manyarms.linear.facts import truth_of
 from manyarms.linear.spaces import Ball, Body, Cube
 from manyarms.models.algebra import dot, draw_direction
@@ -31,7 +32,7 @@ class SCRiBLeState(NamedTuple):
     rate: float  # eta / loss_bound
     is_round: bool
     estimate: Floats  # (d,) eta L
-    point: Floats  # (d,)
+    point: Floats  # (d,), or (d + 1,) and ending with 1
     direction: Floats  # (d,) H^(1/2) u
 
     def select(self, rng: Generator, context: None) -> tuple[Floats, Floats]:
@@ -52,14 +53,14 @@ class SCRiBLeState(NamedTuple):
         q = 1.0 + math.sqrt(1.0 + squared)
         across, along = math.sqrt(q), math.sqrt(q * (q - 1.0))
         share = dot(self.direction, self.estimate) / squared if squared > 0.0 else 0.0
-        for axis in range(len(self.point)):
+        for axis in range(len(self.estimate)):
             radial = share * self.estimate[axis]
             sideways = self.direction[axis] - radial
             self.point[axis] = radial / along + sideways / across - self.estimate[axis] / q
             self.direction[axis] = radial * along + sideways * across
 
     def _step_in_cube(self) -> None:
-        for axis in range(len(self.point)):
+        for axis in range(len(self.estimate)):
             q = 1.0 + math.sqrt(1.0 + self.estimate[axis] * self.estimate[axis])
             along = math.sqrt(q * (q - 1.0))
             self.point[axis] = self.direction[axis] / along - self.estimate[axis] / q
@@ -73,7 +74,8 @@ class SCRiBLe(Policy):
     The leader x minimises `eta <x, L> + F(x)`, where F is `-ln(1 - |x|^2)` on the ball (nu = 1)
     and the sum of that over the axes on the cube (nu = d). With H the Hessian of F at x and u a
     random unit vector, it plays `x + H^(-1/2) u` and adds `d Y H^(1/2) u / loss_bound` to L. The
-    default `learning_rate`, eta, is `sqrt(nu ln n / (2 d^2 n))` for `horizon` n.
+    default `learning_rate`, eta, is `sqrt(nu ln n / (2 d^2 n))` for `horizon` n. On an
+    `Augmented` ball or cube it works within that plane, and d is the base's.
 
     Paper: Abernethy, Hazan and Rakhlin (2008, 2012).
     Assumes: every loss lies within `loss_bound` of zero. Noise and offsets cancel in L.
@@ -83,7 +85,7 @@ class SCRiBLe(Policy):
     two have the same second moments. The default rate is capped at 1 / (4d).
     """
 
-    spaces = (Ball, Cube)
+    spaces = (Ball, Cube, Augmented)
     goal = "minimize"
 
     learning_rate: Positive | None = None
@@ -91,22 +93,26 @@ class SCRiBLe(Policy):
     horizon: Horizon | None = None
 
     def defaults(self, task: Task) -> dict[str, Any]:
-        horizon = max(self.horizon or task.horizon, 2)
-        rate = math.sqrt(_barrier_parameter(task.space) * math.log(horizon) / (2 * horizon))
-        return {"learning_rate": min(rate, 1 / 4) / task.space.dimension, "loss_bound": 1.0}
+        body, horizon = body_of(task.space), max(self.horizon or task.horizon, 2)
+        rate = math.sqrt(_barrier_parameter(body) * math.log(horizon) / (2 * horizon))
+        return {"learning_rate": min(rate, 1 / 4) / body.dimension, "loss_bound": 1.0}
 
     def regret_bound(self, task: Task, rounds: Integers) -> Floats | None:
         truth, scale = truth_of(task), known(self.loss_bound, "loss_bound")
-        rate, dimension = known(self.learning_rate, "learning_rate"), task.space.dimension
+        rate, body = known(self.learning_rate, "learning_rate"), body_of(task.space)
+        dimension = body.dimension
         if not (truth and truth.bounded and truth.is_within(scale)) or rate > 1 / 4 / dimension:
             return None
-        penalty = _barrier_parameter(task.space) * np.log(rounds) / rate
+        penalty = _barrier_parameter(body) * np.log(rounds) / rate
         bound: Floats = scale * (penalty + 2 * rate * dimension**2 * rounds + 2)
         return bound
 
     def start(self, task: Task) -> SCRiBLeState:
+        body = body_of(task.space)
         return SCRiBLeState(
             known(self.learning_rate, "learning_rate") / known(self.loss_bound, "loss_bound"),
-            task.space.is_round,
-            *(np.zeros(task.space.dimension) for _ in range(3)),
+            body.is_round,
+            estimate=np.zeros(body.dimension),
+            point=np.ones(task.space.dimension),
+            direction=np.zeros(body.dimension),
         )

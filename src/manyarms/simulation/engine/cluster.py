@@ -11,7 +11,7 @@ from typing import Any
 from manyarms.core.errors import InputError
 from manyarms.core.jit.fingerprint import SOURCE_DIGEST
 from manyarms.core.jit.native import cloudpickle
-from manyarms.simulation.engine.match import Outcome
+from manyarms.simulation.engine.outcomes import Outcome
 from manyarms.simulation.engine.series import Runner, Series
 from manyarms.simulation.engine.threads import POLL_SECONDS, Finished, Progress
 
@@ -53,7 +53,7 @@ def play_on_executor(all_series: Sequence[Series], executor: Any) -> Progress:
     if hasattr(executor, "get_executor"):
         most_tasks = max(_TASKS, _TASKS_PER_THREAD * sum(executor.nthreads().values()))
         executor = executor.get_executor(pure=False)
-    work = [(series, _packed(series), series.missing()) for series in all_series]
+    work = [(series, _packed(series), series.runs.missing()) for series in all_series]
     done: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
     pending: dict[Future[Any], tuple[Series, int]] = {}
     played = 0
@@ -72,7 +72,7 @@ def play_on_executor(all_series: Sequence[Series], executor: Any) -> Progress:
             for future in _ready(done):
                 series, first = pending.pop(future)
                 for outcome in _outcomes(future, series, first):
-                    series.add(outcome)
+                    series.runs.add(outcome)
                     finished.append((series, outcome.run))
                     played += series.horizon
             yield played, finished
@@ -93,7 +93,7 @@ def _outcomes(future: Future[Any], series: Series, first: int) -> list[Outcome]:
     try:
         outcomes, failure = future.result()
     except Exception as error:
-        place = f"seed {series.recipe.seed}, from run {first}"
+        place = f"seed {series.recipe.terms.seed}, from run {first}"
         outcomes, failure = [], f"{place}: the worker failed: {type(error).__name__}: {error}"
     if failure is not None:
         series.fail(InputError(failure))

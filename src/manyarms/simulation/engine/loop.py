@@ -8,13 +8,12 @@ from numpy.random import Generator
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import borrow
-from manyarms.core.jit.overloads import write_action
-from manyarms.core.protocol import admits, needs_service, next_context, review
+from manyarms.core.jit.overloads import count_action, write_action
+from manyarms.core.protocol import admits, has_stopped, needs_service, next_context, review
 
 PAUSED, ILLEGAL_ACTION, BAD_FEEDBACK = range(3)
-
-
 PLAY_WIDTH = 8
+NOT_STOPPED = -1
 
 
 class Ledger(NamedTuple):
@@ -28,6 +27,8 @@ class Ledger(NamedTuple):
     sampled: Integers  # (1,) plays
     plays: Floats  # (samples, PLAY_WIDTH)
     play_rounds: Integers  # (samples + 1,) ends with a round that never comes
+    counts: Integers  # (arms,) empty if they are not kept
+    stopped: Integers  # (1,) the rounds played when the policy first had its answer
 
 
 def advance(
@@ -37,35 +38,53 @@ def advance(
     ledger: Ledger,
     policy_rng: Generator,
     environment_rng: Generator,
+    post: Any,
     sign: float,
     stop: int,
 ) -> tuple[int, Any]:
-    """Play at least one round, until round `stop`, a need for service, or a fault.
+    """Play until round `stop`, a need for service, or a fault.
 
-    Returns which it was, and the last action. `sign` turns the feedback into the policy's.
+    Returns which it was, and a fault's action. `sign` turns the feedback into the policy's. `post`
+    holds late results, or is None, and then Numba compiles nothing that concerns it.
     """
-    agent, world, book = borrow(policy), borrow(environment), borrow(ledger)
+    agent, world, book, mail = borrow(policy), borrow(environment), borrow(ledger), borrow(post)
     agent_rng, world_rng, gate = borrow(policy_rng), borrow(environment_rng), borrow(guard)
+    is_played = False
+    if post is not None:
+        is_played = mail.is_delivering(book.played[0] + 1)
     while True:
-        context = next_context(world, world_rng)
-        if not admits(gate, context):
-            raise InputError("the environment gave a context that does not fit its space")
-        action, note = agent.select(agent_rng, context)
-        if not gate.allows(action):
-            return ILLEGAL_ACTION, action
-        feedback = world.respond(world_rng, action, book.regret)
-        if not math.isfinite(feedback):
-            return BAD_FEEDBACK, action
-        if book.played[0] + 1 == book.play_rounds[book.sampled[0]]:
-            write_action(action, book.plays[book.sampled[0]])
-            book.sampled[0] += 1
-        agent.update(action, sign * feedback, note)
-        book.played[0] += 1
-        if book.played[0] == book.checkpoints[book.recorded[0]]:
+        round_ = book.played[0] + 1
+        if not is_played:
+            context = next_context(world, world_rng)
+            if not admits(gate, context):
+                raise InputError("the environment gave a context that does not fit its space")
+            action, note = agent.select(agent_rng, context)
+            if not gate.allows(action):
+                return ILLEGAL_ACTION, action
+            # Some policies see that they have stopped only when they are asked to go on.
+            if book.stopped[0] == NOT_STOPPED and has_stopped(agent):
+                book.stopped[0] = round_ - 1
+            feedback = world.respond(world_rng, action, book.regret)
+            if not math.isfinite(feedback):
+                return BAD_FEEDBACK, action
+            count_action(action, book.counts)
+            if round_ == book.play_rounds[book.sampled[0]]:
+                write_action(action, book.plays[book.sampled[0]])
+                book.sampled[0] += 1
+            if post is None:
+                agent.update(action, sign * feedback, note)
+            else:
+                mail.hold(round_, action, sign * feedback, note)
+        if post is not None:
+            is_played = False
+            if not mail.deliver(round_, agent):
+                return PAUSED, None
+        book.played[0] = round_
+        if round_ == book.checkpoints[book.recorded[0]]:
             row = book.curve[book.recorded[0]]
             for kind in range(len(row)):
                 row[kind] = book.regret[kind]
             review(world, agent, row)
             book.recorded[0] += 1
-        if book.played[0] == stop or needs_service(agent):
-            return PAUSED, action
+        if round_ == stop or needs_service(agent):
+            return PAUSED, None

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.jit.fingerprint import SOURCE_DIGEST, fingerprint
 from manyarms.core.protocol import Environment, Space, Task, attribute, require_instance
 from manyarms.core.sampling import Stream
-from manyarms.simulation.engine.match import Cancelled, Match, Outcome, Player, failure_at
+from manyarms.simulation.engine.match import Match, Terms
+from manyarms.simulation.engine.outcomes import Outcome, Runs
+from manyarms.simulation.engine.player import Cancelled, Player, failure_at
 
 # A user's function that draws instances need not be safe on threads.
 _drawing = threading.Lock()
@@ -52,21 +53,19 @@ class Recipe:
 
     policy: Any
     environment: Any
-    checkpoints: Integers
     kinds: tuple[str, ...]
-    seed: int
-    compiled: bool
-    samples: int  # of run 0's plays
+    terms: Terms
 
     def key(self, task: Task) -> str:
         """Differs whenever the settings, the user's code or ours would give other numbers."""
-        parts = self.policy, self.environment, self.checkpoints, self.seed, dict(task.facts)
-        return fingerprint((SOURCE_DIGEST, np.__version__, *parts))
+        terms = self.terms
+        parts = self.policy, self.environment, terms.checkpoints, terms.seed, dict(task.facts)
+        return fingerprint((SOURCE_DIGEST, np.__version__, *parts, terms.lateness, terms.probes))
 
     def match(self, run: int, instances: Stream) -> Match:
-        horizon = int(self.checkpoints[-1])
+        horizon = int(self.terms.checkpoints[-1])
         environment, task = instance(self.environment, horizon, instances.at_run(run))
-        match = Match(self.policy, environment, task, self.checkpoints, self.compiled)
+        match = Match(self.policy, environment, task, self.terms)
         if match.kinds != self.kinds:
             raise InputError(f"this instance has {match.kinds} regret, but the first {self.kinds}")
         return match
@@ -79,21 +78,21 @@ class Runner:
         self.recipe, self._first, self._report = recipe, first, report
         self._player: Player | None = None
         self._is_random = is_random(recipe.environment)
-        self._instances = instance_stream(recipe.seed)
+        self._instances = instance_stream(recipe.terms.seed)
 
     def play(self, run: int, cancelled: threading.Event) -> Outcome:
         try:
             if self._player is None:
                 reusable = None if self._is_random else self._first
                 match = reusable or self.recipe.match(run, self._instances)
-                self._player = Player(match, self.recipe.seed, self.recipe.samples, self._report)
+                self._player = Player(match, self._report)
             elif self._is_random:
                 self._player.take_up(self.recipe.match(run, self._instances))
             return self._player.play(run, cancelled)
         except Cancelled:
             raise
         except Exception as error:
-            raise failure_at(f"seed {self.recipe.seed}, run {run}", error)  # noqa: B904
+            raise failure_at(f"seed {self.recipe.terms.seed}, run {run}", error)  # noqa: B904
 
 
 class Series:
@@ -104,19 +103,11 @@ class Series:
         self.first: Match | None = first
         self.policy, self.runs_python = first.policy, first.runs_python
         self.horizon = first.task.horizon
-        self.regret = np.empty((runs, len(recipe.checkpoints), len(recipe.kinds)))
-        self.seconds = np.full(runs, np.nan)
-        self.plays: Floats = np.empty((0, 0))
+        shape = runs, len(recipe.terms.checkpoints), len(recipe.kinds)
+        can_stop = hasattr(type(first.policy_state), "has_stopped")
+        self.runs = Runs(*shape, tuple(recipe.terms.probes), can_stop)
+        self.counts_arms = first.arms_counted > 0
         self.failure: InputError | None = None
-
-    def missing(self) -> list[int]:
-        runs: list[int] = np.flatnonzero(np.isnan(self.seconds)).tolist()
-        return runs
-
-    def add(self, outcome: Outcome) -> None:
-        self.regret[outcome.run], self.seconds[outcome.run] = outcome.curve, outcome.seconds
-        if outcome.plays is not None:
-            self.plays = outcome.plays
 
     def fail(self, error: InputError) -> None:
         if self.failure is None:

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from manyarms.core.errors import InputError
-from manyarms.simulation.engine.match import Cancelled
+from manyarms.simulation.engine.player import Cancelled
 from manyarms.simulation.engine.series import Runner, Series
 
 POLL_SECONDS = 0.1
@@ -26,13 +26,13 @@ def usable_cores() -> int:
 def _jobs_of(all_series: Sequence[Series], python: bool) -> Iterator[tuple[Series, int]]:
     for series in all_series:
         if series.runs_python == python:
-            yield from ((series, run) for run in series.missing() if series.failure is None)
+            yield from ((series, run) for run in series.runs.missing() if series.failure is None)
 
 
 def play_on_threads(all_series: Sequence[Series], jobs: int) -> Progress:
     native_jobs = _jobs_of(all_series, python=False)
     queue_lock, cancelled = threading.Lock(), threading.Event()
-    threads = max(1, min(jobs, sum(len(series.seconds) for series in all_series)))
+    threads = max(1, min(jobs, sum(len(series.runs.seconds) for series in all_series)))
     played = [0] * threads
     finished: deque[tuple[Series, int]] = deque()
 
@@ -52,7 +52,7 @@ def play_on_threads(all_series: Sequence[Series], jobs: int) -> Progress:
             if runner is None or runner.recipe is not series.recipe:
                 runner = Runner(series.recipe, series.first, report)
             try:
-                series.add(runner.play(run, cancelled))
+                series.runs.add(runner.play(run, cancelled))
                 finished.append(job)
             except InputError as error:
                 series.fail(error)

@@ -1,67 +1,24 @@
 """The outcome of a simulation."""
 
-import dataclasses
-import functools
 import os
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-
-import manyarms
-from manyarms.core.arrays import Floats, Integers
-from manyarms.core.errors import InputError, unknown
-from manyarms.core.settings import describe
+from manyarms.core.errors import InputError
+from manyarms.simulation.results.data import ResultData
 from manyarms.simulation.results.saving import save
-from manyarms.simulation.results.tables import CURVES, PAIRS, SUMMARY, TIMING, Tables, frame
+from manyarms.simulation.results.tables import CURVES, PAIRS, SUMMARY, TIMING, frame
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+AxisScale = Literal["linear", "log", "symlog"]
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Result:
-    """Every run's regret at every checkpoint, and the settings that gave it."""
 
-    rounds: Integers
-    """The checkpoints. The last is the horizon."""
-    kinds: tuple[str, ...]
-    """The kinds of regret. The first is the default."""
-    undefined_kinds: Mapping[str, str]
-    regrets: Mapping[str, Floats]
-    """For each label, an array of shape (runs, checkpoints, kinds)."""
-    seconds: Mapping[str, Floats]
-    plays: Mapping[str, Floats]
-    policies: Mapping[str, Any]
-    """For each label, the policy with the values that it took from the (first) environment."""
-    keys: Mapping[str, str]
-    """Under which the runs are saved, if they are."""
-    bounds: Mapping[str | None, Floats]
-    """Theory's bound at each checkpoint, for the labels that have one; None is the lower bound."""
-    environment: Any
-    seed: int
-    stage: Callable[[], Mapping[str, Any]]
-
-    @property
-    def horizon(self) -> int:
-        return int(self.rounds[-1])
-
-    @property
-    def runs(self) -> int:
-        return len(next(iter(self.regrets.values())))
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """What was run, as plain data."""
-        return {
-            "manyarms": manyarms.__version__,
-            "horizon": self.horizon,
-            "runs": self.runs,
-            "seed": self.seed,
-            "environment": self.environment,
-            "policies": describe(self.policies),
-        }
+class Result(ResultData):
+    """Every run's regret at every checkpoint and the settings that gave it, as tables and plots."""
 
     @property
     def points(self) -> list[tuple[dict[str, Any], "Result"]]:
@@ -76,29 +33,8 @@ class Result:
 
         return fragment(self.summary(), self.plot())
 
-    @functools.cached_property
-    def tables(self) -> Tables:
-        return Tables(self.rounds, self.regrets, self.seconds, self.kinds, self.undefined_kinds)
-
     def _kind(self, kind: str | None) -> str:
         return self.kinds[self.tables.index(kind)]
-
-    def _label(self, label: str) -> str:
-        if str(label) not in self.regrets:
-            raise unknown("policy label", label, self.regrets)
-        return str(label)
-
-    def regret(self, label: str, kind: str | None = None) -> Floats:
-        """One policy's regret, of shape (runs, checkpoints)."""
-        return self.regrets[self._label(label)][:, :, self.tables.index(kind)].copy()
-
-    def actions(self, label: str) -> tuple[Integers, Floats]:
-        """Up to 2,000 rounds from all through run 0, and a row of each one's action.
-
-        A row is an arm's index, a pair of indices, or a point's first eight coordinates.
-        """
-        plays = self.plays[self._label(label)]
-        return plays[:, 0].astype(np.int64), plays[:, 1:][:, ~np.isnan(plays[0, 1:])]
 
     def curves(self, kind: str | None = None) -> "pd.DataFrame":
         """A row for each policy and checkpoint; `kind="all"` gives every kind of regret.
@@ -124,25 +60,50 @@ class Result:
         """Each policy's time for a round, the environment's included, in the median run."""
         return frame(TIMING, self.tables.timing())
 
-    def plot(self, kind: str | None = None, bounds: bool = False) -> "Figure":
-        """Mean regret with 95% bands, as a Matplotlib figure; `bounds` adds those of theory."""
+    def plot(
+        self,
+        kind: str | None = None,
+        bounds: bool = False,
+        *,
+        ax: "Axes | None" = None,
+        xscale: AxisScale = "linear",
+        yscale: AxisScale = "linear",
+        math: bool = False,
+    ) -> "Figure":
+        """Mean regret with 95% bands, in a new Matplotlib figure or on `ax`.
+
+        `bounds` adds those of theory, and `math` sets what labels have between dollar signs.
+        """
+        from manyarms.report.figures import Canvas
         from manyarms.report.plots import regret_figure
 
         if bounds and self._kind(kind) != self.kinds[0]:
             raise InputError(f"the bounds are on {self.kinds[0]} regret, not on {kind} regret")
-        return regret_figure(self.curves(self._kind(kind)), self.bounds if bounds else {})
+        curves = self.curves(self._kind(kind))
+        return regret_figure(
+            curves, self.bounds if bounds else {}, Canvas(ax, xscale, yscale, math)
+        )
 
-    def plot_spread(self, kind: str | None = None) -> "Figure":
+    def plot_spread(
+        self,
+        kind: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        xscale: AxisScale = "linear",
+        math: bool = False,
+    ) -> "Figure":
         """Every run's final regret, which shows the heavy tails that a mean hides."""
+        from manyarms.report.figures import Canvas
         from manyarms.report.plots import spread_figure
 
-        return spread_figure(self.tables.finals(self.tables.index(kind)), self._kind(kind))
+        finals = self.tables.finals(self.tables.index(kind))
+        return spread_figure(finals, self._kind(kind), Canvas(ax, xscale, None, math))
 
     def plot_plays(self, label: str) -> "Figure":
         """Where a policy played in run 0."""
         from manyarms.report.plays import plays_figure
 
-        return plays_figure(self._label(label), *self.actions(label), self.stage())
+        return plays_figure(str(label), *self.actions(label), self.stage())
 
     def figures(self) -> Iterator[tuple[str, str, "Figure"]]:
         """The report's figures, each with a file name and a caption."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.continuous.policies.cells import ROOT, CellTree, higher_child, whole_cube
+from manyarms.continuous.policies.cells import ROOT, CellTree, Split, higher_child, whole_cube
 from manyarms.core.arrays import Flags, Floats, Integers, doubled, read_only
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
@@ -36,6 +36,10 @@ class HCTState(NamedTuple):
     point: Floats  # (D,)
 
     def select(self, rng: Generator, context: Any) -> tuple[Floats, int]:
+        if self.tree.seed(rng):
+            # `start` cut the root before the run had its random numbers.
+            self.tree.clear()
+            self.tree.split(ROOT)
         cell = ROOT
         while self.tree.children[cell] and (cell == ROOT or self.resolved[cell]):
             cell = higher_child(rng, self.bounds, self.tree.children[cell])
@@ -115,7 +119,7 @@ class HCT(Policy):
 
     With `variance_aware=True` it is VHCT: `w = c sqrt(2 V l / N) + 6 noise_sd c^2 l / N`, for the
     centre's sample variance V. `c` is theory's `2 / sqrt(1 - rho)` by default; a much smaller one
-    has lower regret and no guarantee. `nu`, `rho` and `noise_sd` are as in HOO.
+    has lower regret and no guarantee. `nu`, `rho`, `noise_sd` and `split` are as in HOO.
 
     Paper: Azar, Lazaric and Brunskill (2014), "Online Stochastic Optimization under Correlated
     Bandit Feedback": HCT-iid. VHCT: Li, Wang, Cheng and Song (2023), "Optimum-statistical
@@ -136,6 +140,7 @@ class HCT(Policy):
     c: Positive | None = None
     delta: Fraction = 0.05
     variance_aware: bool = False
+    split: Split = "cyclic"
 
     def defaults(self, task: Task) -> dict[str, Any]:
         rho = self.rho or 2 ** (-1 / task.space.dimension)
@@ -143,7 +148,8 @@ class HCT(Policy):
 
     def start(self, task: Task) -> HCTState:
         nu, rho = known(self.nu, "nu"), known(self.rho, "rho")
-        span, tree = 2.0 * known(self.noise_sd, "noise_sd"), whole_cube(task.space.dimension, 2)
+        span = 2.0 * known(self.noise_sd, "noise_sd")
+        tree = whole_cube(task.space.dimension, 2, self.split)
         tree.split(ROOT)
         state = HCTState(
             span=span,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.continuous.policies.cells import ROOT, CellTree, higher_child, whole_cube
+from manyarms.continuous.policies.cells import ROOT, CellTree, Split, higher_child, whole_cube
 from manyarms.core.arrays import Floats, Integers, doubled, read_only
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
@@ -68,8 +68,8 @@ class BoundedTree(NamedTuple):
         )
 
 
-def bounded_tree(dimension: int, noise_sd: float, horizon: int) -> BoundedTree:
-    cells = whole_cube(dimension, 2)
+def bounded_tree(dimension: int, noise_sd: float, horizon: int, split: Split) -> BoundedTree:
+    cells = whole_cube(dimension, 2, split)
     width = 2 * noise_sd * math.sqrt(2 * math.log(horizon))
     finest = 2 * noise_sd / math.sqrt(horizon)
     return BoundedTree(width, finest, cells, cells.zeros(int), cells.zeros(), cells.zeros())
@@ -82,6 +82,7 @@ class HOOState(NamedTuple):
     point: Floats  # (D,)
 
     def select(self, rng: Generator, context: Any) -> tuple[Floats, None]:
+        self.tree.cells.seed(rng)
         self.tree.cells.sample(rng, self.tree.most_promising(rng, ROOT), self.point)
         return self.point, None
 
@@ -111,7 +112,9 @@ class HOO(Policy):
     It recommends the centre of the cell reached by always taking the more played child.
 
     `noise_sd` and `nu` come from the environment unless given. `rho` is `2^(-1 / D)`, which
-    suits a Lipschitz function of D parameters; a rougher one needs it nearer to 1.
+    suits a Lipschitz function of D parameters; a rougher one needs it nearer to 1. `split` is
+    "cyclic", to cut each axis in turn, or "random", which keeps 2D more numbers for each cell and
+    has no guarantee: a cell can stay long on one axis.
 
     Paper: Bubeck, Munos, Stoltz and Szepesvari (2011), "X-Armed Bandits": truncated HOO.
     Assumes: near its optimum, f varies by at most `nu rho^h` within a cell of depth h.
@@ -127,6 +130,7 @@ class HOO(Policy):
     rho: Fraction | None = None
     noise_sd: NonNegative | None = None
     horizon: Horizon | None = None
+    split: Split = "cyclic"
 
     def defaults(self, task: Task) -> dict[str, Any]:
         return {"nu": 1.0, "rho": 2 ** (-1 / task.space.dimension)}
@@ -134,6 +138,6 @@ class HOO(Policy):
     def start(self, task: Task) -> HOOState:
         nu, rho, dimension = known(self.nu, "nu"), known(self.rho, "rho"), task.space.dimension
         noise_sd, horizon = known(self.noise_sd, "noise_sd"), known(self.horizon, "horizon")
-        tree = bounded_tree(dimension, noise_sd, horizon)
+        tree = bounded_tree(dimension, noise_sd, horizon, self.split)
         variations = read_only(nu * rho ** np.arange(len(tree.cells.widths)))
         return HOOState(variations, tree, np.zeros(dimension))

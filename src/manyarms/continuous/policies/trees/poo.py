@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.continuous.policies.cells import ROOT
+from manyarms.continuous.policies.cells import ROOT, Split
 from manyarms.continuous.policies.trees.hoo import BoundedTree, bounded_tree
 from manyarms.core.arrays import Fields, Floats, Integers, fields, read_only
 from manyarms.core.errors import InputError
@@ -39,6 +39,7 @@ class POOState(NamedTuple):
         counters["rounds"] += 1
         if copy and self.roots[copy] == ROOT:
             self.roots[copy] = self.forest.cells.plant()
+        self.forest.cells.seed(rng)
         self.forest.cells.sample(rng, self.forest.most_promising(rng, self.roots[copy]), self.point)
         return self.point, copy
 
@@ -81,7 +82,7 @@ class POO(Policy):
     doubles while it is at most `Dmax ln(t / ln t) / 2`, for `Dmax = ln 2 / ln(1 / rho_max)`; new
     copies first catch up with the old. The best copy is the one with the highest mean reward.
 
-    `nu_max` and `noise_sd` come from the environment unless given.
+    `nu_max` and `noise_sd` come from the environment unless given. `split` is as in HOO.
 
     Paper: Grill, Valko and Munos (2015), "Black-box Optimization of Noisy Functions with Unknown
     Smoothness".
@@ -100,13 +101,14 @@ class POO(Policy):
     rho_max: Fraction = 0.9
     noise_sd: NonNegative | None = None
     horizon: Horizon | None = None
+    split: Split = "cyclic"
 
     def defaults(self, task: Task) -> dict[str, Any]:
         return {"nu_max": task.facts.get("nu", 1.0)}
 
     def start(self, task: Task) -> POOState:
         horizon, dimension = known(self.horizon, "horizon"), task.space.dimension
-        forest = bounded_tree(dimension, known(self.noise_sd, "noise_sd"), horizon)
+        forest = bounded_tree(dimension, known(self.noise_sd, "noise_sd"), horizon, self.split)
         greatest, powers = math.log(2) / -math.log(self.rho_max), [1.0]
         while horizon > 2 and len(powers) <= greatest / 2 * math.log(horizon / math.log(horizon)):
             if len(powers) >= MAX_COPIES:

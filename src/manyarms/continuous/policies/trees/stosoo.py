@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.continuous.policies.cells import ROOT, CellTree, whole_cube
+from manyarms.continuous.policies.cells import ROOT, CellTree, Split, whole_cube
 from manyarms.core.arrays import Floats, Integers, doubled
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
@@ -31,6 +31,7 @@ class StoSOOState(NamedTuple):
     point: Floats  # (D,)
 
     def select(self, rng: Generator, context: Any) -> tuple[Floats, int]:
+        self.tree.seed(rng)
         while True:
             depth = self.depth[0]
             if depth == len(self.latest) or self.latest[depth] == _NONE:
@@ -95,7 +96,7 @@ class StoSOO(Policy):
     If the best leaf at a depth scores at least as much as those that this sweep has cut, it is
     played while N is under k, and else cut in three. It recommends the best mean among the deepest
     cells that have been cut. By default k, which is `samples`, is `n / ln^3 n`, `delta` is
-    `1 / sqrt(n)`, and `depth` is `sqrt(n / k)`.
+    `1 / sqrt(n)`, and `depth` is `sqrt(n / k)`. `split` is as in HOO.
 
     Paper: Valko, Carpentier and Munos (2013), "Stochastic Simultaneous Optimistic Optimization".
     Assumes: f is smooth near its optimum in some way that need not be known.
@@ -114,9 +115,11 @@ class StoSOO(Policy):
     delta: Fraction | None = None
     noise_sd: NonNegative | None = None
     horizon: Horizon | None = None
+    split: Split = "cyclic"
 
     def start(self, task: Task) -> StoSOOState:
-        horizon, tree = max(known(self.horizon, "horizon"), 3), whole_cube(task.space.dimension, 3)
+        horizon = max(known(self.horizon, "horizon"), 3)
+        tree = whole_cube(task.space.dimension, 3, self.split)
         samples = self.samples or math.ceil(horizon / math.log(horizon) ** 3)
         depth = min(self.depth or int(math.sqrt(horizon / samples)), len(tree.widths) - 1)
         level = math.log(horizon * samples / (self.delta or horizon**-0.5))

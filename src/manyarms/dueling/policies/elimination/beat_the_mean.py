@@ -57,6 +57,9 @@ class BeatTheMeanState(NamedTuple):
                 self.remove(worst)
                 self.list_due()
 
+    def has_stopped(self) -> bool:
+        return bool(self.live_count[0] == 1)
+
     def list_due(self) -> None:
         fewest, count = math.inf, 0
         for place in range(self.live_count[0]):

@@ -46,6 +46,9 @@ class InterleavedFilterState(NamedTuple):
             if self.counters[0]["results"] >= self.counters[0]["rivals"]:
                 self.filter()
 
+    def has_stopped(self) -> bool:
+        return bool(self.counters[0]["rivals"] == 0)
+
     def is_settled(self, rival: int) -> bool:
         return bool(self.leads[rival] * self.leads[rival] > self.level * self.duels[rival])
 

@@ -69,6 +69,9 @@ class SparseBordaState(NamedTuple):
             self.totals[arm] += score
             self.most_wins[0] = max(self.most_wins[0], self.wins[arm, reference])
 
+    def has_stopped(self) -> bool:
+        return bool(self.counters[0]["live"] == 1)
+
     def eliminate(self) -> None:
         counters, arms, sweeps = self.counters[0], len(self.live), float(self.counters[0]["sweeps"])
         live, level = (

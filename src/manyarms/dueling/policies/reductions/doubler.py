@@ -13,8 +13,8 @@ from manyarms.core.settings import settings
 from manyarms.dueling.policies.assumptions import ItemPolicy, unmet_by_link
 from manyarms.dueling.spaces import Duel
 from manyarms.dueling.structure import Structure
-from manyarms.finite import UCB, Learners
-from manyarms.finite.learner import AnyLearner
+from manyarms.finite import UCB
+from manyarms.finite.learner import AnyLearner, Learners
 
 
 @compiled
@@ -59,7 +59,7 @@ class Doubler(ItemPolicy):
     def start(self, task: Task) -> DoublerState:
         arms = len(task.space)
         epoch = fields(length=2, played=0)
-        return DoublerState(self.learner.start(arms), np.eye(1, arms)[0], np.zeros(arms), epoch)
+        return DoublerState(self.learner.learners(arms), np.eye(1, arms)[0], np.zeros(arms), epoch)
 
     def unmet_assumption(self, structure: Structure) -> str | None:
         return unmet_by_link(structure)

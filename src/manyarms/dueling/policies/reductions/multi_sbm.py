@@ -12,8 +12,8 @@ from manyarms.core.settings import settings
 from manyarms.dueling.policies.assumptions import ItemPolicy, unmet_by_link
 from manyarms.dueling.spaces import Duel
 from manyarms.dueling.structure import Structure
-from manyarms.finite import UCB, Learners
-from manyarms.finite.learner import AnyLearner
+from manyarms.finite import UCB
+from manyarms.finite.learner import AnyLearner, Learners
 
 
 @compiled
@@ -47,7 +47,7 @@ class MultiSBM(ItemPolicy):
 
     def start(self, task: Task) -> MultiSBMState:
         arms = len(task.space)
-        return MultiSBMState(self.learner.start(arms, copies=arms), np.zeros(1, np.int64))
+        return MultiSBMState(self.learner.learners(arms, copies=arms), np.zeros(1, np.int64))
 
     def unmet_assumption(self, structure: Structure) -> str | None:
         return unmet_by_link(structure)

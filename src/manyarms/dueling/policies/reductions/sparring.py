@@ -10,8 +10,8 @@ from manyarms.core.settings import settings
 from manyarms.dueling.policies.assumptions import ItemPolicy
 from manyarms.dueling.spaces import Duel
 from manyarms.dueling.structure import Structure
-from manyarms.finite import UCB, Learners
-from manyarms.finite.learner import AnyLearner
+from manyarms.finite import UCB
+from manyarms.finite.learner import AnyLearner, Learners
 
 
 @compiled
@@ -47,7 +47,7 @@ class Sparring(ItemPolicy):
     learner: AnyLearner = UCB()
 
     def start(self, task: Task) -> SparringState:
-        return SparringState(self.learner.start(len(task.space), copies=2))
+        return SparringState(self.learner.learners(len(task.space), copies=2))
 
     def unmet_assumption(self, structure: Structure) -> str | None:
         return super().unmet_assumption(structure) if isinstance(self.learner, UCB) else None

@@ -1,0 +1,8 @@
+"""The policy to use on plain arms when there is no reason to prefer another."""
+
+from manyarms.finite.thompson import Thompson
+
+
+def recommended() -> Thompson:
+    """Thompson sampling for feedback within bounds, which a study must be given."""
+    return Thompson(likelihood="bernoulli")

@@ -1,0 +1,189 @@
+"""Playing a run in chunks."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from manyarms.core.arrays import Floats
+from manyarms.core.errors import InputError
+from manyarms.core.jit.compilation import is_compiled
+from manyarms.core.jit.native import machine_code, returned_type
+from manyarms.core.jit.native_policy import NativePolicy
+from manyarms.core.jit.notice import working_for
+from manyarms.core.jit.slots import has_native_slots, native_slots, repeated
+from manyarms.core.nesting import hosting
+from manyarms.core.protocol import (
+    Environment,
+    Policy,
+    attribute,
+    has_stopped,
+    needs_service,
+    next_context,
+)
+from manyarms.core.sampling import Stream, policy_stream
+from manyarms.simulation.engine.loop import (
+    BAD_FEEDBACK,
+    ILLEGAL_ACTION,
+    NOT_STOPPED,
+    PAUSED,
+    Ledger,
+    advance,
+)
+from manyarms.simulation.engine.match import Match
+from manyarms.simulation.engine.outcomes import Outcome
+from manyarms.simulation.engine.post import empty_post
+from manyarms.simulation.engine.recording import readings
+from manyarms.simulation.engine.workspace import Workspace
+
+# Short enough for a prompt Ctrl-C, and long enough that Python's share is negligible.
+_CHUNK_SECONDS = 0.02
+
+
+class Cancelled(Exception):
+    """A run was stopped before its end."""
+
+
+def failure_at(place: str, error: Exception) -> InputError:
+    """The error with its place in front. Its cause stays whatever the user's code raised."""
+    ours = isinstance(error, InputError)
+    failure = InputError(
+        f"{place}: {error}" if ours else f"{place}: {type(error).__name__}: {error}"
+    )
+    failure.__cause__ = error.__cause__ if ours else error
+    return failure
+
+
+def _source_of_states(first: Any, start: Callable[[], Any]) -> Callable[[], Any]:
+    """A compiled state is built once and copied; a plain one is built for each run."""
+    return Workspace(first).fresh if is_compiled(first) else start
+
+
+def _first_result(policy: Any, world: Any, rng: Generator) -> tuple[Any, float, Any]:
+    action, note = policy.select(rng, next_context(world, rng))
+    return action, 0.0, note
+
+
+def _own_state(policy: Any) -> Any:
+    return policy.state if isinstance(policy, NativePolicy) else policy
+
+
+class Player:
+    """One thread's means of playing runs of a match, and of its like on other instances."""
+
+    def __init__(self, match: Match, report: Callable[[int], None]) -> None:
+        working_for(match.policy)
+        self._report, seed = report, match.terms.seed
+        self._policy_stream = policy_stream(seed, attribute(match.policy, Policy, "stream"))
+        self._environment_stream = Stream(seed, "environment")
+        self._delay_stream = Stream(seed, "delay") if match.terms.lateness else None
+        self._chunk, self._arms = 1, -1
+        self.take_up(match)
+
+    def take_up(self, match: Match) -> None:
+        self.match, self._is_native = match, match.is_native
+        if match.arms_counted != self._arms:
+            self._arms, self._new_ledger = match.arms_counted, Workspace(match.ledger(0)).fresh
+        self._new_policy = _source_of_states(match.policy_state, match.start_policy)
+        self._new_world = _source_of_states(match.environment_state, match.start_environment)
+        self._guard = match.task.space.guard()
+        self._first_loop: Callable[..., Any] | None = None
+        self._slot: Any = [None]
+        if match.is_native and match.terms.lateness:
+            self._find_slot()
+        if match.policy_is_native and not match.is_native:
+            native, new_state = NativePolicy(match.policy_state), self._new_policy
+            self._new_policy = lambda: native.holding(new_state())
+
+    def _find_slot(self) -> None:
+        """Play a round that counts nowhere, to see what form a late result has."""
+        policy = self._new_policy()
+        policy = policy.service() if needs_service(policy) else policy
+        arguments = policy, self._new_world(), self._policy_stream.at_run(0)
+        kind = returned_type(_first_result, *arguments)
+        self._is_native = has_native_slots(kind)
+        if self._is_native:
+            self._slot = native_slots(kind, machine_code(_first_result, *arguments)(*arguments), 1)
+
+    def _loop(self, *states: Any) -> Callable[..., Any]:
+        return machine_code(advance, *states, 1.0, 1) if self._is_native else advance
+
+    def play(self, run: int, cancelled: threading.Event) -> Outcome:
+        terms = self.match.terms
+        ledger = self._new_ledger() if run else self.match.ledger(terms.samples)
+        recorded = np.empty((len(terms.checkpoints), len(terms.probes))) if terms.probes else None
+        try:
+            policy = self._new_policy()
+            with hosting(self.match.policy, policy):
+                seconds = self._play(run, policy, ledger, recorded, cancelled)
+        except Cancelled:
+            raise
+        except Exception as error:
+            round_ = min(ledger.played[0] + 1, self.match.task.horizon)
+            raise failure_at(f"round {round_}", error)  # noqa: B904
+        return Outcome(
+            run,
+            ledger.curve.copy(),
+            seconds,
+            None if run else np.column_stack([ledger.play_rounds[:-1], ledger.plays]),
+            ledger.counts.copy() if self._arms else None,
+            recorded,
+            None if ledger.stopped[0] == NOT_STOPPED else float(ledger.stopped[0]),
+        )
+
+    def _play(
+        self,
+        run: int,
+        policy: Any,
+        ledger: Ledger,
+        recorded: Floats | None,
+        cancelled: threading.Event,
+    ) -> float:
+        terms, horizon, sign = self.match.terms, self.match.task.horizon, self.match.sign
+        rngs = self._policy_stream.at_run(run), self._environment_stream.at_run(run)
+        others = self._new_world(), self._guard, ledger, *rngs
+        post, waits_end = None, horizon
+        if self._delay_stream:
+            delay_rng = self._delay_stream.at_run(run)
+            post, waits_end = empty_post(terms.lateness, horizon, repeated(self._slot, 1)), 0
+        loop = self._first_loop = self._first_loop or self._loop(policy, *others, post)
+        played, checkpoint, total_seconds = 0, 0, 0.0
+        while played < horizon:
+            if cancelled.is_set():
+                raise Cancelled
+            began = time.perf_counter()
+            if post is not None and played == waits_end:
+                post = post.with_waits(terms.lateness.waits(delay_rng, played, horizon), played)
+                waits_end = played + len(post.waits) if post.is_random else horizon
+            if needs_service(policy):
+                before, policy = policy, policy.service()
+                if policy is not before:
+                    loop = self._loop(policy, *others, post)
+            stop = min(played + self._chunk, waits_end)
+            if recorded is not None:
+                stop = min(stop, int(terms.checkpoints[checkpoint]))
+            status, action = loop(policy, *others, post, sign, stop)
+            seconds = time.perf_counter() - began
+            if status != PAUSED:
+                self._raise_fault(status, action)
+            rounds = int(ledger.played[0]) - played
+            played, total_seconds = played + rounds, total_seconds + seconds
+            if recorded is not None and ledger.recorded[0] > checkpoint:
+                recorded[checkpoint] = readings(terms.probes, _own_state(policy))
+                checkpoint += 1
+            self._chunk = int(min(8 * self._chunk, rounds * _CHUNK_SECONDS / (seconds + 1e-9))) or 1
+            self._report(rounds)
+        if ledger.stopped[0] == NOT_STOPPED and has_stopped(policy):
+            ledger.stopped[0] = horizon
+        return total_seconds
+
+    def _raise_fault(self, status: int, action: Any) -> None:
+        space = self.match.task.space
+        if status == ILLEGAL_ACTION:
+            raise InputError(f"it chose {action!r}, but an action is {space.action_form}")
+        if status == BAD_FEEDBACK:
+            attribute(self.match.environment, Environment, "explain")(action)
+            raise InputError(f"the feedback for {space.name(action)!r} is not a finite number")
