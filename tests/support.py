@@ -11,6 +11,7 @@ from manyarms.core.protocol import needs_service, settled
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
+CASES = ROOT / "tests" / "cases"
 
 
 def shared(relative):

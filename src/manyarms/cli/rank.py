@@ -1,4 +1,4 @@
-"""`manyarms rank`, and the options of every command that reads votes."""
+"""`manyarms rank`."""
 
 import dataclasses
 from pathlib import Path
@@ -8,6 +8,15 @@ import typer
 
 from manyarms.cli.output import JsonFlag, print_json, print_line, print_table
 from manyarms.cli.study_terms import listed
+from manyarms.cli.table_options import (
+    Columns,
+    Encoding,
+    Outcomes,
+    Separator,
+    Split,
+    Where,
+    vote_options,
+)
 from manyarms.core.errors import InputError
 from manyarms.io.files import DEFAULT_ENCODING
 
@@ -15,40 +24,9 @@ if TYPE_CHECKING:
     from manyarms.ranking.rank import Ranking
     from manyarms.study.study import Study
 
-ColumnOptions = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--column",
-        metavar="ROLE=NAME",
-        help="Name a column of the votes. The roles are first, second, winner, loser, score, "
-        "first_score, second_score, first_wins, second_wins, ties and count.",
-    ),
-]
-OutcomeOptions = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--outcome",
-        metavar="VALUE=MEANING",
-        help="Say what a winner's code means: first, second, tie, skip or name.",
-    ),
-]
-
-
-def vote_options(
-    columns: list[str] | None, outcomes: list[str] | None
-) -> tuple[dict[str, str], dict[str, str]]:
-    """`columns` and `outcomes`, as Python takes them."""
-    for setting in (*(columns or ()), *(outcomes or ())):
-        if "=" not in setting:
-            raise InputError(f"{setting!r} needs an =, as in --column first=a or --outcome 0=tie")
-    return (
-        dict(setting.partition("=")[::2] for setting in columns or ()),
-        dict(setting.rpartition("=")[::2] for setting in outcomes or ()),
-    )
-
 
 def rank(
-    votes: Annotated[Path, typer.Argument(help="A CSV, TSV, JSON or JSON Lines file.")],
+    votes: Annotated[Path, typer.Argument(help="A table: text, JSON, a workbook or Parquet.")],
     plot: Annotated[Path | None, typer.Option(help="Draw it in a PNG, SVG or PDF file.")] = None,
     html: Annotated[Path | None, typer.Option(help="Write one page to share.")] = None,
     cluster: Annotated[
@@ -68,13 +46,16 @@ def rank(
     ] = None,
     anchor: Annotated[str | None, typer.Option(help="Measure scores from this item.")] = None,
     scale: Annotated[str, typer.Option(help="log-odds or elo.")] = "log-odds",
-    column: ColumnOptions = None,
-    outcome: OutcomeOptions = None,
+    column: Columns = None,
+    outcome: Outcomes = None,
+    split: Split = None,
+    where: Where = None,
     confidence: Annotated[float, typer.Option(help="Of the intervals.")] = 0.95,
     prior: Annotated[
         bool, typer.Option(help="--no-prior gives the textbook fit: no prior, no seat term.")
     ] = True,
-    encoding: Annotated[str, typer.Option(help="The file's encoding.")] = DEFAULT_ENCODING,
+    encoding: Encoding = DEFAULT_ENCODING,
+    separator: Separator = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Make a leaderboard from pairwise votes."""
@@ -84,10 +65,12 @@ def rank(
         raise InputError("give --cluster or --no-cluster, not both")
     board = manyarms.rank(
         votes,
-        *vote_options(column, outcome),
-        confidence,
-        prior,
-        encoding,
+        confidence=confidence,
+        prior=prior,
+        encoding=encoding,
+        separator=separator,
+        split=split,
+        **vote_options(column, outcome, where),
         cluster=None if no_cluster else cluster or ...,
         controls=_controls(control or []),
         anchor=anchor,

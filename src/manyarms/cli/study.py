@@ -30,12 +30,12 @@ from manyarms.cli.status import status
 from manyarms.cli.study_new import new
 from manyarms.cli.study_terms import (
     Database,
-    Encoding,
     action_text,
     listed,
     opened,
     parsed_json,
 )
+from manyarms.cli.table_options import Encoding
 from manyarms.core.errors import InputError
 from manyarms.core.text import counted
 from manyarms.io.files import DEFAULT_ENCODING

@@ -1,5 +1,8 @@
 """`manyarms study new`."""
 
+import json
+import math
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,8 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from manyarms.cli.output import JsonFlag, print_json, print_line
-from manyarms.cli.rank import ColumnOptions, OutcomeOptions, vote_options
-from manyarms.cli.study_terms import Database, Encoding, listed
+from manyarms.cli.study_terms import Database, listed
+from manyarms.cli.table_options import Columns, Encoding, Separator, Split, Where, vote_options
 from manyarms.core.errors import InputError, located
 from manyarms.core.text import counted
 from manyarms.io.files import DEFAULT_ENCODING
@@ -28,12 +31,22 @@ def _box(parameters: list[str]) -> Any:
             if name in axes:
                 raise InputError(f"{name!r} is given twice")
             if name and "," in values and len(parts) == 1:
-                axes[name] = Categorical(listed(values))
+                axes[name] = Categorical(_choices(listed(values)))
             elif name and (scale or len(parts) == 2):
                 axes[name] = scale(*parts[:2]) if scale else _range(values)
             else:
                 raise InputError(f"write {_PARAMETER_FORMS}")
     return Box(axes)
+
+
+def _choices(texts: list[str]) -> list[Any]:
+    """Numbers, if every one is written as a plain number; 007, and 1.1 beside 1.10, are names."""
+    try:
+        numbers = [json.loads(re.sub(r"^(-?)\.", r"\g<1>0.", text)) for text in texts]
+    except (ValueError, RecursionError):
+        return texts
+    plain = all(type(each) in (int, float) and abs(each) < math.inf for each in numbers)
+    return numbers if plain and len(set(numbers)) == len(numbers) else texts
 
 
 def _range(text: str) -> tuple[float, float]:
@@ -59,9 +72,20 @@ def new(
     database: Database,
     items: Annotated[str | None, typer.Option(help="Items to compare in pairs: a,b,c")] = None,
     votes: Annotated[Path | None, typer.Option(help="Carry on from these pairwise votes.")] = None,
-    column: ColumnOptions = None,
-    outcome: OutcomeOptions = None,
+    column: Columns = None,
+    outcome: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="The column of --arms whose filled cells are results; or, with --votes, what a "
+            "winner's code means: VALUE=first, second, tie, skip or name."
+        ),
+    ] = None,
+    split: Split = None,
+    where: Where = None,
     arms: Annotated[Path | None, typer.Option(help="A table of arms and their features.")] = None,
+    feature: Annotated[
+        list[str] | None, typer.Option(help="Use only these columns of --arms; once for each.")
+    ] = None,
     ignore: Annotated[
         list[str] | None, typer.Option(help="A column of --arms that is not a feature.")
     ] = None,
@@ -87,6 +111,7 @@ def new(
     bounds: Annotated[str | None, typer.Option(help="The feedback's range: LOW:HIGH")] = None,
     results: Annotated[Path | None, typer.Option(help="Past results to start from.")] = None,
     encoding: Encoding = DEFAULT_ENCODING,
+    separator: Separator = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Create a study. An existing file is never replaced."""
@@ -96,23 +121,39 @@ def new(
 
     if sum(each is not None for each in (items, votes, variants, arms, param)) != 1:
         raise InputError("give exactly one of --items, --votes, --variants, --arms and --param")
-    if results if votes else column or outcome:
-        raise InputError("--column and --outcome go with --votes, and --results does not")
-    if arms is None and (ignore or categorical or names):
-        raise InputError("--ignore, --categorical and --names go with --arms")
+    if results and (votes or outcome):
+        raise InputError(
+            "give --results later, with `study observe`: the study has others to start from"
+        )
+    if votes is None and (split or where or column or (outcome and not arms)):
+        raise InputError(
+            "--column, --split and --where go with --votes, and --outcome with it or --arms"
+        )
+    if arms is None and (feature or ignore or categorical or names):
+        raise InputError("--feature, --ignore, --categorical and --names go with --arms")
+    if arms is not None and len(outcome or ()) > 1:
+        raise InputError("give one --outcome, and leave other outcomes out with --ignore")
     space: Any
     past: Any = results
     if votes is not None:
-        found = read_votes(votes, *vote_options(column, outcome), encoding)
+        found = read_votes(
+            votes,
+            encoding=encoding,
+            separator=separator,
+            split=split,
+            **vote_options(column, outcome, where),
+        )
         space, past = dueling.Items(found.names), found.results()
     elif items is not None:
         space = dueling.Items(listed(items))
     elif variants is not None:
         space = linear.Arms(names=listed(variants))
     elif arms is not None:
+        measured = outcome[0] if outcome else None
         space = linear.Arms.read(
-            arms, names, ignore=ignore or (), categorical=categorical or (), encoding=encoding
+            arms, names, feature, ignore or (), categorical or (), encoding, separator, measured
         )
+        past = past or space.results
     else:
         space = _box(param or [])
     with Study.create(
@@ -132,7 +173,8 @@ def new(
             print_json(study.settings)
             return
         print_line(f"Created a study of {space}, by {type(study.policy).__name__}.")
-        if votes is not None:
-            print_line(f"It starts from {counted(len(past), 'vote')}.")
+        if past is not None:
+            noun = "result" if votes is None else "vote"
+            print_line(f"It starts from {counted(study.result_count, noun)}.")
         if features := getattr(space, "feature_names", None):
             print_line(f"Features: {', '.join(features)}")

@@ -13,9 +13,6 @@ if TYPE_CHECKING:
     from manyarms.study.verdicts.base import Verdict
 
 Database = Annotated[str, typer.Argument(metavar="DB", help="A file, or a postgresql:// URL.")]
-Encoding = Annotated[
-    str, typer.Option(help="The encoding of the files read.", show_default="UTF-8")
-]
 Confidence = Annotated[float, typer.Option(help="Of the verdict, between 0 and 1.")]
 Tolerance = Annotated[
     float | None,

@@ -1,9 +1,12 @@
 """Keeps users' text as text wherever it is shown."""
 
 import math
+import re
 import unicodedata
 
 _UNPRINTABLE = {"Cc", "Cs", "Zl", "Zp"}
+# With apostrophes too, so that taking one off again always gives the text back.
+FORMULA = re.compile(r"'*\s*[-+=@]")
 
 
 def printable(text: object) -> str:
@@ -16,7 +19,7 @@ def printable(text: object) -> str:
 
 def spreadsheet_safe(text: str) -> str:
     """With an apostrophe before anything that a spreadsheet would run as a formula."""
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return "'" + text if FORMULA.match(text) else text
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,49 +1,67 @@
-"""Users' files as text."""
+"""Users' files, opened by their extension."""
 
+import io
 import os
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from lzma import LZMAError
 from pathlib import Path
 from typing import TextIO
+from zipfile import BadZipFile
 
 from manyarms.core.errors import InputError
 
-MAX_FILE_BYTES = 512 * 2**20
 DEFAULT_ENCODING = "utf-8-sig"
+COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
+_PACKAGES = {".parquet": "pyarrow", ".xls": "xlrd", ".ods": "odfpy"}
 _ENCODING_HINT = "or name its encoding, such as cp1252 or utf-16, with encoding= or --encoding"
+
+
+def require_size(size: int, limit: float) -> None:
+    if size > limit:
+        raise InputError(f"the file holds {size:,} bytes; the limit is {limit:,}")
+
+
+@contextmanager
+def through_library(
+    path: Path, faults: tuple[type[Exception], ...] = (Exception,)
+) -> Iterator[None]:
+    """Each library has errors of its own for a damaged file, and may not be installed."""
+    try:
+        yield
+    except ImportError:
+        package = _PACKAGES.get(path.suffix.lower(), "openpyxl")
+        raise InputError(f"a {path.suffix} file needs {package}: pip install {package}") from None
+    except (InputError, MemoryError):
+        raise
+    except faults as error:
+        why = getattr(error, "strerror", None) or f"it is not a whole {path.suffix} file ({error})"
+        raise InputError(f"cannot read the file: {why}") from None
 
 
 @contextmanager
 def open_text(
-    path: str | os.PathLike[str], encoding: str, encoding_hint: str = _ENCODING_HINT
+    path: str | os.PathLike[str], encoding: str, hint: str = _ENCODING_HINT
 ) -> Iterator[TextIO]:
-    """An open file. A failure to read or decode it becomes an InputError."""
-    try:
+    """An open file, unpacked. A failure to read or decode it becomes an InputError."""
+    path = Path(path)
+    with ExitStack() as stack:
+        with through_library(path):
+            raw = stack.enter_context(path.open("rb"))
+            if method := COMPRESSED.get(path.suffix.lower()):
+                unpack = import_module("pandas.io.common").get_handle
+                raw = stack.enter_context(
+                    unpack(raw, "rb", compression=method, is_text=False)
+                ).handle
         try:
-            file = Path(path).open(encoding=encoding)  # noqa: SIM115
+            file = stack.enter_context(io.TextIOWrapper(raw, encoding))
         except LookupError:
             raise InputError(f"unknown encoding {encoding!r}") from None
-        with file:
-            yield file
-    except OSError as error:
-        raise InputError(f"cannot read the file: {error.strerror}") from None
-    except UnicodeError:
-        raise InputError(
-            f"the file is not {encoding.removesuffix('-sig')} text. "
-            f"Save it as UTF-8, {encoding_hint}"
-        ) from None
-
-
-def read_text(
-    path: str | os.PathLike[str],
-    encoding: str,
-    limit: int = MAX_FILE_BYTES,
-    encoding_hint: str = _ENCODING_HINT,
-) -> str:
-    with open_text(path, encoding, encoding_hint) as file:
-        if (size := Path(path).stat().st_size) > limit:
-            raise InputError(f"the file has {size:,} bytes; the limit is {limit:,}")
-        text = file.read()
-        if "\0" in text:
-            raise UnicodeError
-    return text
+        try:
+            with through_library(path, (OSError, EOFError, zlib.error, LZMAError, BadZipFile)):
+                yield file
+        except UnicodeError:
+            name = encoding.removesuffix("-sig")
+            raise InputError(f"the file is not {name} text. Save it as UTF-8, {hint}") from None

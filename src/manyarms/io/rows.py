@@ -1,71 +1,106 @@
-"""Rows of cells from a text file, as people and spreadsheets save it."""
+"""Numbered rows from a text file, streamed, or from a workbook."""
 
 import csv
 import io
-import math
-import os
+import logging
+import re
+import zipfile
 from collections import Counter
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from typing import TextIO
 
 from manyarms.core.errors import InputError
-from manyarms.io.files import read_text
+from manyarms.io.files import require_size, through_library
+from manyarms.io.records import Rows, document_rows, is_one_a_line, parse_json, record_rows
 
-# In order of preference: a comma or a space may also stand within a cell.
-_SEPARATORS = "\t;|, "
-_BLANKS = {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none"}
-_ROWS_SAMPLED = 50
-
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
+MAX_BYTES = 512 * 2**20  # of what is read whole
+_IS_JSON = {".csv": False, ".tsv": False, ".json": True, ".jsonl": True, ".ndjson": True}
+_HEAD, _LONGEST_CELL, _LINES_SAMPLED = 2**20, 2**26, 50
+_QUOTED = re.compile(r'(?<![^\t;|, \n])"[^"]*+(""[^"]*+)*+("|\Z)')
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
-def parse_number(cell: str) -> float | None:
-    """The cell's value, NaN if it is blank, or None if it is text. A comma is a decimal mark."""
-    if cell.casefold() in _BLANKS:
-        return math.nan
-    if "_" in cell:
-        return None
-    spelled = cell.replace("\N{MINUS SIGN}", "-").replace(",", ".")
+def find_separator(head: str) -> str:
+    """The one that splits the first lines evenly, outside quotation marks."""
+    lines = _QUOTED.sub("q", head).split("\n")
+    lines = [re.sub(" +", " ", line.strip(" ")) for line in lines if line.strip()][:_LINES_SAMPLED]
+    if not lines:
+        return ","
+    even = {}
+    for mark in "\t;|, ":
+        counts = [line.count(mark) for line in lines]
+        # Of counts that are as common, the later one is the table's and the earlier a title's.
+        usual = max(Counter(filter(None, counts[::-1])).most_common(1), default=(-1,))[0]
+        even[mark] = {k for k, count in enumerate(counts) if count == usual}
+    spaced, most = even.pop(" "), max(map(len, even.values()))
+    # Names with spaces under a heading of one word are one column.
+    if len(spaced) > 2 * most and (" " in lines[0] or re.search(r"\d [\d.]", lines[-1])):
+        return " "
+    # A mark that stands within the cells misses the header, which the true separator splits too.
+    for mark, fits in even.items():
+        if len(fits) > most / 2 and not any(fits < other for other in even.values()):
+            return mark if most > 1 or len(lines) < 3 else ","
+    return ","
+
+
+def _delimited(lines: Iterable[str], mark: str, strict: bool) -> Rows:
+    # Votes often sit beside the long texts that were judged.
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    reader = csv.reader(lines, delimiter=mark, skipinitialspace=True, strict=strict)
+    number, above = 1, list[str]()
     try:
-        return float(spelled[:-1]) / 100 if spelled.endswith("%") else float(spelled)
-    except ValueError:
-        return None
-
-
-def _split(text: str, separator: str, limit: int | None = None) -> list[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = (Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
-    try:
-        return list(islice((row for row in rows if any(row.cells)), limit))
+        for cells in reader:
+            if (last := reader.line_num) > number and _holds_rows(cells, mark, len(above)):
+                raise csv.Error(f"one cell would hold all the rows down to line {last}")
+            yield number, cells
+            number, above = last + 1, cells or above
     except csv.Error as error:
-        raise InputError(f"line {reader.line_num}: {error}") from None
+        raise InputError(f"line {number}: the quotation marks do not match ({error})") from None
 
 
-def _rows_of_one_width(text: str, separator: str) -> int:
-    try:
-        widths = Counter(len(row.cells) for row in _split(text, separator, _ROWS_SAMPLED))
-    except InputError:
-        return 0
-    return max((rows for width, rows in widths.items() if width > 1), default=0)
+def _holds_rows(cells: list[str], mark: str, width: int) -> bool:
+    """Whether a stray quotation mark has joined lines that are each a whole row."""
+    lines = [line for line in mark.join(cells).split("\n") if line]
+    if any(line.count(mark) != width - 1 or line[0] == mark for line in lines) or width < 2:
+        return False
+    # Prose has commas too, but with a space after each.
+    return len(lines) > 1 + (mark != "\t") and (mark == "\t" or f"{mark} " not in "".join(cells))
 
 
-def find_separator(text: str) -> str:
-    """The one that splits the first rows most evenly."""
-    fits = {separator: _rows_of_one_width(text, separator) for separator in _SEPARATORS}
-    return next(each for each, fit in fits.items() if fit > max(fits.values()) / 2 - 0.1)
+def text_rows(file: TextIO, suffix: str, separator: str | None) -> tuple[Rows, str, str]:
+    """The rows, the word for what their numbers count, and the separator."""
+    head = file.read(_HEAD)
+    if "\0" in head:
+        raise UnicodeError
+    head += file.readline(_LONGEST_CELL)
+    blocks = chain([head], iter(lambda: file.read(_HEAD) + file.readline(_LONGEST_CELL), ""))
+    lines = chain.from_iterable(map(io.StringIO, blocks))
+    if separator or not _IS_JSON.get(suffix, head.lstrip().startswith(("{", "["))):
+        mark = _SEPARATOR_NAMES.get(separator, separator) if separator else find_separator(head)
+        if len(mark) != 1 or mark in '"\r\n':
+            raise InputError(f"the separator is {mark!r}; give one character, tab or space")
+        padded = re.search(f'[^"]" +({re.escape(mark)}|\n)', head)
+        return _delimited(lines, mark, strict=not padded), "line", mark
+    if is_one_a_line(head):
+        numbered = ((k, parse_json(line, k)) for k, line in enumerate(lines, 1) if line.strip())
+        return record_rows(numbered), "line", ""
+    text = head + file.read(MAX_BYTES)
+    if file.read(1):
+        raise InputError(f"JSON is limited to {MAX_BYTES:,} characters; use JSON Lines")
+    return document_rows(parse_json(text)), "record", ""
 
 
-def read_rows(
-    path: str | os.PathLike[str], encoding: str, most_lines: float = math.inf
-) -> list[Row]:
-    """The rows that are not empty. Titles and footnotes are for the caller to recognise."""
-    text = read_text(path, encoding)
-    if (lines := text.count("\n")) > most_lines:
-        raise InputError(f"the file has {lines:,} lines; the limit is {most_lines:,}")
-    rows = _split(text, find_separator(text))
-    if not rows:
-        raise InputError("the file is empty")
-    return rows
+def workbook_rows(path: Path) -> Rows:
+    """Of the first sheet that is not empty."""
+    import pandas as pd
+
+    with through_library(path), path.open("rb") as file:
+        if zipfile.is_zipfile(file):
+            require_size(sum(each.file_size for each in zipfile.ZipFile(file).filelist), MAX_BYTES)
+        book = pd.read_excel(file, sheet_name=None, header=None, dtype=object, na_filter=False)
+    filled = [name for name, sheet in book.items() if sheet.size]
+    if len(filled) > 1:
+        logging.getLogger("manyarms").warning("%s: only the sheet %r is read.", path, filled[0])
+    return enumerate(book[filled[0]].to_numpy().tolist() if filled else (), start=1)

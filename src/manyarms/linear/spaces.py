@@ -4,7 +4,6 @@ import functools
 import math
 import os
 from abc import abstractmethod
-from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -20,14 +19,14 @@ from manyarms.core.arrays import (
     rows_and_columns,
     transposed,
 )
-from manyarms.core.errors import InputError, located
+from manyarms.core.errors import InputError
 from manyarms.core.protocol import Space
 from manyarms.core.settings import checked
 from manyarms.finite.spaces import ArmSet
-from manyarms.io.columns import file_columns, frame_columns
 from manyarms.io.files import DEFAULT_ENCODING
+from manyarms.io.table import open_table
 from manyarms.linear.design import Design, find_design
-from manyarms.linear.encoding import Encoded, Headings, encode
+from manyarms.linear.encoding import Encoded, Headings, all_columns, encode
 from manyarms.linear.guards import PointGuard, RowGuard
 from manyarms.linear.limits import MAX_ARMS, MAX_DIMENSION, ArmCount, Dimension, require_size
 
@@ -63,10 +62,14 @@ class Arms(FixedSet, ArmSet):
 
     `features` may be the path of a table, which is read as `Arms.read` does by default.
     With `names` alone the arms share nothing: each has one feature, of its own.
+    `conditions` is a table in your own words, a header and then a row for each arm, which a
+    study's tickets show.
     """
 
     feature_names: tuple[str, ...] | None = None
     """What each feature is, if the arms came from a table."""
+    results: list[tuple[str, float]] | None = None
+    """The filled cells of the table's `outcome`, from which a new study starts."""
 
     @checked
     def __init__(
@@ -74,6 +77,8 @@ class Arms(FixedSet, ArmSet):
         features: NumbersOrFile = None,  # type: ignore[assignment]
         names: Names | None = None,
         encoding: str = DEFAULT_ENCODING,
+        separator: str | None = None,
+        conditions: Any = None,
     ) -> None:
         if features is None:
             if not (names := () if names is None else as_names(names)):
@@ -85,14 +90,18 @@ class Arms(FixedSet, ArmSet):
                 )
             features = np.eye(len(names))
         if isinstance(features, str | os.PathLike):
-            table = Arms.read(features, encoding=encoding)
+            table = Arms.read(features, encoding=encoding, separator=separator)
             features, self.feature_names = table.features, table.feature_names
             names = table.names if names is None else names
+            conditions = table.conditions if conditions is None else conditions
         require_size(*rows_and_columns(features))
         self.features = as_finite(features, "features", 2)
         arms, self.dimension = self.features.shape
         require_size(arms, self.dimension)
         self.names = None if names is None else as_names(names, arms)
+        self.conditions = None if conditions is None else np.array(conditions, object)
+        if self.conditions is not None and self.conditions.shape[:-1] != (arms + 1,):
+            raise InputError(f"conditions must be a header and {arms:,} rows of its length")
 
     @staticmethod
     @checked
@@ -103,6 +112,8 @@ class Arms(FixedSet, ArmSet):
         ignore: Headings = (),
         categorical: Headings = (),
         encoding: str = DEFAULT_ENCODING,
+        separator: str | None = None,
+        outcome: str | None = None,
     ) -> "Arms":
         """Arms from a table with a row for each. Numbers are kept, and text is one-hot encoded.
 
@@ -111,12 +122,14 @@ class Arms(FixedSet, ArmSet):
                 different text in every row, or else one of row numbers.
             features: The columns to use. The default is all but the names, row numbers (headed
                 `id`, `entry`, `index` or the like), empty columns and text that never repeats.
-            ignore: Columns to leave out, such as an outcome.
+            ignore: Columns to leave out.
             categorical: Columns of numbers to encode as categories.
+            outcome: A column whose filled cells are past results. Rows that differ in nothing
+                else are then one arm.
         """
-        with located(Path(path)):
-            columns = file_columns(path, encoding)
-            return Arms.from_encoded(encode(columns, names, features, ignore, categorical))
+        with open_table(path, encoding, separator) as table:
+            columns = all_columns(table, outcome=outcome)
+            return Arms.from_encoded(encode(columns, names, features, ignore, categorical, outcome))
 
     @staticmethod
     @checked
@@ -126,14 +139,17 @@ class Arms(FixedSet, ArmSet):
         features: Headings | None = None,
         ignore: Headings = (),
         categorical: Headings = (),
+        outcome: str | None = None,
     ) -> "Arms":
         """`Arms.read` for a pandas DataFrame. An index of text gives the names."""
-        return Arms.from_encoded(encode(frame_columns(frame), names, features, ignore, categorical))
+        with open_table(frame) as table:
+            columns = all_columns(table, outcome=outcome)
+        return Arms.from_encoded(encode(columns, names, features, ignore, categorical, outcome))
 
     @staticmethod
     def from_encoded(table: Encoded) -> "Arms":
-        arms = Arms(table.features, table.names)
-        arms.feature_names = table.feature_names
+        arms = Arms(table.features, table.names, conditions=table.conditions or None)
+        arms.feature_names, arms.results = table.feature_names, table.results
         return arms
 
     def __len__(self) -> int:
@@ -171,6 +187,7 @@ class Arms(FixedSet, ArmSet):
         arms = Arms.__new__(Arms)
         arms.features = read_only(np.column_stack([self.features, np.ones(len(self))]))
         arms.dimension, arms.names = self.dimension + 1, self.names
+        arms.conditions = self.conditions
         return arms
 
     @functools.cached_property

@@ -7,7 +7,7 @@ import numpy as np
 
 from manyarms.core.arrays import MAX_MAGNITUDE, Floats, Integers
 from manyarms.core.errors import InputError
-from manyarms.io.rows import parse_number
+from manyarms.io.cells import parse_number
 from manyarms.ranking.votes.reading import Votes
 
 MAX_CLUSTERINGS, MAX_CONTROLS = 3, 20

@@ -136,7 +136,7 @@ def leaderboard(votes: Votes, terms: Terms) -> Leaderboard:
     if fault:
         said.append(notes.misfit_note(fault, votes.names))
     if votes.left_out:
-        said.append(f"Left out, as skipped or as an item against itself: {votes.left_out:,}.")
+        said.append(f"Left out, as skipped, invalid or against itself: {votes.left_out:,}.")
     ties = round(float(votes.counts @ (votes.scores == 0.5)))
     facts = round(pairs.games.sum()), ties, terms.confidence, bias, fault is None, tuple(said)
     return Leaderboard(table, *facts, clusters, controls, terms.scale, terms.anchor)

@@ -53,6 +53,9 @@ def rank(
     controls: Mapping[str, tuple[str, str]] | None = None,
     anchor: str | int | None = None,
     scale: str = "log-odds",
+    separator: str | None = None,
+    split: str | None = None,
+    where: Mapping[str, Any] | None = None,
 ) -> Ranking:
     """Score every item from pairwise votes: a file, a pandas frame, or a list of rows.
 
@@ -60,6 +63,7 @@ def rank(
     A prior, whose scale is fitted, keeps them finite, and a clear seat bias is allowed for;
     `prior=False` gives the textbook fit, with neither. `columns` names the column of a role, as in
     `{"first": "left"}`, and `outcomes` gives the meaning of a winner's code, as in `{0: "tie"}`.
+    `separator`, `split` and `where` are as for `read_votes`.
 
     `cluster` names the columns, such as a prompt or a voter, within which votes may go together.
     Left out, they are found by their headings; None takes the votes to be independent. `controls`
@@ -83,7 +87,16 @@ def rank(
             confidence, prior, clusters, controls or {}, suspects, anchored, scale.casefold()
         )
 
-    found = read_votes(votes, columns, outcomes, encoding, extra=lambda free: terms(free).columns)
+    found = read_votes(
+        votes,
+        columns,
+        outcomes,
+        encoding,
+        separator=separator,
+        split=split,
+        where=where,
+        extra=lambda free: terms(free).columns,
+    )
     settled = terms(list(found.extra))
     for heading in settled.columns:
         if heading not in found.extra:

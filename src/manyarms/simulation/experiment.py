@@ -11,7 +11,7 @@ from typing import Any, Self
 from manyarms.catalogue import Builder, find, lower_keys
 from manyarms.core.arrays import as_names
 from manyarms.core.errors import InputError, located, unknown
-from manyarms.io.files import DEFAULT_ENCODING, read_text
+from manyarms.io.files import DEFAULT_ENCODING, open_text, require_size
 from manyarms.simulation.plugins import entries_of
 from manyarms.simulation.results.result import Result
 from manyarms.simulation.simulate import numbered, simulate
@@ -79,7 +79,9 @@ class Experiment:
         """
         path = Path(path)
         with located(path):
-            text = read_text(path, DEFAULT_ENCODING, MAX_EXPERIMENT_BYTES, "as TOML requires")
+            with open_text(path, DEFAULT_ENCODING, "as TOML requires") as file:
+                require_size(path.stat().st_size, MAX_EXPERIMENT_BYTES)
+                text = file.read(MAX_EXPERIMENT_BYTES)
             try:
                 options = lower_keys(tomllib.loads(text))
             except (tomllib.TOMLDecodeError, RecursionError) as error:

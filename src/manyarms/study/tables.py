@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from manyarms.core.errors import InputError, located
-from manyarms.io.rows import read_rows
+from manyarms.io.table import Table, find_column, open_table
 from manyarms.study.codecs import Codec
 from manyarms.study.codecs.base import cell_number
 from manyarms.study.results import Results
@@ -50,30 +50,19 @@ def history_frame(codec: Codec, results: Results) -> "pd.DataFrame":
     return frame
 
 
-def _columns(codec: Codec, header: Iterable[Any]) -> list[int] | None:
-    """Where the action's columns, the value and any context are, if this is the header."""
-    names = [str(name).strip().removeprefix("'").casefold() for name in header]
-    own = (_own_name(name, codec) for name in _VALUE_NAMES)
-    wanted = [column.casefold() for column in codec.columns]
-    wanted.append(next((name for name in own if name in names), "value"))
+def _places(codec: Codec, headings: Sequence[str]) -> list[int]:
+    """Of the action's columns, the value and any context."""
+    names, own = [name.casefold() for name in headings], (_own_name(n, codec) for n in _VALUE_NAMES)
+    wanted = [*codec.columns, next((name for name in own if name in names), "value")]
     wanted += [_own_name("context", codec)] if codec.has_context else []
-    if not set(wanted) <= set(names):
-        return None
-    for name in wanted:
-        if names.count(name) > 1:
-            raise InputError(f"there are {names.count(name)} columns called {name!r}")
-    return [names.index(name) for name in wanted]
+    return [find_column(headings, name) for name in wanted]
 
 
-def _table_rows(codec: Codec, rows: Iterator[tuple[str, Sequence[Any]]]) -> Iterator[Any]:
-    columns = next((found for _, cells in rows if (found := _columns(codec, cells))), None)
-    if columns is None:
-        raise InputError(f"no header has the columns {', '.join(codec.columns)} and value")
-    for place, cells in rows:
-        if len(cells) <= max(columns):
-            raise InputError(f"{place} has only {len(cells)} cells")
-        picked = [cells[column] for column in columns]
-        with located(place):
+def _table_results(codec: Codec, table: Table) -> Iterator[Any]:
+    places = _places(codec, table.headings)
+    columns = table.columns(MAX_PAST_RESULTS, places)
+    for row, (*picked,) in enumerate(zip(*(columns[k].cells for k in places), strict=True)):
+        with located(columns[places[0]].place(row)):
             try:
                 context = json.loads(picked.pop()) if codec.has_context else None
             except (ValueError, TypeError):
@@ -85,20 +74,15 @@ def _table_rows(codec: Codec, rows: Iterator[tuple[str, Sequence[Any]]]) -> Iter
 
 def past_results(codec: Codec, results: Any, encoding: str) -> list[tuple[Any, float, Any]]:
     """Checked (action, value, context) from a file, a data frame or a list."""
-    if isinstance(results, str | os.PathLike):
-        with located(os.fspath(results)):
-            read = read_rows(results, encoding, most_lines=1 + MAX_PAST_RESULTS)
-            lines = ((f"line {row.line}", row.cells) for row in read)
-            return list(_table_rows(codec, lines))
+    if isinstance(results, str | os.PathLike) or hasattr(results, "itertuples"):
+        with open_table(results, encoding) as table:
+            return list(_table_results(codec, table))
     if not isinstance(results, Iterable):
         raise InputError("results must be a list of (action, value), a data frame or a path")
     if not isinstance(results, Sized):
         results = list(islice(results, MAX_PAST_RESULTS + 1))
     if len(results) > MAX_PAST_RESULTS:
         raise InputError(f"the limit is {MAX_PAST_RESULTS:,} results at a time")
-    if hasattr(results, "itertuples"):
-        rows = [(f"row {index!r}", cells) for index, *cells in results.itertuples()]
-        return list(_table_rows(codec, iter([("header", list(results.columns)), *rows])))
     checked = []
     for index, result in enumerate(results):
         with located(f"results[{index}]"):

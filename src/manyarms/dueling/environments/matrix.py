@@ -27,11 +27,12 @@ from manyarms.core.protocol import Environment
 from manyarms.core.settings import Fraction, NonNegative, checked
 from manyarms.dueling import winners
 from manyarms.dueling.contexts import positions_of
-from manyarms.dueling.environments.matrix_file import read_matrix
+from manyarms.dueling.environments.matrix_file import read_matrix, starts_matrix
 from manyarms.dueling.lower_bound import lower_bound_constant
 from manyarms.dueling.spaces import Duel, Items
 from manyarms.dueling.structure import Structure
 from manyarms.io.files import DEFAULT_ENCODING
+from manyarms.io.table import open_table
 from manyarms.models.bradley_terry import require_item_count
 
 _EXACT = 1e-6
@@ -86,11 +87,12 @@ class PreferenceMatrix(Structure, Environment):
         encoding: str = DEFAULT_ENCODING,
         ties: TieChance = 0.0,
         first_seat: Fraction = 0.5,
+        separator: str | None = None,
     ) -> None:
         self.ties, self.first_seat = ties, first_seat
         if isinstance(matrix, str | os.PathLike):
-            with located(os.fspath(matrix)):
-                values, found_names = read_matrix(matrix, encoding)
+            with open_table(matrix, encoding, separator, starts_matrix) as table:
+                values, found_names = read_matrix(table)
                 self._accept(values, found_names if names is None else names)
         elif hasattr(matrix, "columns"):
             self._accept(*_from_frame(matrix, names))
@@ -105,9 +107,10 @@ class PreferenceMatrix(Structure, Environment):
         encoding: str = DEFAULT_ENCODING,
         ties: float = 0.0,
         first_seat: float = 0.5,
+        separator: str | None = None,
     ) -> Self:
-        """The matrix in a text file, with the names in its header or first column, if any."""
-        return cls(path, names, encoding, ties, first_seat)
+        """The matrix in a file, with the names in its header or first column, if any."""
+        return cls(path, names, encoding, ties, first_seat, separator)
 
     def _accept(self, values: Any, names: Any) -> None:
         require_item_count(rows_and_columns(values)[0] or 1)

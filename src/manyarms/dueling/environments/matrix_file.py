@@ -1,17 +1,24 @@
-"""A square matrix from a text file, with or without the arms' names."""
+"""A square matrix from a file, with or without the arms' names."""
 
 import math
-import os
 from bisect import bisect_left
 from collections import Counter
-from itertools import zip_longest
+from collections.abc import Sequence
+from itertools import islice, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
 from manyarms.core.arrays import Floats, as_names
 from manyarms.core.errors import InputError
-from manyarms.io.rows import Row, parse_number, read_rows
+from manyarms.io.cells import as_text, parse_number
+from manyarms.io.table import Sample, Table
 from manyarms.models.bradley_terry import MAX_ITEMS, require_item_count
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
 
 
 def _is_chance(cell: str) -> bool:
@@ -19,14 +26,18 @@ def _is_chance(cell: str) -> bool:
     return value is not None and 0 <= value <= 1
 
 
-def _is_data(row: Row) -> bool:
+def _is_data(cells: Sequence[str]) -> bool:
     """Whether this is a row of the matrix, rather than a title, a header or a footnote."""
-    chances = sum(map(_is_chance, row.cells))
-    values = [parse_number(cell) for cell in row.cells]
+    chances = sum(map(_is_chance, cells))
+    values = [parse_number(cell) for cell in cells]
     texts = values[1:].count(None)
     whole = [value for value in values if value is not None and not math.isnan(value)]
-    counts_up = row.cells == ["0", "1"] or (len(whole) > 2 and all(np.diff(whole) == 1))
+    counts_up = cells == ["0", "1"] or (len(whole) > 2 and all(np.diff(whole) == 1))
     return chances > 0 and chances >= texts and not counts_up
+
+
+def starts_matrix(row: Sequence[str], below: Sample) -> bool:
+    return any(map(_is_data, [row, *below[:1]]))
 
 
 def _keep(row: Row, columns: list[int]) -> Row:
@@ -91,17 +102,15 @@ def _column_order(row_names: list[str], header: list[str]) -> list[int]:
     return order if sorted(order) == list(range(len(order))) else list(range(len(order)))
 
 
-def read_matrix(
-    path: str | os.PathLike[str], encoding: str
-) -> tuple[Floats, tuple[str, ...] | None]:
+def read_matrix(table: Table) -> tuple[Floats, tuple[str, ...] | None]:
     """The numbers (NaN on an empty diagonal), and the names in a column or the header."""
-    rows = read_rows(path, encoding)
-    if len(rows) > 2 * MAX_ITEMS:
-        require_item_count(len(rows))
-    first = next((index for index, row in enumerate(rows) if _is_data(row)), None)
-    if first is None:
+    texts = (Row(line, list(map(as_text, cells))) for line, cells in table.rows)
+    rows = [Row(table.line, table.headings)]
+    rows += islice((row for row in texts if any(row.cells)), 2 * MAX_ITEMS)
+    first = int(not table.line or not _is_data(table.headings))
+    end = next((k for k in range(len(rows), first, -1) if _is_data(rows[k - 1].cells)), None)
+    if end is None:
         raise InputError("no row holds win probabilities, which are numbers from 0 to 1")
-    end = next(index for index in range(len(rows), first, -1) if _is_data(rows[index - 1]))
     rows = _without_empty_columns(rows, rows[first:end])
     require_item_count(end - first)
     if first and (columns := _matrix_columns(rows[first - 1].cells, rows[first:end])):

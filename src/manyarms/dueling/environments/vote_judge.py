@@ -18,7 +18,7 @@ from manyarms.ranking.votes.reading import VoteSource, read_votes
 class VoteJudge(PreferenceMatrix):
     """A judge fitted to real votes, with their strengths, their ties and their seat bias.
 
-    `votes`, `columns`, `outcomes` and `encoding` are as for `manyarms.rank`. The strengths are
+    `votes` and the last six settings are as for `manyarms.rank`. The strengths are
     fitted under its widest prior, so that the gaps are not shrunk. `top` keeps only that many of
     the best items. `ties` and `first_seat` replace the fitted values.
     """
@@ -33,8 +33,13 @@ class VoteJudge(PreferenceMatrix):
         columns: Mapping[str, Any] | None = None,
         outcomes: Mapping[Any, str] | None = None,
         encoding: str = DEFAULT_ENCODING,
+        separator: str | None = None,
+        split: str | None = None,
+        where: Mapping[str, Any] | None = None,
     ) -> None:
-        found = read_votes(votes, columns, outcomes, encoding)
+        found = read_votes(
+            votes, columns, outcomes, encoding, separator=separator, split=split, where=where
+        )
         fit, _ = sample_of(found).scales(WIDEST_SD)
         if ties is None:
             chances = logistics(fit.mean[found.first] - fit.mean[found.second] + fit.seat)

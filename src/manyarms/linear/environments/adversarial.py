@@ -2,20 +2,20 @@
 
 import math
 import os
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from manyarms.core.arrays import Fields, Floats, Numbers, NumbersOrFile, as_finite, fields
-from manyarms.core.errors import InputError, located
+from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Environment
 from manyarms.core.settings import Horizon, checked
-from manyarms.io.columns import read_numbers
 from manyarms.io.files import DEFAULT_ENCODING
+from manyarms.io.table import open_table
 from manyarms.linear.augmented import Augmented
+from manyarms.linear.encoding import only_numbers
 from manyarms.linear.environments.stochastic import Stochastic
 from manyarms.linear.facts import Truth, facts_from
 from manyarms.linear.oracles import oracle_of
@@ -79,10 +79,11 @@ class _Adversary(Environment):
         losses: NumbersOrFile,
         period: Horizon = 1_000,
         encoding: str = DEFAULT_ENCODING,
+        separator: str | None = None,
     ) -> None:
         if isinstance(losses, str | os.PathLike):
-            with located(Path(losses)):
-                losses = read_numbers(losses, encoding)
+            with open_table(losses, encoding, separator) as table:
+                losses = only_numbers(table)
         self.space, self.losses, self.period = space, as_finite(losses, "losses", 2), period
         space.require_length(self.losses.shape[1], "each row of losses")
 
@@ -106,9 +107,13 @@ class Adversarial(_Adversary):
 
     @checked
     def __init__(
-        self, space: AnyFixedSet, losses: NumbersOrFile, encoding: str = DEFAULT_ENCODING
+        self,
+        space: AnyFixedSet,
+        losses: NumbersOrFile,
+        encoding: str = DEFAULT_ENCODING,
+        separator: str | None = None,
     ) -> None:
-        super().__init__(space, losses, 1, encoding)
+        super().__init__(space, losses, 1, encoding, separator)
 
     def facts(self, horizon: int) -> dict[str, Any]:
         if horizon > len(self.losses):

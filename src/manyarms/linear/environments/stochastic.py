@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from manyarms.core.arrays import Floats, Numbers, NumbersOrFile, as_finite, read_only
-from manyarms.core.errors import InputError, located
+from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.noise import (
     AnyNoise,
@@ -22,9 +22,9 @@ from manyarms.core.protocol import Environment, sign_of
 from manyarms.core.settings import Goal, Real, checked
 from manyarms.finite.arm_noise import ArmNoise, NoisePerArm, noise_of_arms
 from manyarms.finite.bandit import UNIT_NOISE, ArmMeansState
-from manyarms.io.columns import file_columns, find_column, frame_columns
 from manyarms.io.files import DEFAULT_ENCODING
-from manyarms.linear.encoding import Headings, encode
+from manyarms.io.table import find_column, open_table
+from manyarms.linear.encoding import Headings, all_columns, encode
 from manyarms.linear.facts import facts_from, stochastic_truth
 from manyarms.linear.oracles import oracle_of
 from manyarms.linear.spaces import AnyFixedSet, Arms
@@ -100,7 +100,7 @@ class Stochastic(Environment):
 class Measured(Environment):
     """Arms from a table, whose means are a measured `column` and need not be linear.
 
-    `table` is a path or a data frame, and the last five settings are those of `Arms.read`. Regret
+    `table` is a path or a data frame, and the last six settings are those of `Arms.read`. Regret
     is against the best row. Policies are told a noise level that includes the linear fit's error.
     """
 
@@ -116,16 +116,21 @@ class Measured(Environment):
         ignore: Headings = (),
         categorical: Headings = (),
         encoding: str = DEFAULT_ENCODING,
+        separator: str | None = None,
     ) -> None:
         self.column, self.noise, self.goal = column, noise, goal
         self.names, self.features = names, features
         self.ignore, self.categorical = ignore, categorical
         path = Path(table) if isinstance(table, str | os.PathLike) else None
         self.table = str(path or "a data frame")
-        with located(self.table):
-            columns = file_columns(path, encoding) if path else frame_columns(table)
-            self.means = read_only(find_column(columns, column).numbers())
-            encoded = encode(columns, names, features, [*ignore, column], categorical)
+        with open_table(table, encoding, separator) as found:
+            columns = all_columns(found)
+            self.means = read_only(
+                columns[find_column([c.heading for c in columns], column)].finite()
+            )
+            encoded = encode(
+                columns, names, features, [*ignore, column], categorical, question=False
+            )
             self.space = Arms.from_encoded(encoded)
         noise_of_arms(noise, self.space, self.means)
 

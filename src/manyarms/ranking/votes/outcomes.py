@@ -2,15 +2,17 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.errors import unknown
-from manyarms.io.rows import parse_number
-from manyarms.ranking.votes.layout import SIDES, squeezed, words
-from manyarms.ranking.votes.sources import CodedColumn
+from manyarms.io.cells import TRUTHS, Column, parse_number
+from manyarms.io.table import squeezed, words
+from manyarms.ranking.votes.layout import GOALS, SIDES
+
+Spellings = tuple[list[str], ...]  # of the items: their ids, and their texts
 
 SKIP, _BY_NAME = -1.0, -2.0
 _MEANINGS = {"first": 1.0, "second": 0.0, "tie": 0.5, "skip": SKIP, "name": _BY_NAME}
@@ -19,11 +21,10 @@ _TIE = re.compile(
     "(tied?|drawn?|equal|same|even|both|neither|nopreference)(both)?(are)?(bad|good)?"
 )
 _SYMBOLS = {
-    **dict.fromkeys(["1-0", ">", "a>b", "a>>b"], 1.0),
-    **dict.fromkeys(["0-1", "<", "a<b", "b>a", "b>>a"], 0.0),
+    **dict.fromkeys([">", "a>b", "a>>b"], 1.0),
+    **dict.fromkeys(["<", "a<b", "b>a", "b>>a"], 0.0),
     **dict.fromkeys(["1/2-1/2", "½-½", "0.5-0.5", "=", "a=b"], 0.5),
 }
-_TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "x": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,'\s]\d{3})+")
 _UNCLEAR_MARK = "where the mark could be for decimals or thousands; remove it"
 
@@ -47,6 +48,8 @@ def _side_words(labels: tuple[str, str]) -> tuple[dict[str, float], set[str]]:
 def _worded(value: str, sides: Mapping[str, float]) -> float:
     if (symbol := value.casefold().replace(" ", "")) in _SYMBOLS:
         return _SYMBOLS[symbol]
+    if goals := GOALS.fullmatch(value):
+        return 0.5 + 0.5 * float(np.sign(int(goals[1]) - int(goals[2])))
     if _TIE.fullmatch(squeezed(value)):
         return 0.5
     if parse_number(value) is not None:
@@ -61,9 +64,9 @@ def is_outcome(value: str, first: str, second: str) -> bool:
     return is_word or value in (first, second) or parse_number(value) is not None
 
 
-def _by_name(winner: CodedColumn, names: list[str], first: Integers, second: Integers) -> Floats:
+def _by_name(winner: Column, names: Spellings, first: Integers, second: Integers) -> Floats:
     """NaN where the winner is neither name. Letter case counts only where it tells two apart."""
-    exact = {name: item for item, name in enumerate(names)}
+    exact = {name: item for each in names[::-1] for item, name in enumerate(each)}
     folded: dict[str, int] = {}
     for name, item in exact.items():
         folded[name.casefold()] = -1 if name.casefold() in folded else item
@@ -73,10 +76,10 @@ def _by_name(winner: CodedColumn, names: list[str], first: Integers, second: Int
 
 
 def winner_scores(
-    winner: CodedColumn,
+    winner: Column,
     labels: tuple[str, str],
     outcomes: Mapping[str, str],
-    names: list[str],
+    names: Spellings,
     first: Integers,
     second: Integers,
 ) -> Floats:
@@ -84,9 +87,9 @@ def winner_scores(
     for meaning in outcomes.values():
         if meaning not in _MEANINGS:
             raise unknown("meaning of an outcome", meaning, _MEANINGS)
-    codes = {_code(value): _MEANINGS[meaning] for value, meaning in outcomes.items()}
+    codes = {code(value): _MEANINGS[meaning] for value, meaning in outcomes.items()}
     sides, own = _side_words(labels)
-    given = winner.each(lambda value: codes.get(_code(value), math.nan))
+    given = winner.each(lambda value: codes.get(code(value), math.nan))
     free = np.isnan(given)
     worded = np.where(free, winner.each(lambda value: _worded(value, sides)), math.nan)
     named = _by_name(winner, names, first, second)
@@ -115,49 +118,58 @@ def winner_scores(
     return scores
 
 
-def _code(value: str) -> str | float:
+def code(value: str) -> str | float:
+    """The same for 1 and 1.0, and in any letter case."""
     number = parse_number(value)
     return value.strip().casefold() if number is None or math.isnan(number) else number
 
 
-def _numbers(column: CodedColumn, parse: Callable[[str], float | None] = parse_number) -> Floats:
-    return column.each(lambda value: math.nan if (number := parse(value)) is None else number)
+def _truth(value: str) -> float | None:
+    return TRUTHS.get(value.casefold(), parse_number(value))
 
 
-def single_scores(column: CodedColumn) -> Floats:
-    scores = _numbers(column)
-    column.refuse(~((scores >= 0) & (scores <= 1)), "but must be a number from 0 to 1")
-    return scores
+def truths(column: Column) -> Flags:
+    flags = column.each(_truth)
+    column.refuse((flags != 0) & (flags != 1), "but must be yes or no")
+    return flags > 0
 
 
-def compared_scores(first: CodedColumn, second: CodedColumn) -> Floats:
+def single_scores(column: Column, optional: bool) -> Floats:
+    """From 0 to 1, yes or no, or as in 2-1. If they are `optional`, a blank is SKIP."""
+    scores = column.each(lambda v: _worded(v, {}) if GOALS.fullmatch(v) else _truth(v))
+    blank = (column.each(len) == 0) & optional
+    column.refuse(
+        ~((scores >= 0) & (scores <= 1) | blank),
+        f"but must be a number from 0 to 1. If it is a code, say --column winner={column.heading} "
+        "and give each meaning, as in --outcome 1=first --outcome 2=second --outcome 3=tie "
+        "(in Python, columns= and outcomes=)",
+    )
+    return np.where(blank, SKIP, scores)
+
+
+def compared_scores(first: Column, second: Column) -> Floats:
     """The higher of two scores wins, by whatever margin."""
-
-    def points(column: CodedColumn) -> Floats:
-        unclear = column.each(lambda value: float(bool(re.fullmatch(r"[1-9]\d{0,2},\d{3}", value))))
-        column.refuse(unclear > 0, _UNCLEAR_MARK)
-        values = _numbers(column)
-        column.refuse(~np.isfinite(values), "but must be a number")
-        return values
-
-    scores: Floats = 0.5 + 0.5 * np.sign(points(first) - points(second))
+    scores: Floats = 0.5 + 0.5 * np.sign(first.finite() - second.finite())
     return scores
 
 
-def vote_counts(column: CodedColumn) -> Floats:
-    """Whole numbers, perhaps with their thousands marked, or yes and no, where a blank is no."""
-    has_decimals = all(re.fullmatch(r"(\d+[.,]000)?", value) for value in column.values)
-    if has_decimals and all(_GROUPED.fullmatch(value) for value in column.values if value):
+def vote_counts(column: Column, whole: bool = True) -> Floats:
+    """Numbers, perhaps with their thousands marked, or yes and no, where a blank is no."""
+    plain = [value for value in column.values if not _GROUPED.fullmatch(value)]
+    decimal_marks = {mark for value in plain for mark in ".," if mark in value}
+    if not any(plain) and all(re.fullmatch(r"(\d+[.,]000)?", value) for value in column.values):
         column.refuse(column.each(len) > 0, _UNCLEAR_MARK)
 
     def parse(value: str) -> float | None:
-        if _GROUPED.fullmatch(value) and not has_decimals:
+        if (grouped := _GROUPED.fullmatch(value)) and grouped[1][0] not in decimal_marks:
+            if "weight" in column.heading.casefold() and len(value) < 8 and value[-4] in ".,":
+                column.refuse(column.each(value.__eq__) > 0, _UNCLEAR_MARK)
             return float(re.sub(r"\D", "", value))
-        return _TRUTHS.get(value.casefold(), parse_number(value)) if value else 0.0
+        return _truth(value) if value else 0.0
 
-    counts = _numbers(column, parse)
+    counts = column.each(parse)
     if counts.max() > 1:
         counts[column.each(len) == 0] = math.nan
-    whole = (counts >= 0) & (counts <= _MOST_VOTES) & (counts == np.floor(counts))
-    column.refuse(~whole, "but must be a whole number of votes")
+    usable = (counts >= 0) & (counts <= _MOST_VOTES) & ((counts == np.floor(counts)) | (not whole))
+    column.refuse(~usable, f"but must be a {'whole ' * whole}number of votes")
     return counts

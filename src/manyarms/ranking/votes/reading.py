@@ -1,27 +1,27 @@
 """Votes from a file, a data frame or a list."""
 
-import os
+import math
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import PlainValidator
 
 from manyarms.core.arrays import FILE, Floats, Integers
-from manyarms.core.errors import InputError, located
+from manyarms.core.errors import InputError, unknown
 from manyarms.core.settings import checked
-from manyarms.io.files import DEFAULT_ENCODING, open_text
-from manyarms.models.bradley_terry import require_item_count
+from manyarms.io.cells import Column, as_text, parse_number
+from manyarms.io.files import DEFAULT_ENCODING
+from manyarms.io.table import Sample, Table, find_column, open_table
 from manyarms.ranking.votes import outcomes as cells
-from manyarms.ranking.votes.layout import how_to_name
-from manyarms.ranking.votes.sources import CodedColumn, as_text, document_rows, file_rows
-from manyarms.ranking.votes.table import Table, frame_table, rows_table
+from manyarms.ranking.votes.layout import Layout, find_layout, how_to_name
+from manyarms.ranking.votes.names import by_id, items, joined, split_in_two
 
 VoteSource = Annotated[Any, PlainValidator(lambda value: value), FILE]
 
 # A study keeps each vote as an event of its own, and Identify takes items^2 steps to learn one.
 MAX_SINGLE_VOTES, MAX_STEPS = 2_000_000, 10**11
+MAX_ROWS = 50_000_000
 _FEWEST_TO_DECIDE = 10
 
 
@@ -36,12 +36,12 @@ class Votes(NamedTuple):
     seated: bool
     """Whether first and second are the seats that the judge saw."""
     left_out: int = 0
-    """Votes that were marked to be skipped, or that compare an item with itself."""
+    """Votes that were marked as skipped or invalid, or that compare an item with itself."""
     winners_first: bool = False
     """Whether `seated` is False only because the first item never lost."""
     headings: tuple[str, ...] = ()
     """Of all the table's columns."""
-    extra: Mapping[str, CodedColumn] = {}
+    extra: Mapping[str, Column] = {}
     """The other columns that were asked for, each with a cell for every entry."""
 
     def one_by_one(self) -> tuple[Integers, Integers, Floats]:
@@ -52,6 +52,8 @@ class Votes(NamedTuple):
                 f"there are {total:,.0f} votes, and a study of {len(self.names):,} items can start "
                 f"from at most {limit:,}. Rank them, and keep the votes among the best items"
             )
+        if (self.counts % 1).any():
+            raise InputError("a study takes whole votes, and some of these have fractional weights")
         entry = np.repeat(np.arange(len(self.counts)), self.counts.astype(np.int64))
         if len(entry) > len(self.counts):
             # Counts have no order, and a learner should not see all the wins before the losses.
@@ -87,78 +89,154 @@ def read_votes(
     outcomes: Mapping[Any, str] | None = None,
     encoding: str = DEFAULT_ENCODING,
     *,
+    separator: str | None = None,
+    split: str | None = None,
+    where: Mapping[str, Any] | None = None,
     extra: Sequence[str] | Callable[[Sequence[str]], Sequence[str]] = (),
 ) -> Votes:
-    """Read a CSV, TSV, JSON or JSON Lines file, a pandas frame, or a list of votes.
+    """Read a file, a pandas frame, or a list of votes.
 
-    `columns` names the column of a role, as in `{"first": "model_x"}`. `outcomes` says what a
-    code in the winner's column means: "first", "second", "tie", "skip" or "name". `extra` lists
-    other columns to carry along, or picks them from the headings that have no role.
+    Args:
+        columns: The column of a role, as in `{"first": "model_x"}`. A list gives a name that is
+            made of several columns, or several verdicts in a row.
+        outcomes: What a winner's code means: "first", "second", "tie", "skip" or "name".
+        split: What stands between the two names in the column whose role is "pair".
+        where: Keep only the rows with this value, or one of these, in each column.
+        extra: Other columns to carry along, or a function that picks them from the headings
+            that have no role.
     """
-    headings = {str(role).casefold(): as_text(name) for role, name in (columns or {}).items()}
-    codes = {as_text(code): str(meaning).casefold() for code, meaning in (outcomes or {}).items()}
-    pick = extra if callable(extra) else lambda _: extra
     if isinstance(votes, Votes):
         return votes
-    if isinstance(votes, str | os.PathLike):
-        with located(os.fspath(votes)), open_text(votes, encoding) as file:
-            return _interpret(
-                rows_table(*file_rows(file, Path(votes).suffix), headings, pick), codes
-            )
-    if hasattr(votes, "iloc") and hasattr(votes, "columns"):
-        return _interpret(frame_table(votes, headings, pick), codes)
-    return _interpret(rows_table(document_rows(votes), "vote", headings, pick), codes)
+    roles = columns or {}
+    codes = {as_text(code): str(meaning).casefold() for code, meaning in (outcomes or {}).items()}
+
+    def is_header(row: Sequence[str], below: Sample) -> bool:
+        try:
+            return bool(find_layout(row, below, roles))
+        except InputError:
+            return False
+
+    with open_table(votes, encoding, separator, is_header, math.inf, "vote") as table:
+        if not roles and not is_header(table.headings, table.sample):
+            table = _bare(table)
+        layout = find_layout(table.headings, table.sample, roles)
+        used = [place for places in layout.places.values() for place in places]
+        free = [name for place, name in enumerate(table.headings) if place not in used]
+        wanted = extra(free) if callable(extra) else extra
+        named = {name: find_column(table.headings, name) for name in (*wanted, *(where or ()))}
+        read = table.columns(MAX_ROWS, [*used, *named.values()], layout.keys)
+        if not len(read[used[0]].codes):
+            raise InputError("there are no votes")
+        for name, values in (where or {}).items():
+            read = _rows(read, _matching(read[named[name]], values))
+        invalid = 0
+        for place in layout.places.get("valid", ()):
+            valid = cells.truths(read[place])
+            if not valid.any():
+                raise InputError(f"no vote is marked as valid in {read[place].heading}")
+            read, invalid = _rows(read, np.flatnonzero(valid)), int((~valid).sum())
+        role = {name: [read[place] for place in places] for name, places in layout.places.items()}
+        found = _interpret(layout, role, codes, split, {k: read[named[k]] for k in wanted})
+        return found._replace(headings=tuple(table.headings), left_out=found.left_out + invalid)
 
 
-def _items(one: CodedColumn, other: CodedColumn) -> tuple[list[str], Integers, Integers]:
-    names = sorted({*one.values, *other.values} - {""})
-    if not len(one.codes):
-        raise InputError("there are no votes")
-    index = {name: item for item, name in enumerate(names)} | {"": -1}
-    first, second = (np.array([index[v] for v in c.values])[c.codes] for c in (one, other))
-    one.refuse(first < 0, "but must be a name")
-    other.refuse(second < 0, "but must be a name")
-    require_item_count(len(names))
-    return names, first, second
+def _bare(table: Table) -> Table:
+    """Three columns with no header are two names and a result."""
+    if table.frame is not None and table.headings == ["0", "1", "2"]:
+        table.frame, rows = None, table.sample
+    elif len(row := table.headings) == 3 and all(row) and cells.is_outcome(row[2], row[0], row[1]):
+        table = table.without_header([])
+        rows = table.sample
+    else:
+        return table
+    # Whole numbers may be codes for either side, but a fraction is a score.
+    scored = any(0 < (parse_number(row[-1]) or 0) < 1 for row in rows)
+    table.headings = ["first", "second", "score" if scored else "winner"]
+    return table
 
 
-def _interpret(table: Table, outcomes: Mapping[str, str]) -> Votes:
-    layout, seated = table.layout, table.layout.seated
-    column = {role: table.columns[place] for role, place in layout.places.items()}
-    names, first, second = _items(column["first"], column["second"])
-    if outcomes and "winner" not in column:
+def _rows(columns: Mapping[Any, Column], rows: Integers) -> dict[Any, Column]:
+    return {key: column.take(rows) for key, column in columns.items()}
+
+
+def _matching(column: Column, values: Any) -> Integers:
+    rows = np.zeros(len(column.codes), bool)
+    for value in values if isinstance(values, list | tuple | set) else [values]:
+        wanted = cells.code(as_text(value))
+        matches = np.array([cells.code(each) == wanted for each in column.values])[column.codes]
+        if not matches.any():
+            raise unknown(f"value of {column.heading}", value, column.used[:50])
+        rows |= matches
+    return np.flatnonzero(rows)
+
+
+def _interpret(
+    layout: Layout,
+    role: dict[str, list[Column]],
+    outcomes: Mapping[str, str],
+    split: str | None,
+    extra: dict[str, Column],
+) -> Votes:
+    if "pair" in role:
+        one, other = split_in_two(role["pair"][0], split)
+    elif split is not None:
+        raise InputError(f"say which column to split: {how_to_name('pair')}")
+    else:
+        one, other = joined(role["first"]), joined(role["second"])
+    if outcomes and "score" in role:
+        role["winner"] = role.pop("score")
+    if outcomes and "winner" not in role:
         raise InputError("outcomes are codes for a winner's column; name it: --column winner=NAME")
-    tie_places = [layout.places["ties"]] if "ties" in column else layout.more_ties
-    ties = sum(cells.vote_counts(table.columns[place]) for place in tie_places)
-    counts = cells.vote_counts(column["count"]) if "count" in column else 1.0
-    extra = {name: table.columns[place] for name, place in table.extra.items()}
+    names, first, second = items(one, other)
+    texts = names
+    if "first_text" in role:
+        texts = by_id(names, (first, role["first_text"][0]), (second, role["second_text"][0]))
+    ties = sum(map(cells.vote_counts, role.get("ties", ())))
+    counts = cells.vote_counts(role["count"][0], whole=False) if "count" in role else np.ones(1)
+    counts, seated = np.broadcast_to(counts, len(first)), layout.seated
 
-    if "first_wins" in column:
-        wins, losses = (cells.vote_counts(column[r]) for r in ("first_wins", "second_wins"))
+    if "first_wins" in role:
+        wins, losses = (cells.vote_counts(role[r][0]) for r in ("first_wins", "second_wins"))
         parts = np.column_stack([wins, losses, ties + np.zeros(len(first))])
         # Rows of one vote each keep their seats. The order of a row of totals is no seat.
         seated = bool((parts.sum(axis=1) == 1).all())
         row, part = np.nonzero(parts)
-        first, second, scores = first[row], second[row], np.array([1.0, 0.0, 0.5])[part]
-        counts = (parts.T * counts)[part, row]
-        extra = {name: each.take(row) for name, each in extra.items()}
+        scores, counts = np.array([1.0, 0.0, 0.5])[part], parts[row, part] * counts[row]
+        first, second, extra = first[row], second[row], _rows(extra, row)
     else:
-        if "winner" in column:
-            winner = column["winner"]
-            scores = cells.winner_scores(winner, layout.labels, outcomes, names, first, second)
-        elif "first_score" in column:
-            scores = cells.compared_scores(column["first_score"], column["second_score"])
-        elif "score" in column:
-            scores = cells.single_scores(column["score"])
-        else:
-            scores = np.ones(len(first))
-        if tie_places:
+        verdicts = _verdicts(role, layout, outcomes, (names, texts), first, second)
+        if "ties" in role:
             why = "but beside a winner it can only say whether the vote was a tie"
-            table.columns[tie_places[0]].refuse(np.greater(ties, 1), why)
-            scores[np.equal(ties, 1) & (scores != cells.SKIP)] = 0.5
-    counts = np.broadcast_to(counts, len(first))
-    votes = Votes(tuple(names), first, second, scores, counts, seated)
-    return _without_void(votes._replace(headings=tuple(table.header), extra=extra))
+            role["ties"][0].refuse(np.greater(ties, 1), why)
+            for scores in verdicts:
+                scores[np.equal(ties, 1) & (scores != cells.SKIP)] = 0.5
+        scores = verdicts[0]
+        if len(verdicts) > 1:
+            row = np.arange(len(first)).repeat(len(verdicts))
+            scores, counts = np.column_stack(verdicts).ravel(), counts[row]
+            first, second, extra = first[row], second[row], _rows(extra, row)
+    return _without_void(Votes(tuple(texts), first, second, scores, counts, seated, extra=extra))
+
+
+def _verdicts(
+    role: dict[str, list[Column]],
+    layout: Layout,
+    outcomes: Mapping[str, str],
+    names: tuple[list[str], list[str]],
+    first: Integers,
+    second: Integers,
+) -> list[Floats]:
+    """The first item's scores, by each column of verdicts. Among several, a blank is no vote."""
+    if winners := role.get("winner"):
+        codes = {"": "skip", **outcomes} if len(winners) > 1 else outcomes
+        return [cells.winner_scores(w, layout.labels, codes, names, first, second) for w in winners]
+    if "first_score" in role:
+        return [cells.compared_scores(role["first_score"][0], role["second_score"][0])]
+    given = role.get("score") or role.get("first_won") or role.get("second_won") or []
+    scores = [cells.single_scores(column, len(given) > 1) for column in given]
+    if "second_won" in role:
+        scores = [np.where(each == cells.SKIP, each, 1 - each) for each in scores]
+    return scores or [np.ones(len(first))]
 
 
 def _without_void(votes: Votes) -> Votes:
@@ -167,8 +245,8 @@ def _without_void(votes: Votes) -> Votes:
         raise InputError("there are no votes between two different items")
     if not kept.all():
         first, second, scores, counts = (each[kept] for each in votes[1:5])
-        left_out = int(votes.counts[~kept].sum())
-        extra = {name: each.take(np.flatnonzero(kept)) for name, each in votes.extra.items()}
+        left_out = math.ceil(votes.counts[~kept].sum())
+        extra = _rows(votes.extra, np.flatnonzero(kept))
         votes = votes._replace(
             first=first, second=second, scores=scores, counts=counts, left_out=left_out, extra=extra
         )

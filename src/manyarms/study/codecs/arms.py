@@ -51,4 +51,7 @@ class ArmChoice(Codec):
             return self
         names = self.space.names and (*self.space.names, name)
         features = np.vstack([self.space.features, row]) if row else np.eye(len(self.space) + 1)
-        return ArmChoice(Arms(features, names))
+        conditions = self.space.conditions
+        if conditions is not None:
+            conditions = np.vstack([conditions, np.full(conditions.shape[1], None)])
+        return ArmChoice(Arms(features, names, conditions=conditions))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from manyarms.core.arrays import MAX_MAGNITUDE
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.settings import Goal, describe
-from manyarms.io.rows import parse_number
+from manyarms.io.cells import parse_number
 
 if TYPE_CHECKING:
     pass

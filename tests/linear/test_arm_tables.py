@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import shared
+from support import CASES, shared
 
 import manyarms as ma
 from manyarms.linear import Arms
@@ -68,7 +68,7 @@ def test_a_frame_gives_its_index_as_names_and_keeps_its_categories():
     arms = Arms.from_frame(frame)
     assert arms.names == ("a", "b", "c")
     assert arms.features.tolist() == [[0.1, 0, 1, 1, 0], [1e-17, 1, 0, 1, 0], [3, 0, 1, 0, 1]]
-    with pytest.raises(ma.InputError, match="row b, column 'x' is empty"):
+    with pytest.raises(ma.InputError, match="row b: x is empty"):
         Arms.from_frame(frame.assign(x=[1, np.nan, 2]))
 
 
@@ -85,18 +85,19 @@ def test_reaction_table():
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (MENU.replace("1.5", "1.5x"), {}, "arms.csv: line 2, column 'price' is '1.5x'"),
-        (MENU.replace("1.5", ""), {}, "line 2, column 'price' is empty"),
+        (MENU.replace("1.5", "1.5x"), {}, "arms.csv: line 2: price is '1.5x'"),
+        (MENU.replace("1.5", ""), {}, "line 2: price is empty"),
         (MENU.replace("1.5", "inf"), {}, "is 'inf', not a finite number"),
-        (MENU.replace("green", ""), {}, "line 3, column 'colour' is empty"),
+        (MENU.replace("price", "Yield (%)"), {}, "looks like an outcome.*--outcome"),
+        (MENU.replace("1.5", "dry"), {"outcome": "price"}, "line 2: price is 'dry'"),
         (MENU.replace("1.5", "1,5"), {}, "line 2 has 5 cells"),
         (MENU, {"ignore": "prize"}, "did you mean 'price'"),
         (MENU, {"names": "colour"}, "'red' is used 2 times"),
         (MENU.replace("tea", "NA"), {}, "'NA' is used 2 times"),
         (MENU + "4,cocoa,Red,1\n", {}, "both 'red' and 'Red'"),
-        (MENU.replace(",4", ',"4,000"'), {}, "line 4.*'4,000', not clearly a decimal"),
-        ("a;b\n1,5;4.000\n2;3\n", {}, "line 2.*'4.000', not clearly a decimal"),
-        ("a,b\n1,5 kg\n2,7 kg\n", {}, "line 2, column 'b' is '5 kg'"),
+        (MENU.replace(",4", ',"4,000"'), {}, "line 4.*'4,000', where the mark could be"),
+        ("a;b\n1,5;4.000\n2;3\n", {}, "line 2.*'4.000', where the mark could be"),
+        ("a,b\n1,5 kg\n2,7 kg\n", {}, "line 2: b is '5 kg'"),
         ("a,b\nx,1\ny,2\nTotal,3\n", {}, "line 4 is a row of totals"),
         ("a,b\n", {}, "a header and no rows"),
         ("0,1,2\n4,5,6\n", {}, "could be a header or data"),
@@ -105,3 +106,38 @@ def test_reaction_table():
 def test_bad_tables_are_explained(read, text, options, message):
     with pytest.raises(ma.InputError, match=message):
         read(text, **options)
+
+
+@pytest.mark.parametrize("mark", [" ", "\N{NARROW NO-BREAK SPACE}", "'"])
+def test_thousands_that_cannot_be_decimals_are_read(read, mark):
+    arms = read(f"name;price\na;1{mark}200\nb;2{mark}400,5\nc;1{mark}000{mark}000\n")
+    assert arms.features.ravel().tolist() == [1200, 2400.5, 10**6]
+
+
+def test_an_outcome_gives_results_and_repeated_rows_are_one_arm():
+    path = CASES / "screen_with_outcome.csv"
+    for arms in (
+        Arms.read(path, outcome="yield"),
+        Arms.from_frame(pd.read_csv(path), outcome="Yield"),
+    ):
+        assert arms.feature_names == ("heat", "time", "solvent=oil", "solvent=water")
+        assert arms.results == [("0", 11), ("1", 35), ("2", 18), ("3", 62), ("3", 58)]
+        assert arms.conditions[[0, 4]].tolist() == [["heat", "time", "solvent"], [40, 2, "oil"]]
+    assert Arms.read(path, features=["heat", "yield"]).dimension == 2
+
+
+def test_rows_with_no_outcome_yet_are_still_arms(read):
+    arms = read("run,variant,yield,notes\n1,A,3,\n2,B,,\n3,A,4,again\n4,C,NA,\n", outcome="yield")
+    assert (arms.names, arms.results) == (("A", "B", "C"), [("A", 3), ("A", 4)])
+    assert read("name,yield\na,1\nb,2\nc\nd,\n", outcome="yield").names == tuple("abcd")
+
+
+def test_a_blank_is_a_level():
+    arms = Arms.read(CASES / "screen_with_blank.csv", outcome="yield")
+    assert arms.features.tolist() == [[0, 1, 0, 1], [0, 1, 1, 0], [1, 0, 0, 1], [1, 0, 1, 0]]
+    assert arms.feature_names[2] == "additive=(blank)"
+
+
+def test_one_column_of_names_is_not_split(read):
+    names = ("Be brief", "Be kind", "Cite; quote")
+    assert read("\n".join(["name", *names])).names == names

@@ -1,0 +1,103 @@
+"""What a table's cells mean, and columns that hold each value once."""
+
+import dataclasses
+import functools
+import math
+import re
+import reprlib
+import unicodedata
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from manyarms.core.arrays import MAX_MAGNITUDE, Flags, Floats, Integers
+from manyarms.core.errors import InputError
+from manyarms.core.text import FORMULA
+
+_BLANKS = {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none"}
+_UNCLEAR = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+TRUTHS = dict.fromkeys(["true", "yes", "y", "x"], 1.0) | dict.fromkeys(["false", "no", "n"], 0.0)
+
+
+def as_text(value: object) -> str:
+    """Texts that look the same are the same, and a spreadsheet's apostrophe is no part of one."""
+    if isinstance(value, float | np.floating):
+        return "" if value != value else str(value).removesuffix(".0")
+    # By their names, since pandas is slow to import.
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return ""
+    text = unicodedata.normalize("NFC", str(value).replace("\N{NO-BREAK SPACE}", " ").strip())
+    return text[1:].strip() if text[:1] == "'" and FORMULA.match(text) else text
+
+
+def parse_number(cell: str) -> float | None:
+    """The cell's value, NaN if it is blank, or None if it is text. A lone comma is decimal."""
+    if cell.casefold() in _BLANKS:
+        return math.nan
+    cell = cell.replace("\N{MINUS SIGN}", "-")
+    if (grouped := _GROUPED.fullmatch(cell)) and not _UNCLEAR.fullmatch(cell):
+        cell = cell.replace(grouped[1], "")
+    try:
+        number = float(cell.replace(",", ".").removesuffix("%"))
+    except ValueError:
+        return None
+    return None if "_" in cell else number / 100 if cell.endswith("%") else number
+
+
+def is_number(cell: str) -> bool:
+    return (value := parse_number(cell)) is not None and not math.isnan(value)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Column:
+    heading: str
+    levels: list[str] | NDArray[Any]  # a frame's numbers become text only on demand
+    codes: NDArray[np.integer[Any]]  # for each row, an index into `values`
+    place: Callable[[int], str]  # of a row, in words
+    thousands_mark: str = ","  # the one that the table does not use for decimals
+    is_categorical: bool = False  # by a data frame's own word
+
+    @functools.cached_property
+    def values(self) -> list[str]:
+        return self.levels if isinstance(self.levels, list) else list(map(as_text, self.levels))
+
+    @functools.cached_property
+    def cells(self) -> list[str]:
+        return [self.values[code] for code in self.codes.tolist()]
+
+    @property
+    def used(self) -> list[str]:
+        """The values that are left after a `take`."""
+        return [self.values[code] for code in np.flatnonzero(np.bincount(self.codes))]
+
+    def each(self, convert: Callable[[str], float | None]) -> Floats:
+        """None becomes NaN."""
+        return np.array([convert(value) for value in self.values], float).take(self.codes)
+
+    def take(self, rows: Integers) -> Self:
+        return dataclasses.replace(
+            self, codes=self.codes[rows], place=lambda k: self.place(rows[k])
+        )
+
+    def refuse(self, faulty: Flags, why: str) -> None:
+        """Raise an error about the first faulty row, if there is one."""
+        if faulty.any():
+            value = self.values[self.codes[row := int(faulty.argmax())]]
+            found = reprlib.repr(value) if value else "empty"
+            raise InputError(f"{self.place(row)}: {self.heading} is {found}, {why}")
+
+    def numbers(self) -> Floats:
+        """NaN for a cell that is blank or is not a number."""
+        if not isinstance(self.levels, list):
+            return self.levels.astype(float).take(self.codes)
+        unclear = self.each(lambda v: self.thousands_mark in v and bool(_UNCLEAR.fullmatch(v)))
+        self.refuse(unclear > 0, "where the mark could be for decimals or thousands; remove it")
+        return self.each(parse_number)
+
+    def finite(self, advice: str = "") -> Floats:
+        numbers = self.numbers()
+        self.refuse(~(np.abs(numbers) <= MAX_MAGNITUDE), "not a finite number" + advice)
+        return numbers

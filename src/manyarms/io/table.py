@@ -1,0 +1,263 @@
+"""The one reader of tables: where the header is, which rows count, and which column is meant."""
+
+import dataclasses
+import logging
+import os
+import re
+import unicodedata
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import chain, count, islice
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from manyarms.core.errors import InputError, located, unknown
+from manyarms.io.cells import Column, as_text, is_number
+from manyarms.io.files import COMPRESSED, DEFAULT_ENCODING, open_text, require_size, through_library
+from manyarms.io.records import Rows, document_rows
+from manyarms.io.rows import MAX_BYTES, text_rows, workbook_rows
+
+Sample = Sequence[Sequence[str]]
+TOTALS = ("total", "totals", "grand total", "sum")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_ROWS_SAMPLED, _BATCH = 100, 500
+
+
+def words(heading: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", heading))
+    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+
+
+def squeezed(text: str) -> str:
+    """Without case, spaces or punctuation."""
+    return "".join(words(text))
+
+
+def find_column(headings: Sequence[str], name: object) -> int:
+    """The place of the heading that is spelled most nearly so."""
+    for spelled in (str, str.casefold, squeezed):
+        wanted = spelled(as_text(name))
+        found = [place for place, each in enumerate(headings) if spelled(each) == wanted != ""]
+        if len(found) > 1:
+            raise InputError(f"{len(found)} columns are headed {name!r}")
+        if found:
+            return found[0]
+    raise unknown("column", name, headings)
+
+
+def named_columns(
+    headings: Sequence[str],
+    columns: Mapping[str, Any],
+    roles: Sequence[str],
+    several: Collection[str] = (),
+) -> dict[str, list[int]]:
+    """The places that the user's `columns` give to roles. Only `several` may have a list."""
+    places, spellings = {}, {role.casefold(): role for role in roles}
+    for given, names in columns.items():
+        if (role := given if given in roles else spellings.get(str(given).casefold())) is None:
+            raise unknown("role of a column", given, roles)
+        names = names if isinstance(names, list | tuple) else [names]
+        if role in places or not names or (len(names) > 1 and role not in several):
+            raise InputError(f"give {role} one column, not {names!r}")
+        places[role] = [find_column(headings, name) for name in names]
+    for place, times in Counter(chain(*places.values())).items():
+        if times > 1:
+            raise InputError(f"the column {headings[place]!r} is named twice")
+    return places
+
+
+def _likely_header(sample: Sample) -> int:
+    """The first row below any titles, which are words in a cell or two."""
+    sizes = [sum(map(bool, row)) for row in sample]
+    usual = Counter(size for size in sizes[::-1] if size > 1 or max(sizes) == 1).most_common()[0][0]
+    full = next(k for k, size in enumerate(sizes) if size >= usual)
+    for index, row in enumerate(sample[:full]):
+        # A header may lack the heading of its first column, and a first row of data some cells.
+        if sizes[index] > usual // 2 - (not row[0]) and (
+            not row[0] or any(map(is_number, sample[full]))
+        ):
+            return index
+    return full
+
+
+@dataclasses.dataclass
+class Table:
+    """A header, and below it the rows, which can be read once."""
+
+    headings: list[str]
+    line: int  # the header's; 0 where it is known to be one, as in a frame or in JSON
+    sample: Sample
+    rows: Rows
+    unit: str  # what the rows' numbers count
+    separator: str = ""
+    frame: Any = None
+
+    def without_header(self, headings: list[str]) -> "Table":
+        """With its first row taken as data."""
+        rows = chain([(self.line, self.headings)], self.rows)
+        return Table(headings, 0, [self.headings, *self.sample], rows, self.unit, self.separator)
+
+    def columns(
+        self, most: int, places: Sequence[int] = (), keys: Sequence[int] = (), lone: bool = False
+    ) -> dict[int, Column]:
+        """These columns or all, of at most `most` rows. A row with both `keys` filled in is data,
+        and with `lone` so is a row of one cell."""
+        places = places or range(len(self.headings))
+        if self.frame is not None:
+            _require_rows(len(self.frame), most)
+            return {place: self._frame_column(place) for place in places}
+        body, numbers = self._body(keys, lone or len(self.headings) == 1), array("q")
+        codes = {place: array("i") for place in places}
+        known = {place: defaultdict[Any, int](count().__next__) for place in places}
+        while batch := list(islice(body, _BATCH)):
+            numbers.extend(map(itemgetter(0), batch))
+            _require_rows(len(numbers), most)
+            rows = [cells for _, cells in batch]
+            for place, values in known.items():
+                try:
+                    codes[place].extend(map(values.__getitem__, map(itemgetter(place), rows)))
+                except TypeError:
+                    cell = f"{self.unit} {numbers[len(codes[place])]}: {self.headings[place]}"
+                    raise InputError(f"{cell} is not a single value") from None
+        # Where commas also separate, three digits after one are never taken for decimals.
+        pattern = r"[-+]?(\d+,(\d\d?|\d{4,})" + (r")" if self.separator == "," else r"|0,\d+)")
+        decimal = filter(re.compile(pattern).fullmatch, map(str, chain(*known.values())))
+        mark = "." if any(decimal) else ","
+
+        def where(row: int) -> str:
+            return f"{self.unit} {numbers[row]}"
+
+        return {
+            k: Column(self.headings[k], *_texts(known[k], codes[k]), where, mark) for k in known
+        }
+
+    def _frame_column(self, place: int) -> Column:
+        import pandas as pd
+
+        cells, labels = self.frame.iloc[:, place].array, self.frame.index
+        # Strings that are Python objects are quickest to factorize without their wrapper.
+        plain = np.asarray(cells) if isinstance(cells, pd.arrays.NumpyExtensionArray) else cells
+        try:
+            codes, values = pd.factorize(plain)
+        except (TypeError, NotImplementedError):
+            raise InputError(f"a cell of {self.headings[place]} is not a single value") from None
+        missing = [np.nan] * bool((codes < 0).any())
+        codes = codes % (len(values) + 1) if missing else codes
+        if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":
+            levels: Any = np.append(values, missing) if missing else values
+        else:
+            levels, codes = _texts([*values, *missing], codes)
+        categorical = isinstance(cells, pd.Categorical)
+        return Column(
+            self.headings[place], levels, codes, lambda k: f"row {labels[k]}", ",", categorical
+        )
+
+    def _body(self, keys: Sequence[int], lone: bool) -> Rows:
+        """Without empty rows, comments, totals, repeated headers, and notes below the last row."""
+        width, (first, second) = len(self.headings), keys or (0, -1)
+        heading, note = self.headings[first], ""
+        for number, cells in self.rows:
+            if (
+                not (len(cells) == width and cells[first] and cells[second])
+                or cells[first] == heading
+            ):
+                texts = [as_text(cell) for cell in cells]
+                filled, cells = [text for text in texts if text], [*cells, *[""] * width][:width]
+                named = all(cells[key] for key in keys)
+                if (
+                    not filled
+                    or texts == self.headings
+                    or (not named and filled[0].lower() in TOTALS)
+                ):
+                    continue
+                if len(filled) == 1 and not lone and not (named and is_number(filled[0])):
+                    if not note and not filled[0].startswith("#"):
+                        note = f"{self.unit} {number} has only {filled[0][:60]!r}"
+                    continue
+                if any(texts[width:]):
+                    raise InputError(
+                        f"{self.unit} {number} has {len(texts)} cells but there are {width} "
+                        "columns; quote a cell that holds the separator, or use --separator"
+                    )
+            if note:
+                raise InputError(f"{note}, which is not a whole row")
+            yield number, cells
+        if note:
+            logging.getLogger("manyarms").warning("Left out as a footnote: %s.", note)
+
+
+def _texts(values: Collection[Any], codes: Any) -> tuple[list[str], Any]:
+    """Values that read alike share a code."""
+    known = defaultdict[str, int](count().__next__)
+    merged = [known[as_text(value)] for value in values]
+    return list(known), np.asarray(codes) if len(known) == len(merged) else np.take(merged, codes)
+
+
+def _require_rows(rows: int, most: int) -> None:
+    if rows > most:
+        raise InputError(f"there are too many rows; the limit is {most:,}")
+
+
+def _frame_table(frame: Any) -> Table:
+    """An index that is named or holds text counts as the first column."""
+    labels = frame.index
+    if (any(labels.names) or labels.dtype.kind not in "iuf") and labels.name not in frame.columns:
+        frame = frame.reset_index(allow_duplicates=True).set_axis(labels)
+    sample = [
+        list(map(as_text, row)) for row in frame.head(_ROWS_SAMPLED).astype(object).to_numpy()
+    ]
+    rows = ((k, row) for part in [frame] for k, row in enumerate(part.itertuples(index=False)))
+    return Table(list(map(as_text, frame.columns)), 0, sample, rows, "row", frame=frame)
+
+
+@contextmanager
+def open_table(
+    source: Any,
+    encoding: str = DEFAULT_ENCODING,
+    separator: str | None = None,
+    is_header: Callable[[Sequence[str], Sample], bool] = lambda row, below: False,
+    most_bytes: float = MAX_BYTES,
+    noun: str = "row",
+) -> Iterator[Table]:
+    """A file, a data frame, or a list of rows. Errors within name the file.
+
+    The header is the first row that `is_header` knows, or else the first that is no title.
+    """
+    with ExitStack() as stack:
+        rows, unit, mark, origin = None, noun, "", "list"
+        if isinstance(source, str | os.PathLike):
+            stack.enter_context(located(os.fspath(source)))
+            path, origin = Path(source), "file"
+            suffix = (
+                path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
+            ).suffix.lower()
+            with through_library(path):
+                require_size(path.stat().st_size, most_bytes)
+                if suffix == ".parquet":
+                    import pandas as pd
+
+                    source = pd.read_parquet(path.absolute(), engine="pyarrow")
+            if suffix in WORKBOOKS:
+                rows, unit = workbook_rows(path), "row"
+            elif suffix != ".parquet":
+                file = stack.enter_context(open_text(path, encoding))
+                rows, unit, mark = text_rows(file, suffix, separator)
+        if hasattr(source, "iloc") and hasattr(source, "columns"):
+            yield _frame_table(source)
+            return
+        rows = rows or document_rows(source)
+        texts = ((k, [c if type(c) is str else as_text(c) for c in cells]) for k, cells in rows)
+        top = list(islice((row for row in texts if "".join(row[1]).strip()), _ROWS_SAMPLED))
+        if not (sample := [list(map(as_text, cells)) for _, cells in top]):
+            raise InputError(f"there are no {noun}s: the {origin} is empty")
+        known = (
+            k for k, row in enumerate(sample) if not top[k][0] or is_header(row, sample[k + 1 :])
+        )
+        start = next(chain(known, [_likely_header(sample)]))
+        below = chain(top[start + 1 :], rows)
+        yield Table(sample[start], top[start][0], sample[start + 1 :], below, unit, mark)
