@@ -119,3 +119,26 @@ def test_corrections(study):
     assert rows == [(-91.5, "Ana"), (8, None), (0, None), (0, None)]
     with pytest.raises(ma.InputError, match="such as 90s"):
         study("expire", "--older-than", "a while")
+
+
+def test_an_ab_test_shows_its_lifts_rounded_for_people_and_exact_in_json(study, tmp_path):
+    study("new", "--variants", "A,B,[red]C", "--control", "A")
+    wins = {"A": 70, "B": 210, "[red]C": 1}
+    rows = [f"{arm},{int(view < wins[arm])}" for view in range(2100) for arm in wins]
+    (tmp_path / "log.csv").write_text("\n".join(["arm,value", *rows]))
+    study("observe", "log.csv")
+    text, facts = study("status"), study("status", "--top", 2, "--json")
+    assert text.startswith("Decided: 'B'") and "0.0667" in text and "0.06666" not in text
+    assert facts["verdict"]["actions"] == ["B", "A"] and "[red]C" in text
+    assert facts["table"][0]["lift"] == pytest.approx(1 / 15, rel=1e-12)
+
+
+def test_the_status_of_a_box_shows_its_curves_and_progress(study, tmp_path):
+    study("new", "--param", "x=0:1", "--param", "idle=0:1", "--minimize")
+    rows = [f"{k / 29},{k * 7 % 30 / 29},{(k / 29 - 0.4) ** 2 + k % 2 / 100}" for k in range(30)]
+    (tmp_path / "log.csv").write_text("\n".join(["x,idle,value", *rows]))
+    study("observe", "log.csv")
+    text, facts = study("status", "--plot", "s.png"), study("status", "--json")
+    assert "x 100%, idle 0%" in text and "best trial" in text and "best so far" in text
+    assert facts["verdict"]["action"]["x"] == pytest.approx(0.4, abs=0.05)
+    assert facts["progress"][-1]["best"] == facts["verdict"]["best_trial"]["value"]

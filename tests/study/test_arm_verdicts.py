@@ -160,7 +160,7 @@ def test_an_arm_that_mostly_fails_is_not_recommended():
     for _ in range(2):
         study.fail(study.ask(available=["B"]).id, "out of memory")
     verdict = study.recommend()
-    assert verdict.action == "A" and said(verdict, "2 trials of 5 failed")
+    assert verdict.action == "A" and said(verdict, "2 trials of 5 failed") and not verdict.decided
     assert study.status().set_index("name")["failures"].to_dict() == {"A": 0, "B": 2}
 
 
@@ -195,3 +195,9 @@ def test_status_and_the_verdict_come_from_one_fit(monkeypatch):
     assert len(fits) == 1
     study.amend(-1, 0.0)
     assert study.status()["estimate"].min() == pytest.approx(0.2)
+
+
+def test_a_run_of_equal_results_is_not_certainty():
+    arms = linear.Arms(np.array([[10.0], [50.0], [100.0]]))
+    study = ma.Study.create(None, arms, results=[(0, 10.0)] * 200 + [(2, 0.0)] * 10)
+    assert study.recommend().interval[0] < 9.85 and study.status()["high"].min() > 3

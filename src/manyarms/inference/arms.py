@@ -12,6 +12,8 @@ from manyarms.inference.regression import Sample
 from manyarms.inference.stretches import Timeline, cells, with_imports_joined
 from manyarms.inference.tally import renumbered, tally
 
+_LIKELY = 0.9
+
 
 class Comparison:
     """Of the arms that were `tried` since the last change; each array has an entry for each."""
@@ -25,13 +27,16 @@ class Comparison:
             if not (change := change_between_arms(self.cells, len(self.tried))):
                 break
             timeline, self.start = timeline.since(change), self.start + change
-        self.plain_means = tally(arms, timeline.values, len(self.tried)).means
         self.levels = levels(timeline._replace(arms=arms), len(self.tried))
         values = timeline.values - self.levels.shifts
         results = tally(arms, values, len(self.tried))
         self._arms, self._values = arms, values
         self.results = results._replace(means=support.clip(results.means))
         """As if every result had come now, and under the usual mix of offers."""
+        self.means = self.results.means
+        # Users check an estimate against the plain mean, so a mere doubt only widens its interval.
+        if self.levels.moved < _LIKELY and not np.ptp([timeline.offers, timeline.epochs], 1).any():
+            self.means = tally(arms, timeline.values, len(self.tried)).means
 
     def sample(self, points: Floats, unordered: Flags) -> Sample:
         """For a regression on the arms' features, of which `points` has a row for every arm."""
@@ -47,15 +52,16 @@ class Comparison:
         risk = (1 - confidence) / 2 / len(self.tried)
         own = margins(self.results, self._arms, self._values, self.support, risk)
         down, up = np.hypot(own, ndtri(risk) * np.sqrt(self.levels.variances))
-        means = self.results.means
-        return self.support.clip(means - down), self.support.clip(means + up)
+        lows = np.minimum(self.results.means - down, self.means)
+        highs = np.maximum(self.results.means + up, self.means)
+        return self.support.clip(lows), self.support.clip(highs)
 
     @functools.cached_property
     def order(self) -> Integers:
         """Best first."""
-        counts, means, _ = self.results
+        counts, means = self.results.counts, self.means
         # A few results far from the rest may owe that to luck, as far as any result has.
-        reach = np.abs(self._values - means[self._arms]).max()
+        reach = np.abs(self._values - self.results.means[self._arms]).max()
         luck = np.minimum(np.abs(means - counts @ means / counts.sum()), reach)
         variances = (self.results.variances()[0] + luck**2 / (counts + 1)) / counts
         return np.lexsort((-counts, -lower_quartiles(means, variances + self.levels.apart)))

@@ -195,11 +195,24 @@ class Regression:
         variances[shared] *= (1 - gains).clip(1e-12)
         return means, variances
 
+    def unseen(self, counts: Floats | int) -> Floats:
+        """The variance that allows for a result which so many did not show: the rule of three."""
+        found: Floats = np.square(2 * np.ptp(self.sample.values) / counts) * (not self.sample.exact)
+        return found
+
+    @functools.cached_property
+    def _is_lumpy(self) -> bool:
+        """Whether results often tie, so that a run of equal ones is no sign of little noise."""
+        values = self.sample.values
+        return bool((values == np.median(values)).sum() >= max(len(values) / 4, 3))
+
     def intervals(self, means: Floats, variances: Floats, risk: float) -> tuple[Floats, Floats]:
         """Each end is wrong but for this `risk`."""
         from scipy.special import betaincinv, stdtrit
 
         support, freedom = self.sample.support, len(self.sample.values) - 2
+        if self._is_lumpy and not support.is_binary:
+            variances = np.maximum(variances, self.unseen(len(self.sample.values)))
         is_bounded = freedom > 1 and (support.is_binary or np.ptp(self.sample.values) > 0)
         margin = -stdtrit(freedom, risk) * np.sqrt(variances) if is_bounded else np.inf
         lows, highs = means - margin, means + margin

@@ -8,7 +8,8 @@ from manyarms.inference.tally import Tally
 # A wild result lies so many times the range of all the others beyond them. Of samples from
 # Student's t with 2 degrees of freedom, about one in 500 has such a result.
 _WILD, _FEWEST, _MOST_WILD = 10.0, 10, 3
-_COINCIDENCE = 1e-3
+# Noise is taken to be at least the range of the results over this.
+_NOISES = 100.0
 
 
 def wild_results(values: Floats) -> Integers:
@@ -33,15 +34,17 @@ def repeats_agree(results: Tally) -> bool:
     return bool(results.squares.max() <= 1e-18 * np.abs(results.means).max() ** 2)
 
 
-def look_exact(results: Tally) -> bool:
-    """Whether the repeats agree more than chance would have it, given how values recur at large.
+def coincidence(results: Tally) -> float:
+    """About the chance that noisy results would repeat as well as these; 1 if they do not.
 
-    Results of nil among others are what a sale or no sale gives, so they prove nothing.
+    Results of few kinds prove nothing, nor do any among which is the nil of a lost sale.
     """
     counts, means, _ = results
-    if results.freedom < 2 or not repeats_agree(results) or not means.all():
-        return False
-    _, kinds, sizes = np.unique(means, return_inverse=True, return_counts=True)
-    # A point's first repeat may agree by chance; once that is seen, later ones add little.
-    chances = np.where(counts > 1, sizes[kinds] / len(means), 1.0) ** np.minimum(counts - 1, 3)
-    return bool(len(sizes) >= _FEWEST and chances.prod() < _COINCIDENCE)
+    kinds, places, sizes = np.unique(means, return_inverse=True, return_counts=True)
+    if len(kinds) < _FEWEST or not means.all() or not repeats_agree(results):
+        return 1.0
+    chances = sizes[places] / len(means)
+    if len(kinds) == len(means):
+        # Results with many figures agree by chance only as often as their finest step allows.
+        chances = np.minimum(chances, _NOISES * np.diff(kinds).min() / np.ptp(kinds))
+    return float((chances ** np.minimum(counts - 1, 3)).prod())

@@ -30,7 +30,7 @@ from manyarms.study.verdicts.record import TOO_FEW, Record, some_of
 if TYPE_CHECKING:
     import pandas as pd
 
-_LIKELY, _SURE = 0.9, 0.99
+_SURE = 0.99
 _FEW = 5
 
 
@@ -84,7 +84,7 @@ class ArmFit:
     @functools.cached_property
     def own_order(self) -> Integers:
         """The arms by their own results alone, best first."""
-        if self.record.is_exact:
+        if self.record.may_be_exact:
             return self._ranked(self.spread(self.record.trials.means, self.ever, -np.inf))
         return self._ranked(self.spread(-np.argsort(self.comparison.order), self.tried, -np.inf))
 
@@ -97,7 +97,7 @@ class ArmFit:
 
     @property
     def order(self) -> Integers:
-        if self.record.is_exact or not self.has_features:
+        if self.record.may_be_exact or not self.has_features:
             return self.own_order
         return self._ranked(merits(*self._regression[1:]))
 
@@ -108,16 +108,15 @@ class ArmFit:
             model, means, variances = self._regression
             drift = self.comparison.levels.variances
             variances = variances + self.spread(drift, self.tried, drift.max())
+            # An arm that has given one result again and again may yet give another.
+            counts, _, squares = trials
+            steady = np.where((counts >= _FEW) & (squares == 0), counts, np.inf)
+            variances = np.maximum(variances, model.unseen(self.spread(steady, self.ever, np.inf)))
             risk = (1 - confidence) / 2 / (self.size if together else 1)
             means, lows, highs = support.clip(means), *model.intervals(means, variances, risk)
         else:
             lows, highs = self.comparison.intervals(confidence)
-            means = self.comparison.results.means
-            if self.comparison.levels.moved < _LIKELY and not self.has_offers:
-                # Users check an estimate against the plain mean, so a doubt only widens it.
-                means = self.comparison.plain_means
-                lows, highs = np.minimum(lows, means), np.maximum(highs, means)
-            means = self.spread(means, self.tried, np.nan)
+            means = self.spread(self.comparison.means, self.tried, np.nan)
             lows = self.spread(lows, self.tried, support.low)
             highs = self.spread(highs, self.tried, support.high)
         if self.record.is_exact:
@@ -131,6 +130,9 @@ class ArmFit:
             return math.nan
         if self.record.evidence.exact and self.record.is_exact:
             return float((self.results[ranked] == 0).sum())
+        # A failure or two may be chance, so such an arm is still a rival.
+        doubtful = ~self.is_open & ~self.is_retired & (self.failures <= self.results + 2)
+        ranked = np.append(ranked, np.flatnonzero(doubtful))
         places = self.spread(np.arange(len(self.tried)), self.tried, -1)[ranked]
         if (places < 0).any() or len(self.record.wild):
             return math.nan

@@ -44,7 +44,6 @@ class Verdict:
     """The best `top`, best first. Left out, it is the one action."""
     notes: list[str] = dataclasses.field(default_factory=list)
     """Sentences on what limits this answer."""
-
     label: str = ""
     """The actions in words, rounded for people."""
     best_trial: dict[str, Any] | None = None

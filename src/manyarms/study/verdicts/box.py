@@ -40,7 +40,7 @@ class BoxFit(PointFit):
     @functools.cached_property
     def choice(self) -> tuple[Floats, int | None]:
         """The best point, and its place among those tried if it is one."""
-        if self.record.is_exact:
+        if self.record.may_be_exact:
             return self.points[self.best_trial], self.best_trial
         tried = self.candidates[:: 1 + len(self.candidates) // _SCREENED]
         tried = tried[np.argsort(-merits(*self.model.mode.predict(self.points[tried])))]

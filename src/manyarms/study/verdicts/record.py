@@ -8,7 +8,7 @@ import numpy as np
 from manyarms.core.arrays import Integers
 from manyarms.core.text import cell_text, counted
 from manyarms.inference.intervals import support_of
-from manyarms.inference.screening import look_exact, repeats_agree, wild_results
+from manyarms.inference.screening import coincidence, repeats_agree, wild_results
 from manyarms.inference.stretches import first_of_run
 from manyarms.inference.tally import tally
 from manyarms.study.verdicts.base import Evidence
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _NAMED, _STAGES = 3, 5
+_COINCIDENCE = 0.005
 TOO_FEW = "There are too few results to bound the mean."
 
 
@@ -38,7 +39,9 @@ class Record:
         self.trials = tally(self.places, self.values, places.max() + 1)
         """Of each distinct action, as told."""
         self.support = support_of(evidence.values, evidence.bounds, evidence.sign)
-        self.is_exact = self._exactness()
+        chance = self._chance_of_noise()
+        self.is_exact, self.may_be_exact = chance < _COINCIDENCE, chance < 1
+        """With either the best trial is the answer, but only with the first is its value sure."""
         is_bounded = np.isfinite(self.support.high)
         self.wild = np.empty(0, np.int64) if is_bounded else wild_results(self.values)
         if len(self.wild):
@@ -49,16 +52,16 @@ class Record:
                 "failed more often than it worked is recommended."
             )
 
-    def _exactness(self) -> bool:
+    def _chance_of_noise(self) -> float:
         if self.evidence.exact:
             if not (agree := repeats_agree(self.trials)):
                 self.notes.append(
                     "The results were said to be exact, but repeats differ, so they count as noisy."
                 )
-            return agree
-        if found := not self.support.is_binary and look_exact(self.trials):
+            return float(not agree)
+        if (chance := coincidence(self.trials)) < _COINCIDENCE:
             self.notes.append("Every repeat gave the same result, so the results count as exact.")
-        return found
+        return chance
 
     def _winsorise(self) -> None:
         rest = np.delete(self.values, self.wild)
