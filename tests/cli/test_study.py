@@ -48,7 +48,7 @@ def test_a_study_of_duels(study, tmp_path):
         *"de",
     }
     assert "[red]c" in study("status") and (tmp_path / "status.svg").exists()
-    assert study("export").splitlines()[0] == "ticket,first,second,value,time,id"
+    assert study("export").splitlines()[0] == "ticket,first,second,value,time,id,study"
 
 
 def test_a_study_of_parameters(study):
@@ -59,7 +59,7 @@ def test_a_study_of_parameters(study):
     study("tell", 1, -2.5)
     study("export", "past.csv")
     study("observe", "past.csv")
-    assert [row["value"] for row in study("export", "--json")] == [-2.5, -2.5]
+    assert [row["value"] for row in study("export", "--json")] == [-2.5]
     assert study("status", "--json")["verdict"]["interval"] == [None, None]
 
 

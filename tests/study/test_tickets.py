@@ -224,11 +224,11 @@ def test_choices_keep_their_types_through_an_export(tmp_path):
     box = continuous.Box({"depth": continuous.Categorical([None, 16, 32])})
     study = ma.Study.create(None, box, results=[({"depth": each}, 1) for each in (None, 16)])
     study.export(tmp_path / "past.csv")
-    study.observe_many(tmp_path / "past.csv")
-    assert study.history()["depth"].tolist() == [None, 16] * 2
+    other = ma.Study.create(None, box, results=tmp_path / "past.csv")
+    assert other.history()["depth"].tolist() == [None, 16]
 
 
 def test_a_comma_that_may_group_thousands_is_refused(tmp_path):
     (tmp_path / "past.csv").write_text('arm,value\nx,"0,125"\ny,"1,200"\n')
-    with pytest.raises(ma.InputError, match=r"line 3: '1,200' could be 1200 or 1\.200"):
+    with pytest.raises(ma.InputError, match=r"line 3: value is '1,200'.*decimals or thousands"):
         ma.Study.create(None, ARMS, results=tmp_path / "past.csv")

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import sys
@@ -48,13 +49,16 @@ def _options(
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # A progress bar replaces sys.stderr while it shows, so look it up each time.
-        print(record.getMessage(), file=sys.stderr)
+        print(printable(record.getMessage()), file=sys.stderr)
 
 
 def main() -> None:
     # Imports make many lasting objects; collecting among them costs a third of a short command.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output may have an encoding that lacks a name's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"warning: {printable(message)}\n"
     notices = logging.getLogger("manyarms")
     notices.addHandler(_Notices())

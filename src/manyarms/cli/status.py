@@ -20,8 +20,9 @@ from manyarms.cli.study_terms import (
     Database,
     Tolerance,
     Top,
-    action_text,
     opened,
+    ticket_facts,
+    ticket_text,
     verdict_so_far,
 )
 from manyarms.core.text import cell_text, rounded
@@ -112,7 +113,7 @@ def status(
         facts = {
             "results": results,
             "verdict": verdict and _verdict_facts(verdict),
-            "pending": [{"id": ticket.id, "action": ticket.action} for ticket in pending],
+            "pending": list(map(ticket_facts, pending)),
             "table": records(table),
         }
         facts |= {} if progress is None else {"progress": records(progress)}
@@ -134,4 +135,4 @@ def status(
         print_notes(board)
     print_line(f"Open tickets: {len(pending):,}")
     for ticket in pending[:_ROWS_PRINTED]:
-        print_line(f"{ticket.id} {action_text(ticket.action)}")
+        print_line(ticket_text(ticket))

@@ -7,7 +7,6 @@ import typer
 
 from manyarms.cli.corrections import (
     SIGNED,
-    TicketId,
     Tie,
     Value,
     Winner,
@@ -30,12 +29,13 @@ from manyarms.cli.status import status
 from manyarms.cli.study_new import new
 from manyarms.cli.study_terms import (
     Database,
-    action_text,
     listed,
     opened,
     parsed_json,
+    ticket_facts,
+    ticket_text,
 )
-from manyarms.cli.table_options import Encoding
+from manyarms.cli.table_options import Columns, Encoding, Separator, grouped
 from manyarms.core.errors import InputError
 from manyarms.core.text import counted
 from manyarms.io.files import DEFAULT_ENCODING
@@ -57,6 +57,19 @@ def _tags(pairs: list[str]) -> dict[str, Any]:
     return tags
 
 
+def _names(words: list[str], space: Any, retiring: bool = False) -> list[str]:
+    """Each argument is one name, but for a list such as a,b,c, which has no spaces."""
+    known, names = getattr(space, "names", None) or (), []
+    for word in map(str.strip, words):
+        several = retiring or (space.family == "dueling" and len(word.split()) == 1)
+        names += (
+            listed(word)
+            if word not in known and (several or word[:1] == '"' == word[-1:])
+            else [word]
+        )
+    return names
+
+
 @app.command()
 def ask(
     database: Database,
@@ -66,33 +79,52 @@ def ask(
     ] = None,
     context: Annotated[str | None, typer.Option(help="The context, as JSON.")] = None,
     distinct: Annotated[bool, typer.Option("--distinct", help="Repeat no action.")] = False,
+    sheet: Annotated[
+        Path | None, typer.Option(help="Also write the tickets here, to be filled in.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Print the next thing to try, after its ticket's id."""
     with opened(database) as study:
         shown = context and parsed_json(context, "--context")
-        tickets = study.ask_many(count, shown, available, distinct=distinct)
+        if sheet:
+            tickets = study.ask_sheet(sheet, count, shown, available, distinct=distinct)
+        else:
+            tickets = study.ask_many(count, shown, available, distinct=distinct)
     if as_json:
-        print_json(
-            [{"id": t.id, "action": t.action, "probability": t.probability} for t in tickets]
-        )
+        print_json([ticket_facts(t) | {"probability": t.probability} for t in tickets])
     for ticket in [] if as_json else tickets:
-        print_line(f"{ticket.id} {action_text(ticket.action)}")
+        print_line(ticket_text(ticket))
 
 
 @app.command(context_settings=SIGNED)
 def tell(
     database: Database,
-    ticket: TicketId,
+    ticket: Annotated[int | None, typer.Argument(metavar="ID", help="The ticket.")] = None,
     value: Value = None,
     winner: Winner = None,
     tie: Tie = False,
     tag: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="Note this beside the result.")
     ] = None,
+    sheet: Annotated[Path | None, typer.Option(help="Tell every row that is filled in.")] = None,
+    column: Columns = None,
+    encoding: Encoding = DEFAULT_ENCODING,
+    separator: Separator = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Give a ticket's result."""
+    """Give a ticket's result, or a sheet of them."""
+    if sheet and ticket is None and not (winner or tie or tag):
+        with opened(database) as study:
+            taken = study.tell_sheet(sheet, encoding, columns=grouped(column), separator=separator)
+            waiting = len(study.pending())
+        text = (
+            f"Recorded {counted(taken.told + taken.observed, 'result')}. Open tickets: {waiting:,}"
+        )
+        print_done(as_json, text, **taken._asdict(), pending=waiting)
+        return
+    if ticket is None or sheet or column:
+        raise InputError("give either a ticket's ID and its result, or --sheet FILE")
     with opened_for(database, value, winner, tie) as (study, result):
         study.tell(ticket, **result, tags=_tags(tag or []))
     print_done(as_json, f"Recorded ticket {ticket}.", told=ticket)
@@ -102,12 +134,14 @@ def tell(
 def observe(
     database: Database,
     results: Annotated[Path, typer.Argument(help="A table with the columns of an export.")],
+    column: Columns = None,
     encoding: Encoding = DEFAULT_ENCODING,
+    separator: Separator = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Give a file of results that nobody asked for."""
     with opened(database) as study:
-        count = study.observe_many(results, encoding)
+        count = study.observe_many(results, encoding, columns=grouped(column), separator=separator)
     print_done(as_json, f"Recorded {counted(count, 'result')}.", observed=count)
 
 
@@ -119,8 +153,8 @@ def add(
     as_json: JsonFlag = False,
 ) -> None:
     """Add items or an arm, or bring back retired ones."""
-    names = listed(",".join(names))
     with opened(database) as study:
+        names = _names(names, study.space)
         if len(names) > 1 and study.space.family != "dueling":
             raise InputError("add one arm at a time")
         study.add(names if len(names) > 1 else names[0], features and features.split(","))
@@ -134,8 +168,8 @@ def retire(
     as_json: JsonFlag = False,
 ) -> None:
     """Stop asking for items or arms. Their results still count."""
-    names = listed(",".join(names))
     with opened(database) as study:
+        names = _names(names, study.space, retiring=True)
         study.retire(names)
     print_done(as_json, f"Retired {', '.join(names)}.", retired=names)
 
@@ -146,17 +180,18 @@ def export(
     file: Annotated[Path | None, typer.Argument(help="[default: standard output]")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write every result as CSV."""
+    """Write every result as a table."""
     from manyarms.io.writing import csv_text
+    from manyarms.study.tables import exported
 
     with opened(database) as study:
         if file:
             study.export(file)
             print_done(as_json, f"Wrote {file}", out=str(file))
         elif as_json:
-            print_json(records(study.history()))
+            print_json(records(exported(study.history())))
         else:
-            for line in csv_text(study.history()).splitlines():
+            for line in csv_text(exported(study.history())).splitlines():
                 print_line(line)
 
 

@@ -11,7 +11,15 @@ import typer
 
 from manyarms.cli.output import JsonFlag, print_json, print_line
 from manyarms.cli.study_terms import Database, listed
-from manyarms.cli.table_options import Columns, Encoding, Separator, Split, Where, vote_options
+from manyarms.cli.table_options import (
+    Columns,
+    Encoding,
+    Separator,
+    Split,
+    Where,
+    grouped,
+    vote_options,
+)
 from manyarms.core.errors import InputError, located
 from manyarms.core.text import counted
 from manyarms.io.files import DEFAULT_ENCODING
@@ -125,10 +133,10 @@ def new(
         raise InputError(
             "give --results later, with `study observe`: the study has others to start from"
         )
-    if votes is None and (split or where or column or (outcome and not arms)):
-        raise InputError(
-            "--column, --split and --where go with --votes, and --outcome with it or --arms"
-        )
+    if votes is None and (split or where or (outcome and not arms)):
+        raise InputError("--split and --where go with --votes, and --outcome with it or --arms")
+    if column and not (votes or results):
+        raise InputError("--column goes with --votes or --results")
     if arms is None and (feature or ignore or categorical or names):
         raise InputError("--feature, --ignore, --categorical and --names go with --arms")
     if arms is not None and len(outcome or ()) > 1:
@@ -153,7 +161,6 @@ def new(
         space = linear.Arms.read(
             arms, names, feature, ignore or (), categorical or (), encoding, separator, measured
         )
-        past = past or space.results
     else:
         space = _box(param or [])
     with Study.create(
@@ -168,12 +175,14 @@ def new(
         bounds=_range(bounds) if bounds else None,
         results=past,
         encoding=encoding,
+        columns=grouped(column) if results else None,
+        separator=separator,
     ) as study:
         if as_json:
             print_json(study.settings)
             return
         print_line(f"Created a study of {space}, by {type(study.policy).__name__}.")
-        if past is not None:
+        if past is not None or outcome:
             noun = "result" if votes is None else "vote"
             print_line(f"It starts from {counted(study.result_count, noun)}.")
         if features := getattr(space, "feature_names", None):

@@ -9,6 +9,7 @@ import typer
 from manyarms.core.errors import InputError
 
 if TYPE_CHECKING:
+    from manyarms.study.events import Ticket
     from manyarms.study.study import Study
     from manyarms.study.verdicts.base import Verdict
 
@@ -45,6 +46,16 @@ def action_text(action: Any) -> str:
     if isinstance(action, dict):
         return " ".join(f"{name}={value}" for name, value in action.items())
     return " vs ".join(map(str, action)) if isinstance(action, tuple) else str(action)
+
+
+def ticket_text(ticket: "Ticket") -> str:
+    conditions = f"  {action_text(ticket.conditions)}" if ticket.conditions else ""
+    return f"{ticket.id} {action_text(ticket.action)}{conditions}"
+
+
+def ticket_facts(ticket: "Ticket") -> dict[str, Any]:
+    conditions = {"conditions": ticket.conditions} if ticket.conditions else {}
+    return {"id": ticket.id, "action": ticket.action, **conditions}
 
 
 def opened(database: str) -> "Study":

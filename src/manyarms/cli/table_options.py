@@ -21,7 +21,7 @@ Columns = Annotated[
         help="Name a column. For votes the roles are first, second, winner, loser, pair, score, "
         "first_score, second_score, first_won, second_won, first_wins, second_wins, ties, count "
         "and valid; repeat one for a name in several columns, or several verdicts a row. For "
-        "results they are the headings of an export, and count and state.",
+        "results they are the headings of an export, and count, trials, state and tag.",
     ),
 ]
 Outcomes = Annotated[

@@ -37,7 +37,7 @@ def parse_number(cell: str) -> float | None:
     """The cell's value, NaN if it is blank, or None if it is text. A lone comma is decimal."""
     if cell.casefold() in _BLANKS:
         return math.nan
-    cell = cell.replace("\N{MINUS SIGN}", "-")
+    cell = cell.replace("\N{MINUS SIGN}", "-").replace("\N{FULLWIDTH FULL STOP}", ".")
     if (grouped := _GROUPED.fullmatch(cell)) and not _UNCLEAR.fullmatch(cell):
         cell = cell.replace(grouped[1], "")
     try:
@@ -49,6 +49,14 @@ def parse_number(cell: str) -> float | None:
 
 def is_number(cell: str) -> bool:
     return (value := parse_number(cell)) is not None and not math.isnan(value)
+
+
+def plain_value(cell: str) -> str | float:
+    """The number that the cell spells, or else the cell: 007, 5% and long codes stay as written."""
+    number = parse_number(cell)
+    if number is None or not math.isfinite(number) or re.search(r"%|^0\d|^\d{16}", cell):
+        return cell
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -15,8 +15,14 @@ from manyarms.core.errors import InputError
 
 DEFAULT_ENCODING = "utf-8-sig"
 COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PACKAGES = {".parquet": "pyarrow", ".xls": "xlrd", ".ods": "odfpy"}
 _ENCODING_HINT = "or name its encoding, such as cp1252 or utf-16, with encoding= or --encoding"
+
+
+def format_of(path: Path) -> str:
+    """The extension, beneath any for compression."""
+    return (path.with_suffix("") if path.suffix.lower() in COMPRESSED else path).suffix.lower()
 
 
 def require_size(size: int, limit: float) -> None:
@@ -26,7 +32,7 @@ def require_size(size: int, limit: float) -> None:
 
 @contextmanager
 def through_library(
-    path: Path, faults: tuple[type[Exception], ...] = (Exception,)
+    path: Path, faults: tuple[type[Exception], ...] = (Exception,), verb: str = "read the file"
 ) -> Iterator[None]:
     """Each library has errors of its own for a damaged file, and may not be installed."""
     try:
@@ -37,8 +43,8 @@ def through_library(
     except (InputError, MemoryError):
         raise
     except faults as error:
-        why = getattr(error, "strerror", None) or f"it is not a whole {path.suffix} file ({error})"
-        raise InputError(f"cannot read the file: {why}") from None
+        why = getattr(error, "strerror", None) or f"it is not valid as {path.suffix} ({error})"
+        raise InputError(f"cannot {verb}: {why}") from None
 
 
 @contextmanager

@@ -18,13 +18,19 @@ import numpy as np
 
 from manyarms.core.errors import InputError, located, unknown
 from manyarms.io.cells import Column, as_text, is_number
-from manyarms.io.files import COMPRESSED, DEFAULT_ENCODING, open_text, require_size, through_library
+from manyarms.io.files import (
+    DEFAULT_ENCODING,
+    WORKBOOKS,
+    format_of,
+    open_text,
+    require_size,
+    through_library,
+)
 from manyarms.io.records import Rows, document_rows
 from manyarms.io.rows import MAX_BYTES, text_rows, workbook_rows
 
 Sample = Sequence[Sequence[str]]
 TOTALS = ("total", "totals", "grand total", "sum")
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _ROWS_SAMPLED, _BATCH = 100, 500
 
 
@@ -38,7 +44,7 @@ def squeezed(text: str) -> str:
     return "".join(words(text))
 
 
-def find_column(headings: Sequence[str], name: object) -> int:
+def match_column(headings: Sequence[str], name: object) -> int | None:
     """The place of the heading that is spelled most nearly so."""
     for spelled in (str, str.casefold, squeezed):
         wanted = spelled(as_text(name))
@@ -47,7 +53,13 @@ def find_column(headings: Sequence[str], name: object) -> int:
             raise InputError(f"{len(found)} columns are headed {name!r}")
         if found:
             return found[0]
-    raise unknown("column", name, headings)
+    return None
+
+
+def find_column(headings: Sequence[str], name: object) -> int:
+    if (place := match_column(headings, name)) is None:
+        raise unknown("column", name, headings)
+    return place
 
 
 def named_columns(
@@ -233,9 +245,7 @@ def open_table(
         if isinstance(source, str | os.PathLike):
             stack.enter_context(located(os.fspath(source)))
             path, origin = Path(source), "file"
-            suffix = (
-                path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
-            ).suffix.lower()
+            suffix = format_of(path)
             with through_library(path):
                 require_size(path.stat().st_size, most_bytes)
                 if suffix == ".parquet":

@@ -1,5 +1,6 @@
 """Writing a set of output files without harming what is already there."""
 
+import csv
 import json
 import os
 import re
@@ -13,6 +14,7 @@ import numpy as np
 
 from manyarms.core.errors import InputError
 from manyarms.core.text import spreadsheet_safe
+from manyarms.io.files import WORKBOOKS, format_of, through_library
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,23 +82,51 @@ def csv_text(table: "pd.DataFrame") -> str:
     return _made_safe(table).to_csv(index=False, lineterminator="\n")
 
 
-def write_csv(table: "pd.DataFrame", path: Path) -> None:
-    _made_safe(table).to_csv(path, index=False, lineterminator="\n", errors="backslashreplace")
+def write_csv(table: "pd.DataFrame", path: Path, separator: str = ",", bom: bool = False) -> None:
+    # A heading with another separator in it would make the true one uncertain.
+    quote_all = any(set(str(name)) & set(";|\t") for name in table.columns)
+    _made_safe(table).to_csv(
+        path,
+        sep=separator,
+        index=False,
+        lineterminator="\n",
+        encoding="utf-8-sig" if bom else "utf-8",
+        errors="backslashreplace",
+        quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL,
+    )
 
 
-def replace_csv(table: "pd.DataFrame", path: str | os.PathLike[str]) -> None:
-    """Write the file whole, in place of nothing but a table with the same header."""
-    path, header = Path(path), csv_text(table.head(0)).strip().encode()
-    try:
-        if path.exists():
-            with path.open("rb") as existing:
-                if (
-                    path.stat().st_size
-                    and existing.readline(len(header) + 3).rstrip(b"\r\n") != header
-                ):
-                    raise InputError(f"{path} exists and is not an earlier export; choose another")
-        with tempfile.TemporaryDirectory(prefix=".manyarms-", dir=path.parent) as draft:
-            write_csv(table, Path(draft, "table"))
-            Path(draft, "table").replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+def replace_table(table: "pd.DataFrame", path: str | os.PathLike[str], bom: bool = False) -> None:
+    """Write the file whole, in the format that its name ends in. Excel needs a `bom` for UTF-8."""
+    path = Path(path)
+    kind = format_of(path)
+    if kind in WORKBOOKS[1:]:
+        raise InputError(f"cannot write {path}: a workbook's name must end in .xlsx")
+    times = table.select_dtypes("datetimetz")
+    if kind in (".xlsx", ".json", ".jsonl", ".ndjson"):
+        table = table.assign(**{str(name): times[name].astype(str) for name in times})
+    with (
+        through_library(path, verb=f"write {path}"),
+        tempfile.TemporaryDirectory(prefix=".manyarms-", dir=path.parent) as folder,
+    ):
+        draft = Path(folder, path.name).absolute()
+        if kind == ".xlsx":
+            _made_safe(table).to_excel(draft, index=False, engine="openpyxl")
+        elif kind == ".parquet":
+            # A column of Parquet has one type.
+            table.astype(
+                dict.fromkeys(table.columns[table.dtypes == "object"], "string")
+            ).to_parquet(draft)
+        elif kind in (".json", ".jsonl", ".ndjson"):
+            if path.suffix.lower() != kind:
+                raise InputError(f"cannot write {path}: only CSV and TSV are compressed")
+            # pandas' own JSON rounds numbers.
+            rows = table.astype(object).where(table.notna(), None).to_dict("records")
+            draft.write_text(
+                json.dumps(rows) if kind == ".json" else "\n".join(map(json.dumps, rows))
+            )
+        else:
+            write_csv(
+                table, draft, "\t" if kind == ".tsv" else ",", bom and not csv_text(table).isascii()
+            )
+        draft.replace(path)

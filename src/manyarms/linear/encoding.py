@@ -13,7 +13,7 @@ from pydantic import BeforeValidator
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError
-from manyarms.io.cells import Column, is_number, parse_number
+from manyarms.io.cells import Column, is_number, parse_number, plain_value
 from manyarms.io.table import TOTALS, Table, find_column, words
 from manyarms.linear.limits import MAX_ARMS, require_size
 
@@ -143,14 +143,7 @@ def _question(column: Column) -> None:
 
 def _shown(column: Column) -> list[Any]:
     """The cells in the user's words, with plain numbers as numbers."""
-
-    def shown(cell: str) -> Any:
-        number = parse_number(cell)
-        if number is None or not math.isfinite(number) or re.search(r"%|^0\d|^\d{16}", cell):
-            return cell
-        return int(number) if number.is_integer() and abs(number) < 2**53 else number
-
-    values = list(map(shown, column.values))
+    values = list(map(plain_value, column.values))
     return [column.heading, *(values[code] for code in column.codes.tolist())]
 
 

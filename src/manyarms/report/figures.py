@@ -20,6 +20,7 @@ from matplotlib.mathtext import MathTextParser
 
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.text import printable
+from manyarms.report.fonts import add_fallback_fonts
 
 # Okabe and Ito's palette for colour-blind readers, without its faint yellow.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
@@ -38,6 +39,10 @@ class NotebookFigure(Figure):
 
     def _repr_png_(self) -> bytes:
         return png_bytes(self)
+
+    def draw(self, renderer: Any) -> None:
+        add_fallback_fonts(self)
+        super().draw(renderer)
 
 
 def _dpi(figure: Figure) -> float:

@@ -51,6 +51,11 @@ class Ticket(NamedTuple):
     probability: float | None = None
     """The chance with which the action was chosen, if the policy knows it."""
     tags: Tags | None = None
+    conditions: dict[str, Any] | None = None
+    """The arm's own cells, if the arms came from a table."""
+
+    def __hash__(self) -> int:
+        return hash(self.id)
 
 
 class Row(NamedTuple):

@@ -1,6 +1,8 @@
 """`Study`: the next thing to try, an honest answer, and nothing lost."""
 
 import copy
+import functools
+import logging
 import os
 import time
 import warnings
@@ -27,18 +29,26 @@ from manyarms.core.settings import (
     checked,
     describe,
 )
+from manyarms.core.text import counted
 from manyarms.dueling.contents import Display
 from manyarms.dueling.spaces import Items
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.study.codecs import Codec
 from manyarms.study.events import Row, Tags, Ticket
+from manyarms.study.imports import Known, is_table, listed_rows, table_rows
 from manyarms.study.inputs import INPUT, has_inputs
 from manyarms.study.journal import Journal
 from manyarms.study.plan import Plan, new_plan
 from manyarms.study.replica import Replica
 from manyarms.study.storage.location import Location, store_at
 from manyarms.study.storage.store import MemoryStore, Store
-from manyarms.study.tables import history_frame, past_results
+from manyarms.study.tables import (
+    exported,
+    history_frame,
+    require_room_for_export,
+    require_room_for_sheet,
+    sheet_frame,
+)
 from manyarms.study.tags import MAX_TEXT
 from manyarms.study.transaction import Taken, Transaction
 from manyarms.study.verdicts import assessor_of
@@ -87,6 +97,8 @@ class Study:
         encoding: str = DEFAULT_ENCODING,
         exact: bool = False,
         control: str | int | None = None,
+        columns: Mapping[str, Any] | None = None,
+        separator: str | None = None,
     ) -> "Study":
         """A new study. It never replaces a file or another study.
 
@@ -95,14 +107,16 @@ class Study:
             policy: By default the family's recommended one.
             horizon: The number of results planned, for a policy that must know it.
             bounds: The range of the feedback, for a policy that must know it.
-            results: Past results to start from, as for `observe_many`.
+            results: Past results to start from, as for `observe_many` with `encoding`, `columns`
+                and `separator`. By default those of arms that were read with an `outcome`.
             exact: The same action always gives the same result.
             control: The arm against which `status` shows each arm's lift.
         """
         plan = new_plan(space, policy, goal, seed, horizon, bounds, exact, control)
         draft = cls(plan, MemoryStore())
+        results = getattr(space, "results", None) if results is None else results
         if results is not None:
-            draft.observe_many(results, encoding)
+            draft.observe_many(results, encoding, columns=columns, separator=separator)
         if location is None:
             return draft
         draft.backup(location)
@@ -161,6 +175,21 @@ class Study:
         with self._journal.lock:
             return len(self._journal.current().results())
 
+    @functools.cached_property
+    def _conditions(self) -> dict[str, Any]:
+        """Each arm's row of the table that it came from."""
+        space = self._journal.plan.space
+        if getattr(space, "conditions", None) is None:
+            return {}
+        return {str(space.name(arm)): row for arm, row in enumerate(space.conditions[1:])}
+
+    def _handed_out(self, ticket: Ticket) -> Ticket:
+        ticket = _own_copy(ticket)
+        if self._conditions and (row := self._conditions.get(str(ticket.action))) is not None:
+            headings = self._journal.plan.space.conditions[0]
+            return ticket._replace(conditions=dict(zip(headings, row, strict=True)))
+        return ticket
+
     def _write(self, method: Callable[..., Outcome], *arguments: Any, mark: Any = None) -> Outcome:
         journal = self._journal
         return journal.write(
@@ -189,7 +218,7 @@ class Study:
         if type(count) is not int or not 1 <= count <= MAX_OPEN_TICKETS:
             raise InputError(f"count = {count!r}: it must be from 1 to {MAX_OPEN_TICKETS:,}")
         arguments = count, context, _reusable(available), distinct, _checked_key(key)
-        return [_own_copy(ticket) for ticket in self._write(Transaction.ask, *arguments)]
+        return [self._handed_out(ticket) for ticket in self._write(Transaction.ask, *arguments)]
 
     def tell(
         self,
@@ -265,14 +294,88 @@ class Study:
         arguments = action, value, winner, context, tags, _checked_key(key)
         return self._write(Transaction.observe, *arguments, mark=arguments)
 
-    def observe_many(self, results: Any, encoding: str = DEFAULT_ENCODING) -> int:
-        """Give past results, all or none, and return their number.
+    def observe_many(
+        self,
+        results: Any,
+        encoding: str = DEFAULT_ENCODING,
+        *,
+        columns: Mapping[str, Any] | None = None,
+        separator: str | None = None,
+    ) -> int:
+        """Give past results, all or none, and return the number that were new.
 
-        `results` is a list of (action, value), or a data frame or text file with the columns of
-        `history()`.
+        `results` is a list of (action, value), or a file or data frame with the columns of
+        `history()`; `columns` names others, as in `{"value": "click"}`. Further columns become
+        tags. A row of this study's own answers its ticket, or is skipped if it is already held.
         """
-        taken = self._take([Row(*each) for each in past_results(self._codec, results, encoding)])
+        taken = self._import(results, encoding, columns, separator, is_sheet=False)
         return taken.told + taken.observed
+
+    def ask_sheet(
+        self,
+        path: str | os.PathLike[str],
+        count: int = 1,
+        context: Any = None,
+        available: Iterable[Any] | None = None,
+        *,
+        distinct: bool = False,
+    ) -> list[Ticket]:
+        """`ask_many`, and write the tickets as a table with an empty column for their values.
+
+        It replaces nothing but a sheet of this study whose tickets are all closed.
+        """
+        from manyarms.io.writing import replace_table
+
+        require_room_for_sheet(path, self._codec, self.id, [each.id for each in self.pending()])
+        tickets = self.ask_many(count, context, available, distinct=distinct)
+        try:
+            replace_table(sheet_frame(self._codec, tickets, self.id), path, bom=True)
+        except InputError:
+            for ticket in tickets:
+                self.cancel(ticket.id)
+            raise
+        return tickets
+
+    def tell_sheet(
+        self,
+        sheet: Any,
+        encoding: str = DEFAULT_ENCODING,
+        *,
+        columns: Mapping[str, Any] | None = None,
+        separator: str | None = None,
+    ) -> Taken:
+        """Tell the rows of a sheet that are filled in, all or none. It may come back many times."""
+        return self._import(sheet, encoding, columns, separator, is_sheet=True)
+
+    def _import(
+        self,
+        source: Any,
+        encoding: str,
+        columns: Mapping[str, Any] | None,
+        separator: str | None,
+        is_sheet: bool,
+    ) -> Taken:
+        if not is_table(source):
+            if columns or is_sheet:
+                raise InputError(f"expected a file or a data frame, not {type(source).__name__}")
+            return self._take(listed_rows(self._codec, source))
+
+        def values() -> dict[int, float]:
+            with self._journal.lock:
+                results = self._journal.current().results()
+                return dict(zip(results.ids.tolist(), results.values.tolist(), strict=True))
+
+        known = Known(self.id, {ticket.id: ticket for ticket in self.pending()}, values)
+        options = columns or {}, encoding, separator, is_sheet
+        rows, notes = table_rows(self._codec, known, source, *options)
+        taken = self._take(rows)
+        if taken.skipped:
+            notes.append(f"Skipped {counted(taken.skipped, 'row')} that the study already holds.")
+        if is_sheet and taken.observed:
+            notes.append(f"Observed {counted(taken.observed, 'row')} with no ticket of this study.")
+        for note in notes:
+            logging.getLogger("manyarms").warning(note)
+        return taken
 
     def _take(self, rows: Sequence[Row]) -> Taken:
         return self._write(Transaction.take, rows, mark=rows)
@@ -291,7 +394,7 @@ class Study:
     def pending(self) -> list[Ticket]:
         """The open tickets, oldest first."""
         with self._journal.lock:
-            return list(map(_own_copy, self._journal.current().pending.values()))
+            return list(map(self._handed_out, self._journal.current().pending.values()))
 
     def display(self, ticket: int | Ticket) -> Display:
         """What to show a voter for a duel of items: any input, and the two contents.
@@ -314,7 +417,7 @@ class Study:
         """A row for each standing result: its ticket, action, value, time, id and tags."""
         with self._journal.lock:
             replica = self._journal.current()
-            return history_frame(replica.codec, replica.results())
+            return history_frame(replica.codec, replica.results(), self.id)
 
     def _evidence(self) -> tuple[Replica, Assessor, Evidence]:
         """The caller holds the lock. The assessor is kept too, since it keeps its fit."""
@@ -329,10 +432,12 @@ class Study:
         return top if top == 1 else min(top, len(self.space) - len(evidence.retired))
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Write `history()` as CSV. It replaces nothing but an earlier export."""
-        from manyarms.io.writing import replace_csv
+        """Write `history()` with the study's id. It replaces nothing but an earlier export."""
+        from manyarms.io.writing import replace_table
 
-        replace_csv(self.history(), path)
+        table = exported(self.history())
+        require_room_for_export(path, self._codec, table)
+        replace_table(table, path)
 
     @checked
     def recommend(

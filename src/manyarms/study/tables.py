@@ -1,93 +1,125 @@
-"""A study's results as a table, out and in."""
+"""A study's results and open tickets as tables, on their way out."""
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence, Sized
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from manyarms.core.errors import InputError, located
-from manyarms.io.table import Table, find_column, open_table
+from manyarms.core.errors import InputError
+from manyarms.io.cells import as_text
+from manyarms.io.table import open_table
 from manyarms.study.codecs import Codec
-from manyarms.study.codecs.base import cell_number
+from manyarms.study.events import Ticket
 from manyarms.study.results import Results
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_PAST_RESULTS = 2_000_000
-_VALUE_NAMES = ("value", "reward", "loss", "feedback", "result", "score")
 
-
-def _own_name(name: str, codec: Codec) -> str:
+def own_name(name: str, codec: Codec) -> str:
     """One of the table's own columns, renamed if an axis has taken its name."""
     while name in [column.casefold() for column in codec.columns]:
         name += "_"
     return name
 
 
-def history_frame(codec: Codec, results: Results) -> "pd.DataFrame":
+def sheet_heading(condition: str, codec: Codec) -> str:
+    """A condition keeps its own heading, unless the sheet needs that."""
+    taken = condition.casefold() in ("ticket", "value", "study", *codec.columns)
+    return f"{condition} (condition)" if taken else condition
+
+
+def _action_frame(codec: Codec, names: Collection[object]) -> "pd.DataFrame":
     import pandas as pd
 
-    results.read_ahead()
-    names, ids = results.names, pd.Series(results.ids, dtype="Int64")
-    frame = pd.DataFrame([codec.cells(each) for each in names], columns=codec.columns)
+    cells = [codec.cells(each) for each in names]
+    frame = pd.DataFrame(cells, columns=codec.columns)
     for column, dtype in codec.column_types.items():
-        frame[column] = pd.Series([each[column] for each in names], dtype=dtype)
-    frame.insert(0, _own_name("ticket", codec), ids.where(ids > 0))
-    if (contexts := results.contexts) is not None:
-        frame[_own_name("context", codec)] = list(map(json.dumps, contexts))
-    frame[_own_name("value", codec)] = results.values.copy()
-    times = pd.to_datetime(results.times, unit="s", utc=True)
-    frame[_own_name("time", codec)] = times.floor("ms")
-    frame[_own_name("id", codec)] = results.ids
-    if not np.isnan(probabilities := results.probabilities).all():
-        frame[_own_name("probability", codec)] = probabilities
-    if any(tags := results.tags):
-        frame = pd.concat([frame, pd.DataFrame([each or {} for each in tags])], axis=1)
+        place = codec.columns.index(column)
+        frame[column] = pd.Series([each[place] for each in cells], dtype=dtype)
     return frame
 
 
-def _places(codec: Codec, headings: Sequence[str]) -> list[int]:
-    """Of the action's columns, the value and any context."""
-    names, own = [name.casefold() for name in headings], (_own_name(n, codec) for n in _VALUE_NAMES)
-    wanted = [*codec.columns, next((name for name in own if name in names), "value")]
-    wanted += [_own_name("context", codec)] if codec.has_context else []
-    return [find_column(headings, name) for name in wanted]
+def history_frame(codec: Codec, results: Results, study: str) -> "pd.DataFrame":
+    import pandas as pd
+
+    results.read_ahead()
+    frame, ids = _action_frame(codec, results.names), pd.Series(results.ids, dtype="Int64")
+    frame.insert(0, own_name("ticket", codec), ids.where(ids > 0))
+    if (contexts := results.contexts) is not None:
+        frame[own_name("context", codec)] = list(map(json.dumps, contexts))
+    frame[own_name("value", codec)] = results.values.copy()
+    times = pd.to_datetime(results.times, unit="s", utc=True)
+    frame[own_name("time", codec)] = times.floor("ms")
+    frame[own_name("id", codec)] = results.ids
+    if not np.isnan(probabilities := results.probabilities).all():
+        frame[own_name("probability", codec)] = probabilities
+    if any(tags := results.tags):
+        frame = pd.concat([frame, pd.DataFrame([each or {} for each in tags])], axis=1)
+    frame.attrs["study"] = study
+    return frame
 
 
-def _table_results(codec: Codec, table: Table) -> Iterator[Any]:
-    places = _places(codec, table.headings)
-    columns = table.columns(MAX_PAST_RESULTS, places)
-    for row, (*picked,) in enumerate(zip(*(columns[k].cells for k in places), strict=True)):
-        with located(columns[places[0]].place(row)):
-            try:
-                context = json.loads(picked.pop()) if codec.has_context else None
-            except (ValueError, TypeError):
-                raise InputError("the context is not valid JSON") from None
-            value = picked.pop()
-            action = codec.from_cells(picked)
-            yield codec.result(action, cell_number(value), None, context)
+def exported(history: "pd.DataFrame") -> "pd.DataFrame":
+    """With the study's id in every row, by which it knows the rows again."""
+    heading = "study"
+    while heading in [column.casefold() for column in history.columns]:
+        heading += "_"
+    return history.assign(**{heading: history.attrs["study"]})
 
 
-def past_results(codec: Codec, results: Any, encoding: str) -> list[tuple[Any, float, Any]]:
-    """Checked (action, value, context) from a file, a data frame or a list."""
-    if isinstance(results, str | os.PathLike) or hasattr(results, "itertuples"):
-        with open_table(results, encoding) as table:
-            return list(_table_results(codec, table))
-    if not isinstance(results, Iterable):
-        raise InputError("results must be a list of (action, value), a data frame or a path")
-    if not isinstance(results, Sized):
-        results = list(islice(results, MAX_PAST_RESULTS + 1))
-    if len(results) > MAX_PAST_RESULTS:
-        raise InputError(f"the limit is {MAX_PAST_RESULTS:,} results at a time")
-    checked = []
-    for index, result in enumerate(results):
-        with located(f"results[{index}]"):
-            if not isinstance(result, tuple | list) or len(result) not in (2, 3):
-                raise InputError(f"expected (action, value), not {result!r}")
-            action, value, context = (*result, None)[:3]
-            checked.append(codec.result(action, value, None, context))
-    return checked
+def sheet_frame(codec: Codec, tickets: Sequence[Ticket], study: str) -> "pd.DataFrame":
+    import pandas as pd
+
+    conditions = [
+        {sheet_heading(name, codec): cell for name, cell in (each.conditions or {}).items()}
+        | (each.tags or {})
+        for each in tickets
+    ]
+    actions = _action_frame(codec, [each.action for each in tickets])
+    frame = pd.concat([actions, pd.DataFrame(conditions, dtype=object)], axis=1)
+    frame.insert(0, own_name("ticket", codec), [each.id for each in tickets])
+    if codec.has_context:
+        frame[own_name("context", codec)] = [json.dumps(each.context) for each in tickets]
+    return frame.assign(**{own_name("value", codec): None, own_name("study", codec): study})
+
+
+def _existing(path: str | os.PathLike[str], rows: bool) -> dict[str, list[str]] | None:
+    """The columns of what a write would replace: none if that is no table, None if nothing."""
+    if not Path(path).is_file() or not Path(path).stat().st_size:
+        return None
+    try:
+        with open_table(path, most_bytes=np.inf) as table:
+            if not rows:
+                return {heading: [] for heading in table.headings}
+            return {each.heading: each.cells for each in table.columns(10**6).values()}
+    except InputError:
+        return {}
+
+
+def require_room_for_export(
+    path: str | os.PathLike[str], codec: Codec, new: "pd.DataFrame"
+) -> None:
+    if (old := _existing(path, rows=False)) is not None:
+        least = [*codec.columns, *(own_name(name, codec) for name in ("ticket", "value", "time"))]
+        if not set(map(as_text, least)) <= old.keys() <= set(map(as_text, new.columns)):
+            raise InputError(f"{path} exists and is not an earlier export; choose another")
+
+
+def require_room_for_sheet(
+    path: str | os.PathLike[str], codec: Codec, study: str, pending: Collection[int]
+) -> None:
+    """A sheet may hold the only copy of a result, until each of its tickets is closed."""
+    if (old := _existing(path, rows=True)) is None:
+        return
+    studies, tickets = (old.get(own_name(name, codec), [""]) for name in ("study", "ticket"))
+    if set(studies) != {study} or not all(tickets) or {"id", "time"} <= old.keys():
+        raise InputError(f"{path} exists and is not just a sheet of this study; choose another")
+    if still_open := [each for each in pending if str(each) in tickets]:
+        raise InputError(
+            f"{path} has ticket {still_open[0]}, which is still open; tell the sheet first, or "
+            "choose another name"
+        )

@@ -11,7 +11,7 @@ from manyarms.study.codecs import Codec
 from manyarms.study.events import Tags
 
 MAX_TAGS, MAX_TEXT = 100, 100_000
-_OWN_COLUMNS = "ticket", "context", "value", "time", "id", "probability", "study"
+OWN_COLUMNS = "ticket", "context", "value", "time", "id", "probability", "study"
 
 
 def checked_tags(tags: Any, codec: Codec) -> Tags | None:
@@ -22,7 +22,7 @@ def checked_tags(tags: Any, codec: Codec) -> Tags | None:
         raise InputError(f"tags must be a dict, such as {{'voter': 'v1'}}, not {tags!r}")
     if len(tags) > MAX_TAGS:
         raise InputError(f"there are {len(tags):,} tags; the limit is {MAX_TAGS}")
-    taken, plain = {*_OWN_COLUMNS, *map(str.casefold, codec.columns)}, {}
+    taken, plain = {*OWN_COLUMNS, *map(str.casefold, codec.columns)}, {}
     for name, value in tags.items():
         if not isinstance(name, str) or not name.strip() or len(name) > MAX_TEXT:
             raise InputError(f"a tag's name must be a word, not {name!r:.50}")

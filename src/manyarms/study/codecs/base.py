@@ -2,7 +2,6 @@
 
 import functools
 import numbers
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from importlib import import_module
@@ -14,12 +13,10 @@ from numpy.typing import NDArray
 from manyarms.core.arrays import MAX_MAGNITUDE
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.settings import Goal, describe
-from manyarms.io.cells import parse_number
+from manyarms.io.cells import as_text, parse_number
 
 if TYPE_CHECKING:
     pass
-
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 def as_value(value: Any) -> float:
@@ -33,15 +30,14 @@ def as_value(value: Any) -> float:
     return float(value)
 
 
-def cell_number(cell: Any) -> Any:
+def cell_number(cell: str) -> Any:
     """A table's cell as a number, if it spells one."""
-    if not isinstance(cell, str):
-        return cell
-    if _GROUPED.fullmatch(cell):
-        plain, decimal = cell.replace(",", ""), cell.replace(",", ".")
-        raise InputError(f"{cell!r} could be {plain} or {decimal}; write it as one of those")
     number = parse_number(cell)
     return cell if number is None else number
+
+
+class OutOfRange(InputError):
+    """A sound result, from beyond the ranges that this study searches."""
 
 
 class Codec(ABC):
@@ -85,7 +81,20 @@ class Codec(ABC):
         return [name]
 
     def from_cells(self, cells: list[Any]) -> Any:
-        return cells[0]
+        return self.from_cell(cells[0])
+
+    @property
+    def named(self) -> bool:
+        """Whether actions are made of the names of members."""
+        return hasattr(self.space, "__len__")
+
+    def from_cell(self, cell: str) -> str:
+        """A member's name, which reading a table may have trimmed."""
+        return cell if cell in self._members else self._by_cell.get(cell, cell)
+
+    @functools.cached_property
+    def _by_cell(self) -> dict[str, str]:
+        return {as_text(name): name for name in self._members}
 
     def context(self, value: Any) -> Any:
         """A user's context, checked, as policies know it."""
@@ -129,10 +138,8 @@ class Codec(ABC):
     def member(self, name: Any) -> int:
         if not hasattr(self.space, "__len__"):
             raise InputError(f"{type(self.space).__name__} has no arms or items to name")
-        # A spreadsheet-safe export puts an apostrophe before some names.
-        for spelling in (str(name), str(name).removeprefix("'")):
-            if spelling in self._members:
-                return self._members[spelling]
+        if (member := self._members.get(str(name))) is not None:
+            return member
         raise unknown("name", name, self._members)
 
     def member_names(self, names: Any) -> list[str]:

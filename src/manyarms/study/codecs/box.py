@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from manyarms.continuous import ContextualZooming
 from manyarms.core.arrays import Floats
+from manyarms.io.cells import as_text
 from manyarms.spaces.axes import Categorical
 from manyarms.spaces.box import Box
-from manyarms.study.codecs.base import Codec, cell_number
+from manyarms.study.codecs.base import Codec, OutOfRange, cell_number
 
 if TYPE_CHECKING:
     pass
@@ -47,12 +48,22 @@ class Parameters(Codec):
     def from_cells(self, cells: list[Any]) -> Any:
         parameters = {}
         for (name, axis), cell in zip(self.space.axes.items(), cells, strict=True):
-            if not isinstance(axis, Categorical):
-                cell = cell_number(cell)
-            elif isinstance(cell, str) and cell not in map(str, axis.choices):
-                cell = cell.removeprefix("'") or None
-            parameters[name] = cell
+            if isinstance(axis, Categorical):
+                parameters[name] = _choice(axis, cell)
+                continue
+            parameters[name] = number = cell_number(cell)
+            if isinstance(number, float) and (number < axis.low or number > axis.high):
+                raise OutOfRange(f"{name} = {cell} is not from {axis.low} to {axis.high}")
         return parameters
+
+
+def _choice(axis: Categorical, cell: str) -> Any:
+    """Tools and spreadsheets write 0 as 0.0, True as TRUE, and None as nothing."""
+    for spelled in (str, str.casefold, cell_number):
+        for choice in axis.choices:
+            if any(spelled(cell) == spelled(text) for text in (as_text(choice), str(choice))):
+                return choice
+    return cell
 
 
 def _is_discrete(axis: Any) -> bool:

@@ -61,7 +61,7 @@ class ItemDuels(Codec):
         return tuple(name)
 
     def from_cells(self, cells: list[Any]) -> Any:
-        return cells
+        return list(map(self.from_cell, cells))
 
     def feedback(self, name: Any, value: Any, winner: Any) -> float:
         return duel_score(name, value, winner)

@@ -1,0 +1,285 @@
+"""Results on their way in: from a list, an export, a filled-in sheet or another tool's log."""
+
+import functools
+import json
+import math
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from manyarms.core.arrays import Integers
+from manyarms.core.errors import Conflict, InputError, located
+from manyarms.core.text import counted
+from manyarms.io.cells import as_text, parse_number, plain_value
+from manyarms.io.table import Sample, Table, open_table, squeezed
+from manyarms.study.codecs import Codec
+from manyarms.study.codecs.base import OutOfRange
+from manyarms.study.events import Row, Tags, Ticket
+from manyarms.study.layout import FINISHED, ResultLayout
+from manyarms.study.tables import sheet_heading
+from manyarms.study.tags import OWN_COLUMNS, checked_tags
+
+MAX_PAST_RESULTS = 2_000_000
+_PLACES_LISTED = 5
+
+
+class Known(NamedTuple):
+    """What a study knows of its own rows."""
+
+    id: str
+    pending: Mapping[int, Ticket]
+    values: Callable[[], Mapping[int, float]]
+
+
+def is_table(results: Any) -> bool:
+    return isinstance(results, str | os.PathLike) or hasattr(results, "itertuples")
+
+
+def listed_rows(codec: Codec, results: Any) -> list[Row]:
+    if not isinstance(results, Iterable):
+        raise InputError("results must be a list of (action, value), a data frame or a path")
+    if not isinstance(results, Sized):
+        results = list(islice(results, MAX_PAST_RESULTS + 1))
+    if len(results) > MAX_PAST_RESULTS:
+        raise InputError(f"the limit is {MAX_PAST_RESULTS:,} results at a time")
+    rows = []
+    for index, result in enumerate(results):
+        with located(f"results[{index}]"):
+            if not isinstance(result, tuple | list) or len(result) not in (2, 3):
+                raise InputError(f"expected (action, value), not {result!r}")
+            action, value, context = (*result, None)[:3]
+            rows.append(Row(*codec.result(action, value, None, context)))
+    return rows
+
+
+def table_rows(
+    codec: Codec,
+    known: Known,
+    source: Any,
+    columns: Mapping[str, Any],
+    encoding: str,
+    separator: str | None,
+    is_sheet: bool,
+) -> tuple[list[Row], list[str]]:
+    """The checked rows, and notes on those that were left out."""
+
+    def is_header(row: Sequence[str], below: Sample) -> bool:
+        try:
+            return bool(ResultLayout(codec, row, below, columns))
+        except InputError:
+            return False
+
+    with open_table(source, encoding, separator, is_header) as table:
+        layout = ResultLayout(codec, table.headings, table.sample, columns)
+        # A sheet that has lost its column of ids can only be this study's.
+        origin = known.id if is_sheet else getattr(source, "attrs", {}).get("study")
+        reader = _Reader(codec, known, layout, table, origin)
+        return reader.rows(), reader.notes()
+
+
+class _Reader:
+    def __init__(
+        self, codec: Codec, known: Known, layout: ResultLayout, table: Table, origin: str | None
+    ) -> None:
+        self.codec, self.known, self.layout, self.origin = codec, known, layout, origin
+        self.columns = table.columns(MAX_PAST_RESULTS, keys=(layout.action[0], layout.at["value"]))
+        self.of = {role: self.columns[place] for role, place in layout.at.items()}
+        self.action = [self.columns[place] for place in layout.action]
+        self.left_out: dict[str, list[int]] = defaultdict(list)
+        self.checked: dict[tuple[Any, ...], Any] = {}
+        self.tags = {self._tag_name(k): self.columns[k] for k in layout.tags}
+        self.tags = {name: column for name, column in self.tags.items() if any(column.values)}
+        if len(self.tags) < sum(any(self.columns[k].values) for k in layout.tags):
+            raise InputError("two columns have the same heading")
+
+    def _tag_name(self, place: int) -> str:
+        name = self.columns[place].heading or f"column {place + 1}"
+        while name.casefold() in (*OWN_COLUMNS, *map(str.casefold, self.codec.columns)):
+            name += "_"
+        return name
+
+    def _cell(self, role: str, row: int) -> str:
+        return self.of[role].cells[row] if role in self.of else ""
+
+    def rows(self) -> list[Row]:
+        value, found, kept = self.of["value"], [], []
+        numbers, chances = value.numbers().tolist(), self.of.get("probability")
+        for column in self.action:
+            if not self.codec.named and column.heading not in self.codec.column_types:
+                column.numbers()  # refuses a mark that could be for thousands
+        chance = chances.each(parse_number).tolist() if chances else [math.nan] * len(numbers)
+        for row, number in enumerate(numbers):
+            try:
+                if (result := self._row(row, number)) is not None:
+                    found.append(
+                        result._replace(probability=chance[row]) if 0 < chance[row] <= 1 else result
+                    )
+                    kept.append(row)
+            except OutOfRange:
+                self.left_out["outside the study's ranges"].append(row)
+            except InputError:
+                with located(value.place(row)):
+                    raise
+        return self._repeated(found, np.array(kept, np.int64))
+
+    def _row(self, row: int, number: float) -> Row | None:
+        text, ticket = self._cell("value", row), self._cell("id", row) or self._cell("ticket", row)
+        study = self._cell("study", row).casefold() if "study" in self.of else self.origin
+        is_own = bool(ticket) and study == self.known.id
+        if "state" in self.of and squeezed(self._cell("state", row)) not in FINISHED:
+            self.left_out[f"with the state {self._cell('state', row)!r}"].append(row)
+            return None
+        if not text or (is_own and math.isnan(number) and parse_number(text) is not None):
+            self.left_out["with no value"].append(row)
+            return None
+        tags: Tags = {name: _tag(c.cells[row]) for name, c in self.tags.items() if c.cells[row]}
+        if is_own:
+            return self._own_row(row, ticket, number, tags)
+        action, context = self._action(row)
+        value = self._feedback(action, text, number)
+        return Row(action, value, context, checked_tags(tags or None, self.codec))
+
+    def _feedback(self, action: Any, text: str, number: float) -> float:
+        """In a duel the cell may name the winner."""
+        if math.isnan(number) and self.codec.space.family == "dueling" and self.codec.named:
+            winners = [name for name in action if as_text(name).casefold() == text.casefold()]
+            if winners or text.casefold() in ("tie", "draw"):
+                return 0.5 if len(winners) != 1 else float(winners[0] == action[0])
+        return self.codec.feedback(action, text if math.isnan(number) else number, None)
+
+    def _action(self, row: int) -> tuple[Any, Any]:
+        key = *(column.cells[row] for column in self.action), self._cell("context", row)
+        if key not in self.checked:
+            try:
+                context = json.loads(key[-1]) if self.codec.has_context else None
+            except (ValueError, RecursionError):
+                raise InputError("the context is not valid JSON") from None
+            cells = list(key[:-1])
+            name = (
+                self._arm_with(cells) if self.layout.by_conditions else self.codec.from_cells(cells)
+            )
+            self.checked[key] = self.codec.result(name, 0.0, None, context)[::2]
+        action, context = self.checked[key]
+        return action, context
+
+    @functools.cached_property
+    def _arms(self) -> dict[tuple[Any, ...], list[int]]:
+        arms = defaultdict(list)
+        for arm, cells in enumerate(self.codec.space.conditions[1:, self.layout.by_conditions]):
+            arms[tuple(plain_value(as_text(cell)) for cell in cells)].append(arm)
+        return arms
+
+    def _arm_with(self, cells: list[str]) -> Any:
+        if len(arms := self._arms.get(tuple(map(plain_value, cells)), [])) != 1:
+            raise InputError(
+                f"{len(arms)} arms have the conditions {', '.join(cells)}; give the arm's name in "
+                "a column headed arm"
+            )
+        return self.codec.name(arms[0])
+
+    @functools.cached_property
+    def _held(self) -> Mapping[int, float]:
+        return self.known.values()
+
+    def _own_row(self, row: int, ticket: str, number: float, tags: Tags) -> Row:
+        if not isinstance(key := plain_value(ticket), int):
+            raise InputError(f"{ticket!r} is not the number of a ticket")
+        text, asked = self._cell("value", row), self.known.pending.get(key)
+        if asked is None:
+            if math.isnan(number):
+                number = self._feedback(self._action(row)[0], text, number)
+            # A spreadsheet saves a number as it shows it.
+            elif key in self._held and _shows(text, self._held[key], least_digits=3):
+                number = self._held[key]
+            number = self.codec.feedback(None, number, None)
+            return Row(None, number, ticket=key, study=self.known.id)
+        shown = list(zip(self.action, self.codec.cells(asked.action), strict=False))
+        for name, cell in (asked.conditions or {}).items():
+            for tag, column in self.tags.items():
+                if column.heading == sheet_heading(name, self.codec):
+                    tags.pop(tag, None)
+                    shown.append((column, cell))
+        for column, cell in shown[len(self.action) * bool(self.layout.by_conditions) :]:
+            if not _shows(column.cells[row], cell):
+                raise Conflict(
+                    f"ticket {key} asked for {column.heading} {cell!r}, not {column.cells[row]!r}. "
+                    "Put the cell back or, if that is what was tried, clear the row's ticket and "
+                    "cancel it"
+                )
+        tags = {name: cell for name, cell in tags.items() if name not in (asked.tags or {})}
+        value = self._feedback(asked.action, text, number)
+        return Row(None, value, None, checked_tags(tags, self.codec), None, key, self.known.id)
+
+    def _repeated(self, rows: list[Row], kept: Integers) -> list[Row]:
+        """A row may stand for several results. A mean alone would hide how much they vary."""
+        role = next((role for role in ("count", "trials", "total") if role in self.of), None)
+        if role is None:
+            return rows
+        column = self.of[role].take(kept)
+        counts, values = column.finite(), np.array([row.value for row in rows])
+        if role == "total":
+            name = column.heading
+            column.refuse(
+                (counts != 1) & (not np.isin(values, (0, 1)).all()),
+                f"but a mean does not show how its results vary. Say --column trials={name} if "
+                f"the value is the share of that many that succeeded, --column count={name} if "
+                f"it was seen that many times, or --column tag={name} to take each row as one "
+                "result (in Python, columns=)",
+            )
+        column.refuse((counts < 0) | (counts % 1 != 0), "not a whole number of results")
+        if counts.sum() > MAX_PAST_RESULTS:
+            raise InputError(
+                f"{column.heading} adds up to over {MAX_PAST_RESULTS:,}, which is the limit"
+            )
+        if role == "trials":
+            self.of["value"].take(kept).refuse(
+                (values < 0) | (values > 1), "not a share from 0 to 1"
+            )
+            successes = np.rint(values * counts)
+            rows = [row._replace(value=value) for value in (1.0, 0.0) for row in rows]
+            counts = np.concatenate([successes, counts - successes])
+        order = np.repeat(np.arange(len(rows)), counts.astype(np.int64))
+        if counts.max(initial=0) > 1:
+            # Totals have no order, and all the successes coming first would look like a drift.
+            np.random.default_rng(0).shuffle(order)
+        return [rows[index] for index in order.tolist()]
+
+    def notes(self) -> list[str]:
+        place = self.of["value"].place
+        return [
+            f"Left out {counted(len(rows), 'row')} {why}: "
+            + ", ".join(map(place, rows[:_PLACES_LISTED]))
+            + (" and others." if len(rows) > _PLACES_LISTED else ".")
+            for why, rows in self.left_out.items()
+        ]
+
+
+@functools.lru_cache(4096)
+def _tag(cell: str) -> str | float:
+    """A number only where nothing is lost by it: 007 and 1.10 may be names."""
+    value = plain_value(cell)
+    return value if str(value) == cell else float(value) if cell == f"{value}.0" else cell
+
+
+def _shows(cell: str, value: Any, least_digits: int = 0) -> bool:
+    """Whether a spreadsheet could have saved `value` as this cell, perhaps rounded."""
+    text = as_text(value)
+    if cell.casefold() == text.casefold() or (value is None and cell == "None"):
+        return True
+    shown, true = parse_number(cell), parse_number(text)
+    if shown is None or true is None:
+        return False
+    digits = re.fullmatch(r"[^\d]*([\d\s']*)[.,]?(\d*)(?:e([-+]?\d{1,2}))?\s*(%?)", cell, re.I)
+    if (
+        isinstance(value, str)
+        or not digits
+        or len((digits[1] + digits[2]).lstrip("0")) < least_digits
+    ):
+        return math.isclose(shown, true, rel_tol=1e-9)
+    last_place = 10.0 ** (int(digits[3] or 0) - len(digits[2]) - 2 * len(digits[4]))
+    return abs(shown - true) <= last_place * 0.500001 + 1e-9 * abs(true)
