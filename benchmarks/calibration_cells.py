@@ -134,8 +134,8 @@ CELLS = [
         "2 equal variants, clicks", 1000, 25, lambda r: variants([0.03] * 2, CLICKS), thompson(0.2)
     ),
     Cell("4 variants, lognormal", 300, 10, lambda rng: variants(rng.uniform(1, 2, 4), LOGNORMAL)),
-    Cell("20 linear arms", 100, 5, lambda rng: linear_arms(rng, 0.0)),
-    Cell("20 slightly curved arms", 3000, 100, lambda rng: linear_arms(rng, 0.3), thompson(1)),
+    Cell("20 linear arms", 100, 5, lambda rng: linear_arms(rng, 0.0), thompson(1)),
+    Cell("20 slightly curved arms", 3000, 100, lambda rng: linear_arms(rng, 0.3)),
     Cell("19 prices, buy or not", 300, 10, price_list),
     Cell(
         "30 arms with useless features, Student's t",

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from support import ROOT
 
@@ -201,3 +202,25 @@ def test_a_run_of_equal_results_is_not_certainty():
     arms = linear.Arms(np.array([[10.0], [50.0], [100.0]]))
     study = ma.Study.create(None, arms, results=[(0, 10.0)] * 200 + [(2, 0.0)] * 10)
     assert study.recommend().interval[0] < 9.85 and study.status()["high"].min() > 3
+
+
+def test_arms_are_shown_by_their_conditions():
+    frame = pd.DataFrame({"heat": [20, 40, 20, 40], "low": ["Pd", "Pd", "Ni", "Ni"]})
+    results = noisy(np.random.default_rng(0), {"0": 0.0, "1": 0.0, "2": 0.0, "3": 5.0}, 5)
+    study = ma.Study.create(None, linear.Arms.from_frame(frame), results=results)
+    assert "3 (heat=40 low=Ni)" in str(study.recommend())
+    assert study.status().loc[0, ["name", "heat", "low (condition)"]].tolist() == [3, 40, "Ni"]
+
+
+def test_the_intervals_hold_together_when_means_are_slightly_off_the_linear_model():
+    held = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        features = rng.uniform(-1, 1, (15, 3))
+        means = features @ [1.0, 0.5, -0.5] + rng.normal(0, 0.1, 15)
+        arms = rng.choice(15, 3000, p=np.exp(3 * means) / np.exp(3 * means).sum())
+        results = list(zip(arms.tolist(), rng.normal(means[arms]), strict=True))
+        study = ma.Study.create(None, linear.Arms(features), linear.LinTS(), results=results)
+        table = study.status().sort_values("name")
+        held += ((table["low"] < means) & (means < table["high"])).all()
+    assert held >= 18

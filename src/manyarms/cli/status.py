@@ -25,14 +25,14 @@ from manyarms.cli.study_terms import (
     ticket_text,
     verdict_so_far,
 )
-from manyarms.core.text import cell_text, rounded
+from manyarms.core.text import cell_text, rounded, shortened
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from manyarms.study.verdicts.base import Verdict
 
-_ROWS_PRINTED = 30
+_ROWS_PRINTED, _WORDS_PRINTED = 30, 10
 _AXES_PRINTED, _POINTS_PRINTED = 4, 7
 _NUMBERS = ["results", "estimate", "low", "high", "lift", "lift_low", "lift_high", "failures"]
 
@@ -47,16 +47,19 @@ def _verdict_facts(verdict: "Verdict") -> dict[str, Any]:
 def _print_rows(table: "pd.DataFrame") -> None:
     """Words first and numbers after, with the figures that the narrowest interval deserves."""
     words = [str(c) for c in table if c not in _NUMBERS and (c != "retired" or table[c].any())]
+    words = words[:_WORDS_PRINTED]
     numbers = [c for c in _NUMBERS if c in table]
     widths = table["high"] - table["low"]
     width = widths[widths > 0].min() if widths.any() else 0.0
 
     def text(column: str, cell: Any) -> str:
+        if column == "name":
+            return str(cell)
         if column == "retired":
             return "yes" if cell else ""
         if column in numbers and isinstance(cell, float):
             return rounded(cell, width)
-        return cell_text(cell) if column in numbers or cell is None else str(cell)
+        return cell_text(cell) if column in numbers or cell is None else shortened(cell)
 
     shown = table[words + numbers].astype(object)
     rows = (
@@ -100,11 +103,13 @@ def status(
     as_json: JsonFlag = False,
 ) -> None:
     """Show the best so far, the evidence and the open tickets."""
+    from manyarms.spaces.box import Box
+
     with opened(database) as study:
         verdict = verdict_so_far(study, confidence, tolerance, top)
         table, pending, results = study.status(), study.pending(), study.result_count
         board = study_leaderboard(study)
-        progress = study.progress() if verdict and verdict.best_trial else None
+        progress = study.progress() if isinstance(study.space, Box) else None
         if plot:
             from manyarms.report.figures import save_figure
 
@@ -127,7 +132,7 @@ def status(
             print_line(f"The best trial is {label}, with {cell_text(value)}.")
         _print_curves(table)
         _print_progress(progress)
-    elif len(table) and "axis" not in table.columns[5:6]:
+    elif len(table) and progress is None:
         _print_rows(table.head(_ROWS_PRINTED))
         if len(table) > _ROWS_PRINTED:
             print_line(f"{len(table) - _ROWS_PRINTED:,} more rows are in --json.")

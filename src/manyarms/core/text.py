@@ -42,3 +42,8 @@ def rounded(value: float, width: float) -> str:
     if not (1e-9 < width < 1e12 and abs(value) < 1e12):
         return cell_text(value)
     return f"{value:z,.{max(1 - math.floor(math.log10(width / 3)), 0)}f}"
+
+
+def shortened(value: object, longest: int = 30) -> str:
+    text = printable(value)
+    return text if len(text) <= longest else text[: longest - 3] + "..."

@@ -24,7 +24,10 @@ def merits(means: Floats, variances: Floats) -> Floats:
 
 
 def local_optima(model: Regression, starts: Floats, levels: Floats) -> Floats:
-    """From the best few of `starts`, by a seeded random search in shrinking steps."""
+    """From the best few of `starts`, by a seeded random search in shrinking steps.
+
+    It keeps to where the results pin the mean down, since a model's far guesses can be wild.
+    """
     rng, axes = np.random.default_rng(0), len(levels)
     scores = merits(*model.mode.predict(starts))
     best = starts[np.argsort(-scores)[:_STARTS]]
@@ -37,8 +40,9 @@ def local_optima(model: Regression, starts: Floats, levels: Floats) -> Floats:
         moves *= rng.random(shape) < max(0.3, 1.5 / axes)
         moves[:, 0] = 0.0
         near = on_levels(best[:, None] + moves, levels)
-        scores = merits(*model.mode.predict(near.reshape(-1, axes))).reshape(shape[:2])
-        best = near[np.arange(len(best)), scores.argmax(axis=1)]
+        means, variances = model.mode.predict(near.reshape(-1, axes))
+        scores = np.where(model.known_as_if_tried(variances), merits(means, variances), -np.inf)
+        best = near[np.arange(len(best)), scores.reshape(shape[:2]).argmax(axis=1)]
     return best
 
 

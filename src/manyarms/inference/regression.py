@@ -141,7 +141,8 @@ class Regression:
         return noise
 
     @functools.cached_property
-    def _ensemble(self) -> tuple[list[GaussianProcess], Floats]:
+    def _laplace(self) -> Floats:
+        """Rows which, summed with standard normal weights, move the hyperparameters to a draw."""
         data, prior, mode = self.mode.data, self._prior, self.mode.hyperparameters
         directions = np.eye(len(mode))
         if len(mode) > LENGTHS + _AXES_DRAWN:
@@ -153,9 +154,14 @@ class Regression:
         sizes, axes = np.linalg.eigh((curvature + curvature.T) / 2)
         precision = (axes * sizes.clip(0, 1e6)) @ axes.T
         precision += directions @ prior.precision @ directions.T
-        normal = np.random.default_rng(0).standard_normal((_DRAWS // 2, len(directions)))
-        normal = np.vstack([np.zeros(len(directions)), normal, -normal])
-        draws = mode + np.linalg.solve(np.linalg.cholesky(precision).T, normal.T).T @ directions
+        return np.linalg.solve(np.linalg.cholesky(precision), directions).astype(float)
+
+    @functools.cached_property
+    def _ensemble(self) -> tuple[list[GaussianProcess], Floats]:
+        data, prior, root = self.mode.data, self._prior, self._laplace
+        normal = np.random.default_rng(0).standard_normal((_DRAWS // 2, len(root)))
+        normal = np.vstack([np.zeros(len(root)), normal, -normal])
+        draws = self.mode.hyperparameters + normal @ root
         processes = [self.mode, *(GaussianProcess(data, draw) for draw in draws[1:])]
         densities = [
             each.log_marginal_likelihood + prior.log_density(each.hyperparameters)
@@ -180,12 +186,16 @@ class Regression:
         mean = weights @ means
         return mean, weights @ (variances + (means - mean) ** 2)
 
+    def rows(self, arms: int, tried: Integers) -> Integers:
+        """For each arm, the site that is its alone, or -1. `tried` are the sample's points."""
+        rows, sites = np.full(arms, -1), self.sites.places
+        rows[tried] = np.where(self.sites.is_single[sites], sites, -1)
+        return rows
+
     def predict_arms(self, arms: Floats, tried: Integers) -> tuple[Floats, Floats]:
-        """As `predict`, for all arms, of which `tried` are the sample's points."""
-        sites, rows = self.sites.places, np.full(len(arms), -1)
-        is_alone = self.sites.is_single[sites]
-        rows[tried[is_alone]] = sites[is_alone]
+        sites, rows = self.sites.places, self.rows(len(arms), tried)
         means, variances = self.predict(arms, rows)
+        is_alone = rows[tried] >= 0
         # An arm that shares a site is judged by its own results too.
         own, shared = tally(self.sample.places, self.sample.values, len(tried)), tried[~is_alone]
         pooled = own.squares.sum() / own.freedom if own.freedom else np.inf
@@ -230,6 +240,18 @@ class Regression:
             )
         return support.clip(lows), support.clip(highs)
 
+    def least(self, point: Floats, rows: Integers | None, risk: float) -> float:
+        """The lowest lower end by any plausible process.
+
+        The point was chosen where their average is highest, which flatters that average.
+        """
+        found = np.hstack([each.predict(point[None], rows) for each in self._ensemble[0]])
+        return float(self.intervals(found[0], found[1], risk)[0].min())
+
+    def known_as_if_tried(self, variances: Floats) -> Flags:
+        """Whether a mean is as well known as one result would make it."""
+        return variances <= self.results.counts @ self.noise / len(self.sample.values)
+
     def at_peak(self, point: Floats, risk: float) -> tuple[float, float, float]:
         """The estimate at a point that was chosen as the best, and its interval.
 
@@ -243,7 +265,8 @@ class Regression:
         lows, highs = self.intervals(
             np.append(mean, kinked[0]), np.append(variance, kinked[1]), risk
         )
-        return float(self.sample.support.clip(mean)[0]), float(lows[0]), float(highs.max())
+        low = min(float(lows[0]), self.least(point, None, risk))
+        return float(self.sample.support.clip(mean)[0]), low, float(highs.max())
 
     def change(self, moments: Integers) -> int:
         """The place of the first result after a change in the function; 0 if none shows."""

@@ -19,7 +19,7 @@ from matplotlib.legend import Legend
 from matplotlib.mathtext import MathTextParser
 
 from manyarms.core.errors import InputError, unknown
-from manyarms.core.text import printable
+from manyarms.core.text import printable, shortened
 from manyarms.report.fonts import add_fallback_fonts
 
 # Okabe and Ito's palette for colour-blind readers, without its faint yellow.
@@ -77,8 +77,7 @@ def new_figure(height: float | None = None) -> tuple[Figure, Axes]:
 
 
 def label_text(label: object, longest: int = _LONGEST_LABEL) -> str:
-    text = printable(label)
-    return text if len(text) <= longest else text[: longest - 3] + "..."
+    return shortened(label, longest)
 
 
 def line_styles() -> Iterator[dict[str, Any]]:

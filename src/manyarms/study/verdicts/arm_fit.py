@@ -1,0 +1,151 @@
+"""What the results say of each of finitely many arms."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from manyarms.core.arrays import Flags, Floats, Integers
+from manyarms.inference.arms import Comparison
+from manyarms.inference.optimum import merits
+from manyarms.inference.regression import Regression
+from manyarms.inference.sequential import contrasts, pairs, results_to_decide
+from manyarms.inference.sites import unit_columns
+from manyarms.inference.stretches import Timeline
+from manyarms.inference.tally import renumbered
+from manyarms.linear.spaces import Arms
+from manyarms.study.verdicts.base import (
+    Evidence,
+    Question,
+)
+from manyarms.study.verdicts.record import Record
+
+FEW = 5
+
+
+def _offer_codes(offers: Any) -> tuple[Integers, Flags]:
+    """A number for each set on offer, and where it was one arm, so that the user chose."""
+    codes, is_forced = np.zeros(len(offers), np.int64), np.zeros(len(offers), bool)
+    if len(rows := np.flatnonzero(offers)):
+        # The store gives equal lists as one object, so most logs have few to look at.
+        keys = np.fromiter(map(id, offers[rows].tolist()), np.int64, len(rows))
+        _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+        sets, known = [frozenset(each) for each in offers[rows[firsts]]], dict[Any, int]()
+        found = [known.setdefault(each, len(known) + 1) if len(each) > 1 else 0 for each in sets]
+        codes[rows] = np.array(found)[places]
+        is_forced[rows] = codes[rows] == 0
+    return codes, is_forced
+
+
+class ArmFit:
+    """Each array has an entry for every arm of the space, and higher is better."""
+
+    def __init__(self, space: Any, evidence: Evidence) -> None:
+        self.space, self.size = space, len(space)
+        self.ever, places = renumbered(evidence.actions.astype(np.int64))
+        self.record = record = Record(evidence, places)
+        offers, is_forced = _offer_codes(evidence.offers)
+        self.has_offers = bool(np.ptp(offers))
+        timeline = Timeline(
+            self.ever[record.places],
+            record.values,
+            record.moments,
+            offers[record.order],
+            np.searchsorted(np.sort(evidence.additions), evidence.times[record.order]),
+            (evidence.asked & ~is_forced)[record.order],
+        )
+        self.comparison = Comparison(timeline, record.support)
+        self.tried = self.comparison.tried
+        self.results = self.spread(record.trials.counts, self.ever, 0)
+        self.failures = np.bincount(evidence.failures.astype(np.int64), minlength=self.size)
+        self.is_retired = np.isin(np.arange(self.size), evidence.retired)
+        self.is_open = ~self.is_retired & (self.failures <= self.results)
+        self.has_features = isinstance(space, Arms) and not space.unrelated
+
+    def spread(self, values: Any, arms: Integers, default: float) -> Any:
+        found = np.full(self.size, default)
+        found[arms] = values
+        return found
+
+    def _ranked(self, scores: Floats) -> Integers:
+        return np.lexsort((-scores, ~self.is_open, self.is_retired))
+
+    @functools.cached_property
+    def own_order(self) -> Integers:
+        """The arms by their own results alone, best first."""
+        if self.record.may_be_exact:
+            return self._ranked(self.spread(self.record.trials.means, self.ever, -np.inf))
+        return self._ranked(self.spread(-np.argsort(self.comparison.order), self.tried, -np.inf))
+
+    @functools.cached_property
+    def _units(self) -> Floats:
+        return unit_columns(self.space.features)
+
+    @functools.cached_property
+    def _regression(self) -> tuple[Regression, Floats, Floats]:
+        units = self._units
+        sample = self.comparison.sample(units, np.zeros(units.shape[1], bool))
+        model = Regression(sample._replace(exact=self.record.is_exact))
+        return model, *model.predict_arms(units, self.tried)
+
+    @property
+    def order(self) -> Integers:
+        if self.record.may_be_exact or not self.has_features:
+            return self.own_order
+        return self._ranked(merits(*self._regression[1:]))
+
+    def estimates(self, confidence: float, together: bool) -> tuple[Floats, Floats, Floats]:
+        """With their intervals. A model's hold for the arm that it picks, or else `together`."""
+        support, trials = self.record.support, self.record.trials
+        if self.has_features:
+            model, means, variances = self._regression
+            drift = self.comparison.levels.variances
+            variances = variances + self.spread(drift, self.tried, drift.max())
+            # An arm that has given one result again and again may yet give another.
+            counts, _, squares = trials
+            steady = np.where((counts >= FEW) & (squares == 0), counts, np.inf)
+            variances = np.maximum(variances, model.unseen(self.spread(steady, self.ever, np.inf)))
+            risk = (1 - confidence) / 2 / (self.size if together else 1)
+            means, lows, highs = support.clip(means), *model.intervals(means, variances, risk)
+            best = self.order[:1]
+            rows = model.rows(self.size, self.tried)[best]
+            if not together and (rows[0] >= 0 or best[0] not in self.tried):
+                lows[best] = lows[best].clip(None, model.least(self._units[best[0]], rows, risk))
+        else:
+            lows, highs = self.comparison.intervals(confidence)
+            means = self.spread(self.comparison.means, self.tried, np.nan)
+            lows = self.spread(lows, self.tried, support.low)
+            highs = self.spread(highs, self.tried, support.high)
+        if self.record.is_exact:
+            means[self.ever] = lows[self.ever] = highs[self.ever] = trials.means
+        return means, lows, highs
+
+    def remaining(self, question: Question) -> float:
+        """Until the first of `own_order` are proved the best: 0 if they are, NaN if unknown."""
+        ranked = self.own_order[: self.is_open.sum()]
+        if len(ranked) < question.top:
+            return math.nan
+        if self.record.evidence.exact and self.record.is_exact:
+            return float((self.results[ranked] == 0).sum())
+        # A failure or two may be chance, so such an arm is still a rival.
+        doubtful = ~self.is_open & ~self.is_retired & (self.failures <= self.results + 2)
+        ranked = np.append(ranked, np.flatnonzero(doubtful))
+        places = self.spread(np.arange(len(self.tried)), self.tried, -1)[ranked]
+        if (places < 0).any() or len(self.record.wild):
+            return math.nan
+        leaders, rivals = places[: question.top], places[question.top :]
+        cells, risk = self.comparison.cells, 1 - question.confidence
+        return results_to_decide(cells, leaders, rivals, len(self.tried), question.tolerance, risk)
+
+    def gaps(self, arm: int, risk: float) -> tuple[Floats, Floats, Floats]:
+        """How far this arm is ahead of each, with confidence sequences; NaN if they never met."""
+        gaps, lows, highs = (np.full(self.size, each) for each in (np.nan, -np.inf, np.inf))
+        if arm in self.tried:
+            met = pairs(self.comparison.cells, int(np.searchsorted(self.tried, arm)))
+            found = contrasts(met, len(self.tried))
+            gaps[self.tried] = np.where(found.information > 0, found.gaps, np.nan)
+            lows[self.tried], highs[self.tried] = found.intervals(risk)
+            gaps[arm] = lows[arm] = highs[arm] = 0.0
+        span = self.record.support.high - self.record.support.low
+        return gaps, lows.clip(-span), highs.clip(None, span)
