@@ -199,3 +199,19 @@ def test_a_plot_finds_a_font_for_other_scripts(tmp_path):
     # Matplotlib warns of a missing letter. Of its own fonts, only STIX has this one.
     ma.rank([("の", "b", "の"), ("の", "b", "b")]).plot(tmp_path / "board.png")
     assert (tmp_path / "board.png").stat().st_size > 1000
+
+
+def test_a_log_may_hold_truths_lists_and_tickets_of_its_own():
+    study = ma.Study.create(None, linear.Arms(names=["a", "b"]))
+    log = {"ticket": [71, 72], "arm": ["a", "b"], "value": [True, False], "seen": [[1], [2, 3]]}
+    study.observe_many(pd.DataFrame(log))
+    kept = study.history()[["value", "ticket_", "seen"]]
+    assert kept.to_numpy().tolist() == [[1, 71, "[1]"], [0, 72, "[2, 3]"]]
+
+
+def test_a_sheet_that_lost_its_study_column_is_still_told(tmp_path):
+    study = lab()
+    study.ask_sheet(tmp_path / "next.csv", 2)
+    sheet = pd.read_csv(tmp_path / "next.csv").drop(columns="study").assign(value=5)
+    assert study.tell_sheet(sheet).told == 2
+    assert list(study.history()) == ["ticket", "arm", "value", "time", "id"]

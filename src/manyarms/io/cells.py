@@ -17,6 +17,8 @@ from manyarms.core.errors import InputError
 from manyarms.core.text import FORMULA
 
 _BLANKS = {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none"}
+_PLAIN = re.compile(r"-?\d+(\.\d+)?")
+_CODE = re.compile(r"0\d|\d{16}")
 _UNCLEAR = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 TRUTHS = dict.fromkeys(["true", "yes", "y", "x"], 1.0) | dict.fromkeys(["false", "no", "n"], 0.0)
@@ -29,12 +31,17 @@ def as_text(value: object) -> str:
     # By their names, since pandas is slow to import.
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return ""
-    text = unicodedata.normalize("NFC", str(value).replace("\N{NO-BREAK SPACE}", " ").strip())
+    if not (text := str(value).strip()).isascii():
+        # JSON may hold half of an emoji, which no encoding can.
+        text = text.encode(errors="backslashreplace").decode().replace("\N{NO-BREAK SPACE}", " ")
+        text = unicodedata.normalize("NFC", text)
     return text[1:].strip() if text[:1] == "'" and FORMULA.match(text) else text
 
 
 def parse_number(cell: str) -> float | None:
     """The cell's value, NaN if it is blank, or None if it is text. A lone comma is decimal."""
+    if _PLAIN.fullmatch(cell):
+        return float(cell)
     if cell.casefold() in _BLANKS:
         return math.nan
     cell = cell.replace("\N{MINUS SIGN}", "-").replace("\N{FULLWIDTH FULL STOP}", ".")
@@ -54,7 +61,7 @@ def is_number(cell: str) -> bool:
 def plain_value(cell: str) -> str | float:
     """The number that the cell spells, or else the cell: 007, 5% and long codes stay as written."""
     number = parse_number(cell)
-    if number is None or not math.isfinite(number) or re.search(r"%|^0\d|^\d{16}", cell):
+    if number is None or not math.isfinite(number) or _CODE.match(cell) or "%" in cell:
         return cell
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
@@ -76,10 +83,14 @@ class Column:
     def cells(self) -> list[str]:
         return [self.values[code] for code in self.codes.tolist()]
 
-    @property
+    @functools.cached_property
     def used(self) -> list[str]:
         """The values that are left after a `take`."""
-        return [self.values[code] for code in np.flatnonzero(np.bincount(self.codes))]
+        return [self.values[code] for code in np.flatnonzero(np.bincount(self.codes)).tolist()]
+
+    @functools.cached_property
+    def has_words(self) -> bool:
+        return None in map(parse_number, self.values)
 
     def each(self, convert: Callable[[str], float | None]) -> Floats:
         """None becomes NaN."""

@@ -58,9 +58,8 @@ def open_text(
             raw = stack.enter_context(path.open("rb"))
             if method := COMPRESSED.get(path.suffix.lower()):
                 unpack = import_module("pandas.io.common").get_handle
-                raw = stack.enter_context(
-                    unpack(raw, "rb", compression=method, is_text=False)
-                ).handle
+                unpacked = unpack(raw, "rb", compression=method, is_text=False)
+                raw = stack.enter_context(unpacked).handle
         try:
             file = stack.enter_context(io.TextIOWrapper(raw, encoding))
         except LookupError:

@@ -104,3 +104,10 @@ def workbook_rows(path: Path) -> Rows:
     if len(filled) > 1:
         logging.getLogger("manyarms").warning("%s: only the sheet %r is read.", path, filled[0])
     return enumerate(book[filled[0]].to_numpy().tolist() if filled else (), start=1)
+
+
+def parquet_frame(path: Path) -> object:
+    import pandas as pd
+
+    with through_library(path):
+        return pd.read_parquet(path.absolute(), engine="pyarrow")

@@ -27,11 +27,12 @@ from manyarms.io.files import (
     through_library,
 )
 from manyarms.io.records import Rows, document_rows
-from manyarms.io.rows import MAX_BYTES, text_rows, workbook_rows
+from manyarms.io.rows import MAX_BYTES, parquet_frame, text_rows, workbook_rows
 
 Sample = Sequence[Sequence[str]]
 TOTALS = ("total", "totals", "grand total", "sum")
-_ROWS_SAMPLED, _BATCH = 100, 500
+_ROWS_SAMPLED = 100
+_BATCH = 128  # so few that they are gone before the garbage collector would look at them
 
 
 def words(heading: str) -> list[str]:
@@ -88,11 +89,10 @@ def _likely_header(sample: Sample) -> int:
     sizes = [sum(map(bool, row)) for row in sample]
     usual = Counter(size for size in sizes[::-1] if size > 1 or max(sizes) == 1).most_common()[0][0]
     full = next(k for k, size in enumerate(sizes) if size >= usual)
+    is_data = any(map(is_number, sample[full]))
     for index, row in enumerate(sample[:full]):
         # A header may lack the heading of its first column, and a first row of data some cells.
-        if sizes[index] > usual // 2 - (not row[0]) and (
-            not row[0] or any(map(is_number, sample[full]))
-        ):
+        if sizes[index] > usual // 2 - (not row[0]) and (is_data or not row[0]):
             return index
     return full
 
@@ -123,30 +123,29 @@ class Table:
         if self.frame is not None:
             _require_rows(len(self.frame), most)
             return {place: self._frame_column(place) for place in places}
-        body, numbers = self._body(keys, lone or len(self.headings) == 1), array("q")
-        codes = {place: array("i") for place in places}
+        numbers, codes = array("q"), {place: array("i") for place in places}
         known = {place: defaultdict[Any, int](count().__next__) for place in places}
+
+        def where(row: int) -> str:
+            return f"{self.unit} {numbers[row]}"
+
+        body = self._body(keys, lone or len(self.headings) == 1)
         while batch := list(islice(body, _BATCH)):
             numbers.extend(map(itemgetter(0), batch))
-            _require_rows(len(numbers), most)
             rows = [cells for _, cells in batch]
+            _require_rows(len(numbers), most)
             for place, values in known.items():
                 try:
                     codes[place].extend(map(values.__getitem__, map(itemgetter(place), rows)))
                 except TypeError:
-                    cell = f"{self.unit} {numbers[len(codes[place])]}: {self.headings[place]}"
+                    cell = f"{where(len(codes[place]))}: {self.headings[place]}"
                     raise InputError(f"{cell} is not a single value") from None
         # Where commas also separate, three digits after one are never taken for decimals.
         pattern = r"[-+]?(\d+,(\d\d?|\d{4,})" + (r")" if self.separator == "," else r"|0,\d+)")
         decimal = filter(re.compile(pattern).fullmatch, map(str, chain(*known.values())))
         mark = "." if any(decimal) else ","
-
-        def where(row: int) -> str:
-            return f"{self.unit} {numbers[row]}"
-
-        return {
-            k: Column(self.headings[k], *_texts(known[k], codes[k]), where, mark) for k in known
-        }
+        found = {place: _texts(known[place], codes[place]) for place in places}
+        return {k: Column(self.headings[k], *found[k], where, mark) for k in places}
 
     def _frame_column(self, place: int) -> Column:
         import pandas as pd
@@ -164,41 +163,32 @@ class Table:
             levels: Any = np.append(values, missing) if missing else values
         else:
             levels, codes = _texts([*values, *missing], codes)
-        categorical = isinstance(cells, pd.Categorical)
-        return Column(
-            self.headings[place], levels, codes, lambda k: f"row {labels[k]}", ",", categorical
-        )
+        heading, categorical = self.headings[place], isinstance(cells, pd.Categorical)
+        return Column(heading, levels, codes, lambda k: f"row {labels[k]}", ",", categorical)
 
     def _body(self, keys: Sequence[int], lone: bool) -> Rows:
         """Without empty rows, comments, totals, repeated headers, and notes below the last row."""
-        width, (first, second) = len(self.headings), keys or (0, -1)
-        heading, note = self.headings[first], ""
-        for number, cells in self.rows:
-            if (
-                not (len(cells) == width and cells[first] and cells[second])
-                or cells[first] == heading
-            ):
-                texts = [as_text(cell) for cell in cells]
-                filled, cells = [text for text in texts if text], [*cells, *[""] * width][:width]
-                named = all(cells[key] for key in keys)
-                if (
-                    not filled
-                    or texts == self.headings
-                    or (not named and filled[0].lower() in TOTALS)
-                ):
-                    continue
-                if len(filled) == 1 and not lone and not (named and is_number(filled[0])):
-                    if not note and not filled[0].startswith("#"):
-                        note = f"{self.unit} {number} has only {filled[0][:60]!r}"
-                    continue
-                if any(texts[width:]):
-                    raise InputError(
-                        f"{self.unit} {number} has {len(texts)} cells but there are {width} "
-                        "columns; quote a cell that holds the separator, or use --separator"
-                    )
-            if note:
+        width, (a, b) = len(self.headings), keys or (0, -1)
+        heading, note = self.headings[a], ""
+        for row in self.rows:
+            cells = row[1]
+            if len(cells) == width and cells[a] and cells[b] and cells[a] != heading and not note:
+                yield row
+                continue
+            texts, padded = list(map(as_text, cells)), [*cells, *[""] * width]
+            filled, named = list(filter(None, texts)), all(padded[key] for key in keys)
+            if not filled or texts == self.headings or (not named and filled[0].lower() in TOTALS):
+                continue
+            place = f"{self.unit} {row[0]} has"
+            if len(filled) == 1 and not lone and not (named and is_number(filled[0])):
+                note = note or ("" if filled[0][0] == "#" else f"{place} only {filled[0][:60]!r}")
+            elif note:
                 raise InputError(f"{note}, which is not a whole row")
-            yield number, cells
+            elif any(texts[width:]):
+                advice = "quote a cell that holds the separator, or use --separator"
+                raise InputError(f"{place} {len(texts)} cells for {width} columns; {advice}")
+            else:
+                yield row[0], padded
         if note:
             logging.getLogger("manyarms").warning("Left out as a footnote: %s.", note)
 
@@ -220,9 +210,7 @@ def _frame_table(frame: Any) -> Table:
     labels = frame.index
     if (any(labels.names) or labels.dtype.kind not in "iuf") and labels.name not in frame.columns:
         frame = frame.reset_index(allow_duplicates=True).set_axis(labels)
-    sample = [
-        list(map(as_text, row)) for row in frame.head(_ROWS_SAMPLED).astype(object).to_numpy()
-    ]
+    sample = [list(map(as_text, row)) for row in frame.head(_ROWS_SAMPLED).to_numpy(object)]
     rows = ((k, row) for part in [frame] for k, row in enumerate(part.itertuples(index=False)))
     return Table(list(map(as_text, frame.columns)), 0, sample, rows, "row", frame=frame)
 
@@ -245,16 +233,13 @@ def open_table(
         if isinstance(source, str | os.PathLike):
             stack.enter_context(located(os.fspath(source)))
             path, origin = Path(source), "file"
-            suffix = format_of(path)
             with through_library(path):
                 require_size(path.stat().st_size, most_bytes)
-                if suffix == ".parquet":
-                    import pandas as pd
-
-                    source = pd.read_parquet(path.absolute(), engine="pyarrow")
-            if suffix in WORKBOOKS:
+            if (suffix := format_of(path)) == ".parquet":
+                source = parquet_frame(path)
+            elif suffix in WORKBOOKS:
                 rows, unit = workbook_rows(path), "row"
-            elif suffix != ".parquet":
+            else:
                 file = stack.enter_context(open_text(path, encoding))
                 rows, unit, mark = text_rows(file, suffix, separator)
         if hasattr(source, "iloc") and hasattr(source, "columns"):
@@ -265,9 +250,7 @@ def open_table(
         top = list(islice((row for row in texts if "".join(row[1]).strip()), _ROWS_SAMPLED))
         if not (sample := [list(map(as_text, cells)) for _, cells in top]):
             raise InputError(f"there are no {noun}s: the {origin} is empty")
-        known = (
-            k for k, row in enumerate(sample) if not top[k][0] or is_header(row, sample[k + 1 :])
-        )
-        start = next(chain(known, [_likely_header(sample)]))
+        known = (k for k, row in enumerate(sample) if is_header(row, sample[k + 1 :]))
+        start = top[0][0] and next(known, _likely_header(sample))
         below = chain(top[start + 1 :], rows)
         yield Table(sample[start], top[start][0], sample[start + 1 :], below, unit, mark)

@@ -44,11 +44,15 @@ def _is_empty(column: Column) -> bool:
     return all(value is not None and math.isnan(value) for value in map(parse_number, column.used))
 
 
+def _wordiness(cell: str) -> int:
+    return (parse_number(cell) is None) - is_number(cell)
+
+
 def _is_text(column: Column) -> bool:
     """Whether most cells are words. One word among numbers, or `5 kg` throughout, is not."""
     if column.is_categorical or not isinstance(column.levels, list):
         return column.is_categorical
-    if column.each(lambda value: (parse_number(value) is None) - is_number(value)).sum() <= 0:
+    if not column.has_words or column.each(_wordiness).sum() <= 0:
         return False
     units = {_QUANTITY.fullmatch(value) for value in column.used if value}
     return None in units or len({found.groups() for found in units if found}) > 1
@@ -114,22 +118,27 @@ def _categories(column: Column, as_written: bool) -> list[str]:
     return [plain[cell] for cell in column.cells]
 
 
+def _describes(column: Column) -> bool:
+    """Text that differs in every row, such as a description, says nothing about other arms."""
+    return _is_distinct(column) and _is_text(column)
+
+
 def _default_names(columns: list[Column]) -> Column | None:
     headed = (each for each in columns if each.heading.casefold() == "name" and any(each.used))
-    texts = (c for c in columns if _is_distinct(c) and _is_text(c))
+    texts = filter(_describes, columns)
     return next(chain(headed, texts, filter(_numbers_the_rows, columns)), None)
 
 
 def _is_feature(column: Column) -> bool:
-    # Text that differs in every row, such as a description, says nothing about other arms.
-    describes = _is_distinct(column) and _is_text(column)
     remarks = _REMARKS.fullmatch(column.heading) and not all(column.used)
-    return not (_is_empty(column) or _numbers_the_rows(column) or describes or remarks)
+    return not (_is_empty(column) or _numbers_the_rows(column) or _describes(column) or remarks)
 
 
 def _question(column: Column) -> None:
     """A result among the features would be fitted to itself, and never learnt from."""
     heading, found = column.heading, set(words(column.heading))
+    if not found & (_OUTCOMES | _PERHAPS_OUTCOMES) or _is_text(column):
+        return
     text = (
         f"column {heading!r} looks like an outcome. Take it as past results with --outcome "
         f"{heading}, leave it out with --ignore, or list it with --feature (in Python, outcome=, "
@@ -137,8 +146,7 @@ def _question(column: Column) -> None:
     )
     if found & _OUTCOMES:
         raise InputError(text)
-    if found & _PERHAPS_OUTCOMES:
-        logging.getLogger("manyarms").warning("It is used as a feature, but %s.", text)
+    logging.getLogger("manyarms").warning("It is used as a feature, but %s.", text)
 
 
 def _shown(column: Column) -> list[Any]:
@@ -183,7 +191,7 @@ def encode(
     else:
         used = [c for c in kept if c in forced or (c is not naming and _is_feature(c))]
         for column in used if question else ():
-            if column not in forced and not _is_text(column):
+            if column not in forced:
                 _question(column)
     if not used:
         if naming is None:

@@ -15,7 +15,7 @@ import numpy as np
 from manyarms.core.arrays import Integers
 from manyarms.core.errors import Conflict, InputError, located
 from manyarms.core.text import counted
-from manyarms.io.cells import as_text, parse_number, plain_value
+from manyarms.io.cells import TRUTHS, as_text, parse_number, plain_value
 from manyarms.io.table import Sample, Table, open_table, squeezed
 from manyarms.study.codecs import Codec
 from manyarms.study.codecs.base import OutOfRange
@@ -87,6 +87,10 @@ class _Reader:
         self, codec: Codec, known: Known, layout: ResultLayout, table: Table, origin: str | None
     ) -> None:
         self.codec, self.known, self.layout, self.origin = codec, known, layout, origin
+        if table.frame is not None:
+            table.frame = table.frame.apply(lambda c: c.map(_flat) if c.dtype == object else c)
+        elif not table.separator:
+            table.rows = ((number, list(map(_flat, cells))) for number, cells in table.rows)
         self.columns = table.columns(MAX_PAST_RESULTS, keys=(layout.action[0], layout.at["value"]))
         self.of = {role: self.columns[place] for role, place in layout.at.items()}
         self.action = [self.columns[place] for place in layout.action]
@@ -150,6 +154,8 @@ class _Reader:
             winners = [name for name in action if as_text(name).casefold() == text.casefold()]
             if winners or text.casefold() in ("tie", "draw"):
                 return 0.5 if len(winners) != 1 else float(winners[0] == action[0])
+        if math.isnan(number) and text.casefold() in ("true", "false", "yes", "no"):
+            number = TRUTHS[text.casefold()]
         return self.codec.feedback(action, text if math.isnan(number) else number, None)
 
     def _action(self, row: int) -> tuple[Any, Any]:
@@ -211,7 +217,8 @@ class _Reader:
                     "Put the cell back or, if that is what was tried, clear the row's ticket and "
                     "cancel it"
                 )
-        tags = {name: cell for name, cell in tags.items() if name not in (asked.tags or {})}
+        known = [*(asked.tags or ()), *(n for n, c in self.tags.items() if c is self.of["ticket"])]
+        tags = {name: cell for name, cell in tags.items() if name not in known}
         value = self._feedback(asked.action, text, number)
         return Row(None, value, None, checked_tags(tags, self.codec), None, key, self.known.id)
 
@@ -257,6 +264,12 @@ class _Reader:
             + (" and others." if len(rows) > _PLACES_LISTED else ".")
             for why, rows in self.left_out.items()
         ]
+
+
+def _flat(cell: Any) -> Any:
+    """A list or a dict in a cell, such as a context, as JSON."""
+    cell = cell.tolist() if isinstance(cell, np.ndarray) else cell
+    return json.dumps(cell, default=str) if isinstance(cell, list | dict) else cell
 
 
 @functools.lru_cache(4096)

@@ -46,7 +46,9 @@ class ResultLayout:
             )
         if self._take("ticket"):
             self._take_our_own()
-        else:
+        if not self.at.keys() & {"study", "time"}:
+            self.tags += [self.at[role] for role in ("ticket", "id") if role in self.at]
+            self.at.pop("id", None)
             self._take_others(sample)
         self.tags += self._free
 
