@@ -18,8 +18,8 @@ test-slow: .venv/installed-dev
 # their newer neighbours, so only warnings raised in our own code are errors.
 test-lowest: .venv/installed-dev
 	$(PYTHON) -m venv .venv-lowest
-	$(BIN)/uv pip install -q -p .venv-lowest --resolution lowest-direct -e ".[cluster,postgres]"
-	.venv-lowest/bin/pip install -q hypothesis pytest pytest-xdist
+	$(BIN)/uv pip install -q -p .venv-lowest --resolution lowest-direct -e ".[cluster,postgres,serve]"
+	.venv-lowest/bin/pip install -q httpx httpx2 hypothesis pytest pytest-xdist
 	.venv-lowest/bin/pytest -q -n auto --maxprocesses 4 -o filterwarnings="error:::manyarms.*"
 
 # The same tests on the newest of everything, with Numba past its cap. Raise the cap if they pass.

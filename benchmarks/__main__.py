@@ -14,6 +14,7 @@ SPEED = [
     "experiments",
     "study",
     "storage",
+    "service",
     "commands",
 ]
 REGRET = ["linear_regret", "continuous_regret", "tree_splits", "dueling_regret", "votes_regret"]

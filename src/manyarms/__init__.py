@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from manyarms.core.wrapper import Inner, Wrapper
     from manyarms.ranking.rank import Ranking, rank
     from manyarms.ranking.votes.reading import read_votes
+    from manyarms.service.server import serve
     from manyarms.simulation.experiment import Experiment
     from manyarms.simulation.loading import load
     from manyarms.simulation.results.result import Result
@@ -56,6 +57,7 @@ __all__ = [
     "load",
     "rank",
     "read_votes",
+    "serve",
     "settings",
     "simulate",
     "sweep",
@@ -75,6 +77,7 @@ _HOMES = {
     "simulation.results.result": ["Result"],
     "simulation.simulate": ["SimulationError", "simulate"],
     "simulation.sweeps": ["Sweep", "sweep"],
+    "service.server": ["serve"],
     "study.events": ["Ticket"],
     "study.study": ["Study"],
     "study.verdicts.base": ["Verdict"],

@@ -93,7 +93,7 @@ def test_expire_closes_only_old_tickets(place, monkeypatch):
 def test_tags_are_columns_of_the_history(place):
     study = ma.Study.create(place, ARMS)
     ticket = study.ask()
-    for bad in ({"value": 1}, {"a": [1]}, {"a": float("nan")}, {3: "x"}, "v1"):
+    for bad in ({"value": 1}, {"a": [1]}, {"a": float("nan")}, {3: "x"}, {"a": "\ud800"}, "v1"):
         with pytest.raises(ma.InputError, match="tag"):
             study.tell(ticket, 1, tags=bad)
     study.tell(ticket, 1, tags={"voter": "v1", "seconds": np.float32(2.5)})

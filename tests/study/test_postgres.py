@@ -1,17 +1,13 @@
 """What only a server can do to a study: restart, drop a reply, pool connections, round numbers."""
 
-import os
-import shutil
 import socket
-import subprocess
-import tempfile
 import threading
 import uuid
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+from servers import setting
 
 import manyarms as ma
 from manyarms import dueling, linear
@@ -22,59 +18,21 @@ pytestmark = pytest.mark.usefixtures("interpreted")
 ARMS = linear.Arms([[1, 0], [0, 1]], names=["x", "é"])
 
 
-def setting(name):
-    return os.environ.get(name) or pytest.skip(f"{name} is not set; source .ci/servers")
-
-
 def create(url):
     return ma.Study.create(url, ARMS, linear.LinTS())
 
 
-class Server:
-    """A server of these tests' own, since they stop it. Its text has no encoding."""
-
-    def __init__(self, folder):
-        self.bin, self.folder = Path(setting("MANYARMS_TEST_POSTGRES_BIN")), folder
-        self.user = "postgres" if os.geteuid() == 0 else None
-        if self.user:
-            shutil.chown(folder, self.user)
-        self.call("initdb", "-U", "me", "-A", "trust", "-E", "SQL_ASCII", "--no-locale", "-N")
-        self.start()
-
-    def call(self, program, *words):
-        command = [self.bin / program, "-D", "db", *words]
-        subprocess.run(command, cwd=self.folder, user=self.user, check=True, capture_output=True)
-
-    def start(self):
-        options = f"-h '' -k {self.folder} -c extra_float_digits=0"
-        self.call("pg_ctl", "-w", "-l", "log", "-o", options, "start")
-
-    def stop(self):
-        self.call("pg_ctl", "-m", "immediate", "stop")
-
-    def url(self):
-        return f"postgresql://me@/postgres?host={self.folder}&study={uuid.uuid4().hex}"
-
-
-@pytest.fixture(scope="module")
-def server():
-    with tempfile.TemporaryDirectory() as folder:
-        server = Server(folder)
-        yield server
-        server.stop()
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 3])
-def test_a_restart_in_mid_run_loses_no_result(server, workers):
-    study, calls, turn = create(url := server.url()), [], threading.Lock()
+def test_a_restart_in_mid_run_loses_no_result(own_server, workers):
+    study, calls, turn = create(url := own_server.url()), [], threading.Lock()
 
     def evaluate(action):
         with turn:
             calls.append(len(calls))
             if len(calls) == 4:
-                server.stop()
-                threading.Timer(0.3, server.start).start()
+                own_server.stop()
+                threading.Timer(0.3, own_server.start).start()
             return calls[-1]
 
     study.run(evaluate, 10, workers, stop_when_decided=False)
@@ -84,22 +42,22 @@ def test_a_restart_in_mid_run_loses_no_result(server, workers):
 
 @pytest.mark.slow
 def test_if_the_server_stays_down_the_error_has_the_value_and_its_ticket_stays_open(
-    server, monkeypatch
+    own_server, monkeypatch
 ):
     monkeypatch.setattr(sql, "RECONNECT_SECONDS", 0.2)
-    study = create(server.url())
+    study = create(own_server.url())
     try:
         with pytest.raises(ma.StorageError, match=r"\{1: 91\.5\}") as caught:
-            study.run(lambda action: server.stop() or 91.5, 5)
+            study.run(lambda action: own_server.stop() or 91.5, 5)
     finally:
-        server.start()
+        own_server.start()
     assert caught.value.results == {1: 91.5} and not isinstance(caught.value, ma.InputError)
     assert [ticket.id for ticket in study.pending()] == [1]
 
 
 @pytest.mark.slow
-def test_a_server_that_rounds_floats_and_has_no_encoding(server):
-    study = create(url := server.url())
+def test_a_server_that_rounds_floats_and_has_no_encoding(own_server):
+    study = create(url := own_server.url())
     study.tell(
         study.ask(available=["é"]),
         1 / 3,

@@ -17,6 +17,7 @@ from manyarms.cli.example import example
 from manyarms.cli.listing import list_kinds
 from manyarms.cli.rank import rank
 from manyarms.cli.run import run
+from manyarms.cli.serve import serve
 from manyarms.core.errors import InputError, StorageError
 from manyarms.core.text import printable
 
@@ -30,6 +31,7 @@ app = typer.Typer(
 )
 app.command("run")(run)
 app.command("rank")(rank)
+app.command("serve")(serve)
 app.command("list")(list_kinds)
 app.command("example")(example)
 app.add_typer(study.app, name="study")

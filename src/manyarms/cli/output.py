@@ -1,7 +1,6 @@
 """What the commands print on standard output."""
 
 import json
-import math
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
@@ -15,16 +14,6 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON alone on stan
 
 def print_json(data: Any) -> None:
     print(json.dumps(data, indent=2, allow_nan=False, default=str))
-
-
-def records(table: Any) -> list[dict[str, Any]]:
-    """A data frame's rows for JSON, which has no NaN or infinity."""
-    rows = table.to_dict("records")
-    return [{column: finite_or_none(value) for column, value in row.items()} for row in rows]
-
-
-def finite_or_none(value: Any) -> Any:
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def print_line(text: object) -> None:

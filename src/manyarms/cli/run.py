@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from manyarms.cli.output import JsonFlag, print_json, print_line, print_table, records
+from manyarms.cli.output import JsonFlag, print_json, print_line, print_table
 from manyarms.core.errors import InputError
-from manyarms.core.text import cell_text, counted
+from manyarms.core.text import cell_text, counted, records
 
 _ROWS_PRINTED = 100
 

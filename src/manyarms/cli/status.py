@@ -1,19 +1,11 @@
 """`manyarms study status`."""
 
-import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from manyarms.cli.output import (
-    JsonFlag,
-    finite_or_none,
-    print_json,
-    print_line,
-    print_table,
-    records,
-)
+from manyarms.cli.output import JsonFlag, print_json, print_line, print_table
 from manyarms.cli.rank import print_notes, study_leaderboard
 from manyarms.cli.study_terms import (
     Confidence,
@@ -25,23 +17,15 @@ from manyarms.cli.study_terms import (
     ticket_text,
     verdict_so_far,
 )
-from manyarms.core.text import cell_text, rounded, shortened
+from manyarms.core.text import cell_text, records, rounded, shortened
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from manyarms.study.verdicts.base import Verdict
 
 _ROWS_PRINTED, _WORDS_PRINTED = 30, 10
 _AXES_PRINTED, _POINTS_PRINTED = 4, 7
 _NUMBERS = ["results", "estimate", "low", "high", "lift", "lift_low", "lift_high", "failures"]
-
-
-def _verdict_facts(verdict: "Verdict") -> dict[str, Any]:
-    return dataclasses.asdict(verdict) | {
-        "estimate": finite_or_none(verdict.estimate),
-        "interval": list(map(finite_or_none, verdict.interval)),
-    }
 
 
 def _print_rows(table: "pd.DataFrame") -> None:
@@ -117,7 +101,7 @@ def status(
     if as_json:
         facts = {
             "results": results,
-            "verdict": verdict and _verdict_facts(verdict),
+            "verdict": verdict and verdict.to_dict(),
             "pending": list(map(ticket_facts, pending)),
             "table": records(table),
         }

@@ -18,13 +18,7 @@ from manyarms.cli.corrections import (
     retract,
 )
 from manyarms.cli.judge import judge
-from manyarms.cli.output import (
-    JsonFlag,
-    print_done,
-    print_json,
-    print_line,
-    records,
-)
+from manyarms.cli.output import JsonFlag, print_done, print_json, print_line
 from manyarms.cli.status import status
 from manyarms.cli.study_new import new
 from manyarms.cli.study_terms import (
@@ -37,7 +31,7 @@ from manyarms.cli.study_terms import (
 )
 from manyarms.cli.table_options import Columns, Encoding, Separator, grouped
 from manyarms.core.errors import InputError
-from manyarms.core.text import counted
+from manyarms.core.text import counted, records
 from manyarms.io.files import DEFAULT_ENCODING
 
 app = typer.Typer(help="Make and drive a live study.", no_args_is_help=True, rich_markup_mode=None)

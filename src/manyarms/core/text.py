@@ -1,8 +1,12 @@
 """Keeps users' text as text wherever it is shown."""
 
+import json
 import math
 import re
 import unicodedata
+from typing import Any
+
+from manyarms.core.errors import InputError
 
 _UNPRINTABLE = {"Cc", "Cs", "Zl", "Zp"}
 # With apostrophes too, so that taking one off again always gives the text back.
@@ -47,3 +51,21 @@ def rounded(value: float, width: float) -> str:
 def shortened(value: object, longest: int = 30) -> str:
     text = printable(value)
     return text if len(text) <= longest else text[: longest - 3] + "..."
+
+
+def records(table: Any) -> list[dict[str, Any]]:
+    """A data frame's rows for JSON, which has no NaN or infinity."""
+    rows = table.to_dict("records")
+    return [{column: finite_or_none(value) for column, value in row.items()} for row in rows]
+
+
+def finite_or_none(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def require_unicode(data: Any, what: str) -> None:
+    """Half of a surrogate pair could be stored, and then no table could hold it."""
+    try:
+        json.dumps(data, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise InputError(f"{what} is not valid Unicode text") from None

@@ -84,7 +84,7 @@ class Journal:
         ):
             job.commit, job.result = earlier.commit, earlier.result
         try:
-            self._batcher.submit(job, self._run) if self.store.is_durable else self._run([job])
+            self._batcher.submit(job, self.run) if self.store.is_durable else self.run([job])
             if job.error is not None:
                 raise job.error
         except BaseException:
@@ -133,7 +133,8 @@ class Journal:
             self._has_let_go = True
             self.store.rollback()
 
-    def _run(self, jobs: list[Job]) -> None:
+    def run(self, jobs: list[Job]) -> None:
+        """Give each job its result or its error, in as few commits as can be."""
         with self.lock:
             tries = interruptions = 0
             while jobs:
@@ -164,6 +165,7 @@ class Journal:
                 self._commit(replica, self._worked(replica, jobs))
         finally:
             before_compiling.reset(outer)
+            self._new_events = []
             self.store.rollback()
 
     def _worked(self, replica: Replica, jobs: list[Job]) -> list[Job]:

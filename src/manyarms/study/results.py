@@ -1,5 +1,6 @@
 """The results that stand once the corrections are applied, as columns."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -81,6 +82,12 @@ class Results:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def latest(self, count: int | None) -> "Results":
+        """Only the last `count`, if that is given."""
+        part = copy.copy(self)
+        part._rows, part.values = self._rows[-(count or 0) :], self.values[-(count or 0) :]
+        return part
 
     def _outcomes(self, *names: str) -> list[NDArray[Any]]:
         return self._columns.get(OUTCOMES, self.upto, *names)

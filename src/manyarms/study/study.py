@@ -60,7 +60,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_OPEN_TICKETS = 100_000
-MAX_KEY = 200
 
 Outcome = TypeVar("Outcome")
 
@@ -79,7 +78,7 @@ class Study:
     def __init__(self, plan: Plan, store: Store) -> None:
         self._journal = Journal(plan, store)
         self.policy, self.goal, self.seed = plan.policy, plan.goal, plan.seed
-        self.id = plan.id
+        self.id, self.name = plan.id, store.short_name
         self._last_evidence: tuple[int, Assessor, Evidence] | None = None
 
     @classmethod
@@ -197,13 +196,19 @@ class Study:
         )
 
     def ask(
-        self, context: Any = None, available: Iterable[Any] | None = None, *, key: str | None = None
+        self,
+        context: Any = None,
+        available: Iterable[Any] | None = None,
+        *,
+        tags: Tags | None = None,
+        key: str | None = None,
     ) -> Ticket:
         """Open a ticket for the next thing to try, from among `available` if that is given.
 
-        A second call with the same `key` gives the same ticket, so a client may retry.
+        A second call with the same `key` gives the same ticket, so a client may retry. Any
+        `tags` pass on to the ticket's result.
         """
-        return self.ask_many(1, context, available, key=key)[0]
+        return self.ask_many(1, context, available, tags=tags, key=key)[0]
 
     def ask_many(
         self,
@@ -212,12 +217,13 @@ class Study:
         available: Iterable[Any] | None = None,
         *,
         distinct: bool = False,
+        tags: Tags | None = None,
         key: str | None = None,
     ) -> list[Ticket]:
         """Open `count` tickets at once; with `distinct`, each for a different action."""
         if type(count) is not int or not 1 <= count <= MAX_OPEN_TICKETS:
             raise InputError(f"count = {count!r}: it must be from 1 to {MAX_OPEN_TICKETS:,}")
-        arguments = count, context, _reusable(available), distinct, _checked_key(key)
+        arguments = count, context, _reusable(available), distinct, tags, key
         return [self._handed_out(ticket) for ticket in self._write(Transaction.ask, *arguments)]
 
     def tell(
@@ -227,13 +233,14 @@ class Study:
         *,
         winner: Any = None,
         tags: Tags | None = None,
+        late: bool = False,
     ) -> None:
         """Give a ticket's result: the feedback or, in a duel, the first item's score or the winner.
 
         Telling the same result again does nothing, so a worker may retry. Each of the `tags`
-        becomes a column of `history()`.
+        becomes a column of `history()`. With `late`, a ticket that was cancelled takes it too.
         """
-        self._write(Transaction.tell, ticket, value, winner, tags)
+        self._write(Transaction.tell, ticket, value, winner, tags, late)
 
     def cancel(self, ticket: int | Ticket) -> None:
         """Close a ticket without a result, as if it had never been asked for."""
@@ -267,15 +274,18 @@ class Study:
             )
 
     @checked
-    def expire(self, older_than: NonNegative | timedelta, value: Any = None) -> int:
+    def expire(
+        self, older_than: NonNegative | timedelta, value: Any = None, *, tagged: str | None = None
+    ) -> int:
         """Close the tickets that have been open for this many seconds, and return their number.
 
         They are given `value`, such as 0 for a click that never came, or else are cancelled.
+        `tagged` limits this to the tickets that have a tag of that name.
         """
         seconds = older_than.total_seconds() if isinstance(older_than, timedelta) else older_than
         if seconds < 0:
             raise InputError(f"older_than = {older_than}: it must not be negative")
-        return self._write(Transaction.expire, time.time() - seconds, value)
+        return self._write(Transaction.expire, time.time() - seconds, value, tagged)
 
     def observe(
         self,
@@ -291,7 +301,7 @@ class Study:
 
         A second call with the same `key` does nothing more, so a client may retry.
         """
-        arguments = action, value, winner, context, tags, _checked_key(key)
+        arguments = action, value, winner, context, tags, key
         return self._write(Transaction.observe, *arguments, mark=arguments)
 
     def observe_many(
@@ -377,8 +387,8 @@ class Study:
             logging.getLogger("manyarms").warning(note)
         return taken
 
-    def _take(self, rows: Sequence[Row]) -> Taken:
-        return self._write(Transaction.take, rows, mark=rows)
+    def _take(self, rows: Sequence[Row], key: str | None = None) -> Taken:
+        return self._write(Transaction.take, rows, key, mark=rows)
 
     def add(self, name: Any, features: Any = None) -> None:
         """Add an item, an arm with its features, or a list of items; or bring one back.
@@ -413,11 +423,13 @@ class Study:
         first, second = space.name(replica.codec.action(own.action))
         return space.lookup.display(first, second, str((own.tags or {}).get(INPUT)))
 
-    def history(self) -> "pd.DataFrame":
+    def history(self, last: int | None = None) -> "pd.DataFrame":
         """A row for each standing result: its ticket, action, value, time, id and tags."""
+        if last is not None and (type(last) is not int or last < 1):
+            raise InputError(f"last = {last!r}: it must be a whole number, at least 1")
         with self._journal.lock:
             replica = self._journal.current()
-            return history_frame(replica.codec, replica.results(), self.id)
+            return history_frame(replica.codec, replica.results().latest(last), self.id)
 
     def _evidence(self) -> tuple[Replica, Assessor, Evidence]:
         """The caller holds the lock. The assessor is kept too, since it keeps its fit."""
@@ -542,12 +554,6 @@ class Study:
 def _reusable(names: Any) -> Any:
     """A write may be tried more than once, which would find an iterator empty."""
     return list(names) if isinstance(names, Iterator) else names
-
-
-def _checked_key(key: Any) -> str | None:
-    if key is None or (isinstance(key, str) and 0 < len(key) <= MAX_KEY and key.isprintable()):
-        return key
-    raise InputError(f"key must be printable text of up to {MAX_KEY} characters")
 
 
 def _own_copy(ticket: Ticket) -> Ticket:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from manyarms.core.errors import InputError
+from manyarms.core.text import require_unicode
 from manyarms.study.codecs import Codec
 from manyarms.study.events import Tags
 
@@ -34,4 +35,5 @@ def checked_tags(tags: Any, codec: Codec) -> Tags | None:
                 raise InputError(f"the tag {name!r} is longer than {MAX_TEXT:,} characters")
         elif not (value is None or (isinstance(value, int | float) and abs(value) < math.inf)):
             raise InputError(f"the tag {name!r} must be text or a finite number, not {value!r:.50}")
+    require_unicode(plain, "a tag")
     return plain or None

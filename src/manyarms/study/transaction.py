@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from manyarms.core.errors import Conflict, InputError, UnknownTicket
+from manyarms.core.text import require_unicode
 from manyarms.study import events as log
 from manyarms.study.events import Event, Row, Ticket
 from manyarms.study.inputs import INPUT, has_inputs
 from manyarms.study.journal import Journal
 from manyarms.study.replica import Replica
 from manyarms.study.tags import checked_tags
+
+MAX_KEY = 200
 
 
 class Taken(NamedTuple):
@@ -32,7 +35,7 @@ def _fate(last: Event) -> str:
     if last.value is not None:
         return f"already has the result {last.value}; to change it, use amend"
     if last.kind == log.CANCEL:
-        return "was cancelled; give its result with observe"
+        return "was cancelled; give its result with observe, or tell it with late=True"
     return f"{'was retracted' if last.kind == log.RETRACT else 'failed'}; to change that, use amend"
 
 
@@ -61,16 +64,22 @@ class Transaction:
 
     def _earlier(self, key: str | None, kind: str) -> Event | None:
         """What an earlier request with this key logged."""
-        found = () if key is None else self._journal.find("request", key)
+        if key is None:
+            return None
+        if not (isinstance(key, str) and 0 < len(key) <= MAX_KEY and key.isprintable()):
+            raise InputError(f"key must be printable text of 1 to {MAX_KEY} characters")
+        found = self._journal.find("request", key)
         if found and found[0].kind != kind:
             raise Conflict(f"the key {key!r} was used for another kind of request")
         return found[0] if found else None
 
     def ask(
-        self, count: int, context: Any, available: Any, distinct: bool, key: str | None
+        self, count: int, context: Any, available: Any, distinct: bool, tags: Any, key: str | None
     ) -> list[Ticket]:
         replica, codec, journal = self._replica, self._codec, self._journal
-        context = codec.plain_context(context)
+        context, tags = codec.plain_context(context), checked_tags(tags, codec)
+        if tags and INPUT in tags and has_inputs(codec.space):
+            raise InputError("a study of outputs chooses each ticket's input itself")
         if first := self._earlier(key, log.ASK):
             return self._asked_before(first, count, context)
         self.require_parallel(len(replica.pending) + count)
@@ -89,15 +98,15 @@ class Transaction:
         for place in range(count):
             detail = log.ask_detail(available, place if distinct else 0)
             ticket = journal.choose(replica, context, detail)
+            if replica.input_uses:
+                tags = (tags or {}) | replica.input_uses.choose(ticket.action)
             ask = Event(
                 replica.number + 1,
                 log.ASK,
                 now,
                 *ticket[:3],
                 detail=detail,
-                tags=replica.input_uses.choose(ticket.action)
-                if replica.input_uses
-                else ticket.tags,
+                tags=tags,
                 probability=ticket.probability,
                 request=None if place else key,
             )
@@ -145,11 +154,15 @@ class Transaction:
         tags = ticket.tags | tags if ticket.tags and tags else tags or ticket.tags
         self._record(kind, ticket=ticket.id, action=ticket.action, tags=tags, **fields)
 
-    def tell(self, ticket: Any, value: Any, winner: Any, tags: Any) -> None:
+    def tell(self, ticket: Any, value: Any, winner: Any, tags: Any, late: bool) -> None:
         own, events = self._look_up(ticket)
         value, tags = self._feedback(own, value, winner), checked_tags(tags, self._codec)
         if not events:
             self._close(log.TELL, own, tags, value=value)
+        elif late and events[-1].kind == log.CANCEL:
+            if tags:
+                raise Conflict(f"ticket {own.id} was cancelled, and can take no more tags")
+            self._record(log.AMEND, target=own.id, value=value)
         elif value not in (events[0].value, events[-1].value):
             raise Conflict(f"ticket {own.id} {_fate(events[-1])}")
         elif tags and not tags.items() <= (events[0].tags or {}).items():
@@ -197,9 +210,10 @@ class Transaction:
             self._record(log.RETRACT, target=own.id)
         return changes
 
-    def expire(self, before: float, value: Any) -> int:
+    def expire(self, before: float, value: Any, tagged: str | None) -> int:
         replica = self._replica
         old = [replica.pending[key] for key, opened in replica.opened.items() if opened <= before]
+        old = [ticket for ticket in old if tagged is None or tagged in (ticket.tags or ())]
         if value is not None:
             value = self._codec.feedback((), value, None)
         for ticket in old:
@@ -220,8 +234,10 @@ class Transaction:
         fields = {"action": action, "value": value, "context": context, "tags": tags}
         return self._record(log.OBSERVE, request=key, **fields).id
 
-    def take(self, rows: Sequence[Row]) -> Taken:
+    def take(self, rows: Sequence[Row], request: str | None) -> Taken:
         """This study's own rows answer their tickets, unless already held. Others are observed."""
+        if self._earlier(request, log.OBSERVE):
+            return Taken(0, 0, len(rows))
         replica, study, now = self._replica, self._journal.plan.id, time.time()
         is_own = [row.study == study and row.ticket is not None for row in rows]
         held = self._held() if any(is_own) else {}
@@ -255,6 +271,7 @@ class Transaction:
         if observed := len(rows) - sum(is_own):
             self._require("learn from results that it did not ask for", "annotate")
         if events:
+            events[0] = events[0]._replace(request=request)
             self._journal.record(replica, events)
         return Taken(len(events) - observed, observed, len(rows) - len(events))
 
@@ -268,6 +285,7 @@ class Transaction:
     def add(self, name: Any, features: Any) -> None:
         self._require("take new arms or items", "available", "annotate")
         additions = self._codec.additions(name, features, self._replica.retired)
+        require_unicode(additions, "the name or content")
         self._journal.plan.start(self._codec.extended(additions).space)
         self._record(log.ADD, detail=additions)
 

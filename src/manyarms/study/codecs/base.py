@@ -104,6 +104,12 @@ class Codec(ABC):
             raise InputError(f"a study on {type(self.space).__name__} takes no context")
         return None
 
+    def some_context(self, rng: np.random.Generator) -> Any:
+        """Any context that a user could give."""
+        if box := getattr(self.space, "context_box", None):
+            return box.name(rng.random(box.dimension))
+        return 0 if self.has_context else None
+
     def plain_context(self, value: Any) -> Any:
         """A user's context, checked, as the log keeps it."""
         if self.context(value) is None:

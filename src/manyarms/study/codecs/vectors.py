@@ -1,6 +1,5 @@
 """Actions that are, or stand for, bare vectors."""
 
-import numbers
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -57,9 +56,9 @@ class ChangingChoice(Vectors):
         return isinstance(space, ChangingArms)
 
     def action(self, name: Any) -> int:
-        if not isinstance(name, numbers.Real) or float(name) % 1 or float(name) < 0:
+        if not isinstance(name, int | float | np.integer | np.floating) or name % 1 or name < 0:
             raise InputError(f"{name!r} is not {self.space.action_form}")
-        return int(float(name))
+        return int(name)
 
     def result(self, name: Any, value: Any, winner: Any, context: Any) -> tuple[Any, float, Any]:
         row, value, context = super().result(name, value, winner, context)
@@ -72,6 +71,9 @@ class ChangingChoice(Vectors):
 
     def from_cells(self, cells: list[Any]) -> Any:
         return _numbers(cells)[0]
+
+    def some_context(self, rng: np.random.Generator) -> Any:
+        return rng.random((2, self.space.dimension)) / self.space.dimension
 
     def tried(self, actions: Any, contexts: Any) -> Any:
         return np.array([rows[row] for row, rows in zip(actions, contexts, strict=True)], float)

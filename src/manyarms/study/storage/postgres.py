@@ -50,7 +50,7 @@ class PostgresStore(SqlStore):
                 "underscores"
             )
         self._parts: dict[str, Any] = {**_DEFAULTS, **parts, "client_encoding": "utf8"}
-        self._study = study or ""
+        self._study, self.short_name = study or "", study or str(parts.get("dbname", "study"))
         host = parts.get("host", "this machine")
         self._database = f"PostgreSQL database {parts.get('dbname', '')} at {host}"
         name = f"study {study!r} of {self._database}" if study else self._database

@@ -52,7 +52,7 @@ class SqliteStore(SqlStore):
 
     def __init__(self, path: Path, name: str | None = None) -> None:
         super().__init__(name or str(path), sqlite3.Error)
-        self._path = Path(os.path.realpath(path))
+        self._path, self.short_name = Path(os.path.realpath(path)), path.stem
         self._copy: tempfile.TemporaryDirectory[str] | None = None
 
     def connect(self) -> sqlite3.Connection:

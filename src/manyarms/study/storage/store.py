@@ -21,6 +21,7 @@ class Store(ABC):
 
     is_durable: ClassVar[bool] = False
     name = "the study in memory"
+    short_name = "study"
 
     @abstractmethod
     def last_number(self) -> int: ...

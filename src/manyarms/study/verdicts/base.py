@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.errors import InputError
 from manyarms.core.protocol import sign_of
-from manyarms.core.text import counted, rounded
+from manyarms.core.text import counted, finite_or_none, rounded
 from manyarms.study.codecs.base import Codec
 from manyarms.study.plan import Plan
 from manyarms.study.replica import Replica
@@ -73,6 +73,14 @@ class Verdict:
         )
         more = f" About {self.remaining:,} more results are likely." if self.remaining else ""
         return text + more
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON, with None for a number that is not finite."""
+        return dataclasses.asdict(self) | {
+            "estimate": finite_or_none(self.estimate),
+            "interval": list(map(finite_or_none, self.interval)),
+            "summary": self.summary,
+        }
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))

@@ -1,0 +1,94 @@
+"""The served studies, each with threads of its own, so that a slow one holds up no other."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
+
+from starlette.requests import Request
+
+from manyarms.core.errors import InputError, unknown
+from manyarms.service.access import Refusal, derived
+from manyarms.service.ballots import BallotBox
+from manyarms.study.batching import Job
+from manyarms.study.study import Study
+from manyarms.study.transaction import Transaction
+
+Arguments = ParamSpec("Arguments")
+Outcome = TypeVar("Outcome")
+
+_THREADS = 8
+
+
+class Hosted:
+    def __init__(self, study: Study, owner: str, patience: float) -> None:
+        self.study, self._threads = study, ThreadPoolExecutor(_THREADS, "manyarms-study")
+        self._queue: list[tuple[Job, asyncio.Future[None]]] = []
+        self._writer: asyncio.Task[None] | None = None
+        self.voting_token: str | None = None
+        self._box: BallotBox | None = None
+        if study.space.family == "dueling":
+            self.voting_token = derived(owner, f"vote {study.id}")
+            self._box = BallotBox(study, derived(owner, f"ballots {study.id}"), patience)
+
+    @property
+    def box(self) -> BallotBox:
+        if self._box is None:
+            raise Refusal(404, "only a study of duels has ballots")
+        return self._box
+
+    def call(
+        self,
+        work: Callable[Arguments, Outcome],
+        /,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> asyncio.Future[Outcome]:
+        loop = asyncio.get_running_loop()
+        return loop.run_in_executor(self._threads, partial(work, *args, **kwargs))
+
+    async def write(self, method: Callable[..., Outcome], *arguments: Any) -> Outcome:
+        """A method of `Transaction`. Those that wait together share a thread and a commit.
+
+        A thread for each would cost more than all the rest of an ask or a tell.
+        """
+        journal, done = self.study._journal, asyncio.get_running_loop().create_future()
+        job = Job(lambda replica: method(Transaction(journal, replica), *arguments))
+        self._queue.append((job, done))
+        self._writer = self._writer or asyncio.create_task(self._commit_all())
+        await done
+        if job.error is not None:
+            raise job.error
+        return job.result  # type: ignore[no-any-return]
+
+    async def _commit_all(self) -> None:
+        while self._queue:
+            batch, self._queue = self._queue, []
+            commit = self.call(self.study._journal.run, [job for job, _ in batch])
+            await asyncio.wait([commit])
+            for job, done in batch:
+                job.error = job.error if job.is_done else commit.exception()
+                if not done.cancelled():
+                    done.set_result(None)
+        self._writer = None
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        self.study.close()
+
+
+def host_all(studies: Iterable[Study], owner: str, patience: float) -> dict[str, Hosted]:
+    hosted: dict[str, Hosted] = {}
+    for study in studies:
+        if study.name in hosted:
+            raise InputError(f"two of the studies are called {study.name!r}; rename one")
+        hosted[study.name] = Hosted(study, owner, patience)
+    return hosted
+
+
+def hosted(request: Request, name: str) -> Hosted:
+    studies: dict[str, Hosted] = request.app.state.studies
+    if name not in studies:
+        raise Refusal(404, str(unknown("study", name[:200], studies)))
+    return studies[name]

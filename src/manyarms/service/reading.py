@@ -1,0 +1,131 @@
+"""The endpoints that tell the owner how a study stands."""
+
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from manyarms.core.text import records
+from manyarms.service import schemas
+from manyarms.service.access import reply
+from manyarms.service.hosting import Hosted, hosted
+from manyarms.study.codecs import codec_of
+from manyarms.study.study import Study
+
+router = APIRouter(prefix="/api/studies", responses=schemas.REFUSALS, tags=["Standing"])
+
+Last = Annotated[int | None, Query(ge=1, le=10**9, description="Only so many of the latest.")]
+_NAMES_LISTED = 1_000
+# Matplotlib is not safe on several threads at once.
+_drawing = threading.Lock()
+
+
+def _overview(host: Hosted) -> dict[str, Any]:
+    study, codec = host.study, codec_of(host.study.space)
+    return {
+        "name": study.name,
+        "id": study.id,
+        "family": codec.space.family,
+        "space": str(codec.space),
+        "policy": type(study.policy).__name__,
+        "goal": study.goal,
+        "results": study.result_count,
+        "open_tickets": len(study.pending()),
+        "columns": codec.columns,
+        "has_context": codec.has_context,
+        "names": list(getattr(codec.space, "names", None) or ())[:_NAMES_LISTED],
+        "voting_token": host.voting_token,
+    }
+
+
+async def _computed(request: Request, name: str, work: Callable[[Study], Any]) -> Response:
+    """Even the encoding is done off the thread that serves every study."""
+    host = hosted(request, name)
+    return await host.call(lambda: reply(work(host.study)))
+
+
+@router.get("", response_model=list[str])
+async def studies(request: Request) -> Response:
+    """The names of the studies that are served."""
+    return reply(list(request.app.state.studies))
+
+
+@router.get("/{name}", response_model=schemas.Overview)
+async def overview(request: Request, name: str) -> Response:
+    host = hosted(request, name)
+    return reply(await host.call(_overview, host))
+
+
+@router.get("/{name}/recommend", response_model=schemas.Verdict)
+async def recommend(
+    request: Request,
+    name: str,
+    confidence: float = 0.95,
+    tolerance: float | None = None,
+    top: int | None = None,
+) -> Response:
+    """The verdict."""
+    return await _computed(
+        request, name, lambda study: study.recommend(confidence, tolerance, top).to_dict()
+    )
+
+
+@router.get("/{name}/status", response_model=schemas.Rows)
+async def status(request: Request, name: str) -> Response:
+    """The evidence, as the rows of a table."""
+    return await _computed(request, name, lambda study: records(study.status()))
+
+
+@router.get("/{name}/pending", response_model=list[schemas.Ticket])
+async def pending(request: Request, name: str, last: Last = None) -> Response:
+    """The open tickets, oldest first."""
+    return await _computed(
+        request, name, lambda study: [each._asdict() for each in study.pending()[-(last or 0) :]]
+    )
+
+
+@router.get("/{name}/history", response_model=schemas.Rows)
+async def history(request: Request, name: str, last: Last = None) -> Response:
+    """The standing results, oldest first."""
+    return await _computed(request, name, lambda study: records(study.history(last)))
+
+
+def drawn(study: Study) -> bytes:
+    from manyarms.report.figures import png_bytes
+
+    study.status()  # the fit is made before others must wait
+    with _drawing:
+        return png_bytes(study.plot())
+
+
+@router.get("/{name}/plot", response_class=Response, responses=schemas.download("image/png"))
+async def plot(request: Request, name: str) -> Response:
+    """The status as a picture."""
+    host = hosted(request, name)
+    return Response(await host.call(drawn, host.study), media_type="image/png")
+
+
+def _written(write: Callable[[Path], None], name: str, kind: str) -> Response:
+    with tempfile.TemporaryDirectory(prefix="manyarms-") as folder:
+        write(path := Path(folder, name))
+        attached = {"Content-Disposition": f"attachment; filename={name}"}
+        return Response(path.read_bytes(), headers=attached, media_type=kind)
+
+
+@router.get("/{name}/export", response_class=Response, responses=schemas.download("text/csv"))
+async def export(request: Request, name: str) -> Response:
+    """Every standing result, as CSV."""
+    host = hosted(request, name)
+    return await host.call(_written, host.study.export, "results.csv", "text/csv")
+
+
+@router.get(
+    "/{name}/backup", response_class=Response, responses=schemas.download("application/vnd.sqlite3")
+)
+async def backup(request: Request, name: str) -> Response:
+    """The whole study, as a file."""
+    host = hosted(request, name)
+    return await host.call(_written, host.study.backup, "study.db", "application/vnd.sqlite3")

@@ -1,0 +1,185 @@
+"""The bodies of requests and replies, from which the OpenAPI document is made."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Header
+from pydantic import BaseModel, ConfigDict, Field
+
+from manyarms.study.transaction import MAX_KEY
+
+MAX_BATCH = 1_000
+
+Id = Annotated[int, Field(description="A ticket's id, or a result's.", gt=-(2**53), lt=2**53)]
+Value = Annotated[float | bool | None, Field(description="The feedback, or the first's score.")]
+Name = str | int
+Tags = dict[str, str | int | float | bool | None] | None
+Voter = Annotated[str, Field(min_length=1, max_length=80, pattern=r"^[^\x00-\x1f\x7f]+$")]
+Key = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        max_length=MAX_KEY,
+        description="A request that is repeated with the same key counts once.",
+    ),
+]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class Ask(Body):
+    context: Any = None
+    available: list[Name] | None = None
+
+
+class AskMany(Ask):
+    count: Annotated[int, Field(ge=1, le=MAX_BATCH)]
+    distinct: bool = False
+
+
+class Which(Body):
+    id: Id
+
+
+class Amend(Which):
+    value: Value = None
+    winner: Any = None
+
+
+class Tell(Amend):
+    tags: Tags = None
+
+
+class Fail(Which):
+    reason: str = ""
+
+
+class Expire(Body):
+    older_than: Annotated[float, Field(ge=0, description="Seconds.")]
+    value: Value = None
+
+
+class Observe(Body):
+    action: Any = None
+    cells: Annotated[
+        list[str] | None, Field(description="In place of action: its cells, as in an export.")
+    ] = None
+    value: Value = None
+    winner: Any = None
+    context: Any = None
+    tags: Tags = None
+
+
+class ObserveMany(Body):
+    results: list[Observe]
+
+
+class Add(Body):
+    name: Any = Field(description="A name, or whatever else `Study.add` takes.")
+    features: list[float] | None = None
+
+
+class Retire(Body):
+    names: list[Name]
+
+
+class BallotRequest(Body):
+    voter: Voter
+
+
+class Answer(BallotRequest):
+    seal: str
+    choice: Literal["first", "second", "tie", "skip", "undo"]
+    again: Annotated[bool, Field(description="The ballot's earlier vote was undone.")] = False
+
+
+class Error(BaseModel):
+    error: str
+
+
+class Done(BaseModel):
+    id: int
+
+
+class Counted(BaseModel):
+    count: int
+
+
+class Members(BaseModel):
+    names: list[str]
+
+
+class Ticket(Done):
+    action: Any
+    probability: float | None
+    context: Any = None
+    tags: Tags = None
+    conditions: dict[str, Any] | None = None
+
+
+class Verdict(BaseModel):
+    """A number that is not finite is null."""
+
+    model_config = ConfigDict(extra="allow")
+
+    action: Any
+    actions: list[Any]
+    estimate: float | None
+    interval: Annotated[list[float | None], Field(min_length=2, max_length=2)]
+    confidence: float
+    results: int
+    decided: bool
+    remaining: int | None
+    notes: list[str]
+    summary: str
+
+
+class Overview(BaseModel):
+    name: str
+    id: str
+    family: str
+    space: str
+    policy: str
+    goal: str
+    results: int
+    open_tickets: int
+    columns: list[str] = Field(description="Those of an action in a table.")
+    has_context: bool
+    names: list[str] = Field(description="Of the first thousand arms or items.")
+    voting_token: str | None
+
+
+class Side(BaseModel):
+    kind: Literal["text", "image", "audio", "video", "parameters"]
+    text: str | None = None
+    parameters: dict[str, Any] | None = None
+
+
+class Decided(BaseModel):
+    decided: bool
+
+
+class Ballot(Done, Decided):
+    seal: str
+    input: str | None
+    sides: list[Side]
+
+
+Rows = list[dict[str, Any]]
+REFUSALS: dict[int | str, dict[str, Any]] = {
+    status: {"model": Error, "description": words}
+    for status, words in {
+        401: "No token, or a wrong one.",
+        404: "No such study or ticket.",
+        409: "The study holds something else, or has no results yet.",
+        413: "The body is too large.",
+        422: "The request is not valid.",
+        429: "Too many requests, or too many open tickets.",
+        503: "The store cannot be reached or written.",
+    }.items()
+}
+
+
+def download(kind: str) -> dict[int | str, dict[str, Any]]:
+    return {200: {"content": {kind: {}}}}

@@ -1,0 +1,137 @@
+"""The endpoints that change a study."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from manyarms.core.errors import InputError, located
+from manyarms.service import schemas
+from manyarms.service.access import reply
+from manyarms.service.hosting import hosted
+from manyarms.service.schemas import Key
+from manyarms.study.codecs import codec_of
+from manyarms.study.events import Row
+from manyarms.study.study import Study
+from manyarms.study.tags import checked_tags
+from manyarms.study.transaction import Transaction
+
+router = APIRouter(prefix="/api/studies/{name}", responses=schemas.REFUSALS, tags=["Tickets"])
+
+
+@router.post("/ask", response_model=schemas.Ticket)
+async def ask(
+    request: Request, name: str, body: schemas.Ask | None = None, key: Key = None
+) -> Response:
+    """Open a ticket for the next thing to try."""
+    host, body = hosted(request, name), body or schemas.Ask()
+    (ticket,) = await host.write(Transaction.ask, 1, body.context, body.available, False, None, key)
+    return reply(host.study._handed_out(ticket)._asdict())
+
+
+@router.post("/tell", response_model=schemas.Done)
+async def tell(request: Request, name: str, body: schemas.Tell) -> Response:
+    """Give a ticket's result. The same result again does nothing."""
+    host = hosted(request, name)
+    await host.write(Transaction.tell, body.id, body.value, body.winner, body.tags, False)
+    return reply({"id": body.id})
+
+
+@router.post("/ask_many", response_model=list[schemas.Ticket])
+async def ask_many(request: Request, name: str, body: schemas.AskMany, key: Key = None) -> Response:
+    """Open several tickets at once."""
+    host = hosted(request, name)
+    tickets = await host.call(host.study.ask_many, **dict(body), key=key)
+    return reply([ticket._asdict() for ticket in tickets])
+
+
+@router.post("/cancel", response_model=schemas.Done)
+async def cancel(request: Request, name: str, body: schemas.Which) -> Response:
+    """Close a ticket, as if it had never been asked for."""
+    host = hosted(request, name)
+    await host.call(host.study.cancel, body.id)
+    return reply({"id": body.id})
+
+
+@router.post("/fail", response_model=schemas.Done)
+async def fail(request: Request, name: str, body: schemas.Fail) -> Response:
+    """Say that the action could not be evaluated."""
+    host = hosted(request, name)
+    await host.call(host.study.fail, body.id, body.reason)
+    return reply({"id": body.id})
+
+
+@router.post("/amend", response_model=schemas.Done)
+async def amend(request: Request, name: str, body: schemas.Amend) -> Response:
+    """Replace a result."""
+    host = hosted(request, name)
+    await host.call(host.study.amend, body.id, body.value, winner=body.winner)
+    return reply({"id": body.id})
+
+
+@router.post("/retract", response_model=schemas.Done)
+async def retract(request: Request, name: str, body: schemas.Which) -> Response:
+    """Withdraw a result."""
+    host = hosted(request, name)
+    await host.call(host.study.retract, body.id)
+    return reply({"id": body.id})
+
+
+@router.post("/expire", response_model=schemas.Counted)
+async def expire(request: Request, name: str, body: schemas.Expire) -> Response:
+    """Close the tickets that have been open too long."""
+    host = hosted(request, name)
+    return reply({"count": await host.call(host.study.expire, body.older_than, body.value)})
+
+
+def _action(study: Study, body: schemas.Observe) -> Any:
+    if body.cells is None:
+        return body.action
+    codec = codec_of(study.space)
+    if body.action is not None or len(body.cells) != len(codec.columns):
+        raise InputError(f"give either action, or cells for {', '.join(codec.columns)}")
+    return codec.from_cells(list(body.cells))
+
+
+@router.post("/observe", response_model=schemas.Done)
+async def observe(request: Request, name: str, body: schemas.Observe, key: Key = None) -> Response:
+    """Give a result that nobody asked for."""
+    host = hosted(request, name)
+    action = body.action if body.cells is None else await host.call(_action, host.study, body)
+    rest = body.value, body.winner, body.context, body.tags, key
+    return reply({"id": await host.write(Transaction.observe, action, *rest)})
+
+
+def _observe_all(study: Study, results: list[schemas.Observe], key: str | None) -> None:
+    codec, rows = codec_of(study.space), []
+    for place, each in enumerate(results):
+        with located(f"results[{place}]"):
+            result = codec.result(_action(study, each), each.value, each.winner, each.context)
+            rows.append(Row(*result, checked_tags(each.tags, codec)))
+    study._take(rows, key)
+
+
+@router.post("/observe_many", response_model=schemas.Counted)
+async def observe_many(
+    request: Request, name: str, body: schemas.ObserveMany, key: Key = None
+) -> Response:
+    """Give several such results, all or none."""
+    host = hosted(request, name)
+    await host.call(_observe_all, host.study, body.results, key)
+    return reply({"count": len(body.results)})
+
+
+@router.post("/add", response_model=schemas.Members)
+async def add(request: Request, name: str, body: schemas.Add) -> Response:
+    """Add an arm or items, or bring back retired ones."""
+    host = hosted(request, name)
+    await host.call(host.study.add, body.name, body.features)
+    names = body.name if isinstance(body.name, list | dict) else [body.name]
+    return reply({"names": list(map(str, names))})
+
+
+@router.post("/retire", response_model=schemas.Members)
+async def retire(request: Request, name: str, body: schemas.Retire) -> Response:
+    """Stop asking for some arms or items. Their results still count."""
+    host = hosted(request, name)
+    await host.call(host.study.retire, body.names)
+    return reply({"names": list(map(str, body.names))})
