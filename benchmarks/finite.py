@@ -33,7 +33,7 @@ def play_theirs(make, problem, rounds):
 
 def their_rate(make, problem, rounds):
     """After each arm's first play, which some policies make at almost no cost."""
-    policy, means = make(len(problem.space)), problem.means
+    policy, means = make(len(problem.space)), problem.means.tolist()
     policy.startGame()
     rng = np.random.default_rng(0)
     for arm in range(len(means)):

@@ -11,7 +11,7 @@ import manyarms as ma
 from benchmarks.timing import print_header, print_row
 from manyarms import continuous
 
-RUNS = int(os.environ.get("RUNS", 100))
+RUNS = int(os.environ.get("RUNS", 60))
 HORIZON = 10_000
 TREES = {
     "HOO": continuous.HOO,
@@ -23,8 +23,8 @@ TREES = {
 }
 
 
-def shifted(make, dimension, width):
-    return lambda rng: make(shift=width * rng.uniform(-0.2, 0.2, dimension))
+def shifted(make, dimension):
+    return lambda rng: make(shift=rng.uniform(-0.3, 0.3, dimension))
 
 
 def rastrigin(dimension):
@@ -39,9 +39,9 @@ def regrets(problem, make):
 
 def main():
     problems = {
-        "Himmelblau, 2": shifted(continuous.Himmelblau, 2, 5),
-        "Ackley, 2": shifted(continuous.Ackley, 2, 2),
-        **{f"Rastrigin, {axes}": shifted(rastrigin(axes), axes, 2) for axes in (2, 5, 10)},
+        "Himmelblau, 2": shifted(continuous.Himmelblau, 2),
+        "Ackley, 2": shifted(continuous.Ackley, 2),
+        **{f"Rastrigin, {axes}": shifted(rastrigin(axes), axes) for axes in (2, 5, 10)},
     }
     print_header("function, axes", *TREES)
     ratios = []

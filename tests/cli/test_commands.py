@@ -134,6 +134,7 @@ class UCB:
 """
 
 
+@pytest.mark.slow
 def test_a_file_names_a_users_policy_only_once_it_is_imported(manyarms, tmp_path):
     def run(kind, *words):
         (tmp_path / "mine.toml").write_text(f"""

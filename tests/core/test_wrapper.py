@@ -91,6 +91,15 @@ def test_forgotten_service_or_goal_is_refused(wrapper):
         regret(reference_instance(), wrapper(linear.Exp2()))
 
 
+def test_forgotten_service_of_a_users_own_plain_policy_is_refused():
+    class Growing(Random):
+        def needs_service(self):
+            return False
+
+    with pytest.raises(ma.InputError, match="Growing without passing on needs_service"):
+        regret(reference_instance(), Forwarding(Growing()))
+
+
 def test_a_wrapper_that_leaves_nothing_out_still_runs():
     problem = reference_instance()
     wrapper = Settling(linear.LinUCB())

@@ -76,6 +76,7 @@ def test_thompson_has_the_regret_of_a_plain_transcription():
     assert stats.ttest_ind(plain, final_regret(COINS, Thompson(), 500, 400)).pvalue > 0.01
 
 
+@pytest.mark.slow
 def test_regret_is_under_the_bounds():
     result = ma.simulate(COINS, [UCB(), Exp3(), TsallisINF(), Thompson(), KLUCB()], 50_000, 10)
     for label in ("UCB", "Exp3", "TsallisINF"):

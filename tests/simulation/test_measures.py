@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import sqlite3
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from support import Always, Random, arxiv, reference_instance
 
 import manyarms as ma
 from manyarms import continuous, dueling, finite
+from manyarms.core.sampling import Stream
 from manyarms.simulation import simulate as simulating
 
 COINS = finite.Bandit([0.3, 0.5, 0.6], ma.Bernoulli())
@@ -58,6 +60,35 @@ def test_a_quantity_is_read_at_each_checkpoint_and_changes_nothing():
         result.recorded("Thompson", "result")
 
 
+@ma.compiled
+class Moving(NamedTuple):
+    """Service moves it to a new array every 37 rounds."""
+
+    rounds: np.ndarray
+
+    def start(self, task):
+        return self
+
+    def select(self, rng, context):
+        return 0, None
+
+    def update(self, arm, reward, note):
+        self.rounds[0] += 1
+
+    def needs_service(self):
+        return self.rounds[0] % 37 == 36
+
+    def service(self):
+        return Moving(self.rounds.copy())
+
+
+@pytest.mark.parametrize("size", [1, 10_000])
+def test_a_state_is_read_as_it_was_whatever_its_size_and_wherever_it_moves(size):
+    record = {"rounds": lambda state: state.rounds[0]}
+    result = ma.simulate(COINS, {"it": Moving(np.zeros(size))}, 300, 3, record=record, jobs=1)
+    assert (result.recorded("it", "rounds") == result.rounds).all()
+
+
 @pytest.mark.parametrize(
     ("record", "message"),
     [
@@ -99,12 +130,26 @@ def test_a_stopping_time_is_the_round_of_the_deciding_result():
         result.stopping_times("Random")
 
 
+@pytest.mark.slow
 def test_an_elimination_stops_when_its_regret_does():
     problem, rounds = dueling.from_utilities([1.0, 0.2, 0.0], "linear"), range(1, 3001)
     result = ma.simulate(problem, {"it": dueling.InterleavedFilter()}, 3000, 5, checkpoints=rounds)
     np.testing.assert_array_equal(
         result.stopping_times("it"), result.regret("it").argmax(axis=1) + 1
     )
+
+
+@pytest.mark.slow
+def test_identify_stops_when_a_study_of_the_same_duels_is_decided():
+    problem = dueling.from_utilities([1.0, 0.2, 0.0], "linear")
+    result = ma.simulate(problem, dueling.Identify(), 400, 1, seed=3, compiled=False)
+    study = ma.Study.create(None, problem.space, dueling.Identify(), seed=3)
+    world, rng = problem.start(400), Stream(3, "environment").at_run(0)
+    for _ in range(int(result.stopping_times("Identify")[0])):
+        assert not (study.history().size and study.recommend().decided)
+        ticket = study.ask()
+        study.tell(ticket.id, world.respond(rng, tuple(map(int, ticket.action)), np.zeros(4)))
+    assert study.recommend().decided
 
 
 def test_all_three_are_saved_and_resumed(tmp_path):

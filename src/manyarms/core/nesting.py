@@ -33,8 +33,14 @@ class Host:
                 self.holding(self.state)
 
     def holding(self, state: Any) -> None:
-        if self._serviced is not None and not hasattr(type(state), "needs_service"):
-            raise self._refusal(self._serviced, "without passing on needs_service() and service()")
+        if hasattr(type(state), "needs_service"):
+            return
+        # A state that no `Policy` started, such as a user's own, is found only here.
+        members = state if isinstance(state, tuple) else getattr(state, "__dict__", {}).values()
+        held = (each for each in members if hasattr(type(each), "needs_service"))
+        inner = self._serviced or next((each for each in held if hasattr(each, "select")), None)
+        if inner is not None and not is_ours(state):
+            raise self._refusal(inner, "without passing on needs_service() and service()")
 
     def _refusal(self, inner: Any, how: str) -> InputError:
         return InputError(

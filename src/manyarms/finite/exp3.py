@@ -22,7 +22,7 @@ class Exp3State(NamedTuple):
 
     def select(self, rng: Generator, learner: int) -> tuple[int, float]:
         self.losses.rounds[learner] += 1
-        arms, least, total = self.losses.arms[learner], self.losses.least(learner), 0.0
+        arms, least, total = self.losses.arms[learner], self.losses.least[learner], 0.0
         rate = math.sqrt(math.log(arms) / (arms * self.losses.rounds[learner]))
         for arm in range(arms):
             self.chances[arm] = math.exp(rate * (least - self.losses.totals[learner, arm]))

@@ -13,22 +13,23 @@ class Losses(NamedTuple):
     arms: Integers  # (copies,)
     rounds: Integers  # (copies,)
     totals: Floats  # (copies, K)
+    least: Floats  # (copies,) of the totals
 
     def reset(self, learner: int, arms: int) -> None:
-        self.arms[learner], self.rounds[learner] = arms, 0
+        self.arms[learner], self.rounds[learner], self.least[learner] = arms, 0, 0.0
         for arm in range(arms):
             self.totals[learner, arm] = 0.0
 
     def add(self, learner: int, arm: int, reward: float, chance: float) -> None:
+        before = self.totals[learner, arm]
         self.totals[learner, arm] += (1.0 - reward) / chance
-
-    def least(self, learner: int) -> float:
-        least: float = self.totals[learner, 0]
-        for arm in range(1, self.arms[learner]):
-            least = min(least, self.totals[learner, arm])
-        return least
+        least: float = self.totals[learner, arm]
+        if least != before and min(least, before) <= self.least[learner]:
+            for other in range(self.arms[learner]):
+                least = min(least, self.totals[learner, other])
+            self.least[learner] = least
 
 
 def no_losses(arms: int, copies: int) -> Losses:
-    rounds = np.zeros(copies, np.int64)
-    return Losses(np.full(copies, arms, np.int64), rounds, np.zeros((copies, arms)))
+    sizes, rounds = np.full(copies, arms, np.int64), np.zeros(copies, np.int64)
+    return Losses(sizes, rounds, np.zeros((copies, arms)), np.zeros(copies))

@@ -25,7 +25,7 @@ class TsallisINFState(NamedTuple):
 
     def select(self, rng: Generator, learner: int) -> tuple[int, float]:
         self.losses.rounds[learner] += 1
-        arms, least = self.losses.arms[learner], self.losses.least(learner)
+        arms, least = self.losses.arms[learner], self.losses.least[learner]
         rate, shift = 1.0 / math.sqrt(self.losses.rounds[learner]), self.shifts[learner]
         # Newton's method on 1 / sqrt(total), which is concave and nearly linear in the shift.
         while True:

@@ -15,6 +15,7 @@ def test_regret_is_measured_from_each_periods_winner():
     assert np.diff(result.regret("Always")[0], prepend=0).tolist() == [0] * 3 + [1] * 3 + [0] * 3
 
 
+@pytest.mark.slow
 def test_one_matrix_is_the_plain_environment():
     plain = final_regret(dueling.PreferenceMatrix(FIRST), dueling.RUCB(), 500, 2, compiled=False)
     same = final_regret(dueling.Switching([FIRST, FIRST], 7), dueling.RUCB(), 500, 2)

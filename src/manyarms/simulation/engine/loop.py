@@ -29,6 +29,8 @@ class Ledger(NamedTuple):
     play_rounds: Integers  # (samples + 1,) ends with a round that never comes
     counts: Integers  # (arms,) empty if they are not kept
     stopped: Integers  # (1,) the rounds played when the policy first had its answer
+    live: Integers  # (words,) the memory of the policy's state, if it is to be copied; else empty
+    snapshots: Integers  # (checkpoints, words)
 
 
 def advance(
@@ -85,6 +87,8 @@ def advance(
             for kind in range(len(row)):
                 row[kind] = book.regret[kind]
             review(world, agent, row)
+            for word in range(len(book.live)):
+                book.snapshots[book.recorded[0], word] = book.live[word]
             book.recorded[0] += 1
         if round_ == stop or needs_service(agent):
             return PAUSED, None

@@ -83,4 +83,6 @@ class Match:
             play_rounds=read_only(np.append(edges[:-1] + steps + 1, 0).astype(np.int64)),
             counts=np.zeros(self.arms_counted, np.int64),
             stopped=np.array([NOT_STOPPED]),
+            live=np.zeros(0, np.int64),
+            snapshots=np.zeros((0, 0), np.int64),
         )

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import Floats
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import is_compiled
 from manyarms.core.jit.native import machine_code, returned_type
@@ -36,7 +35,7 @@ from manyarms.simulation.engine.loop import (
 from manyarms.simulation.engine.match import Match
 from manyarms.simulation.engine.outcomes import Outcome
 from manyarms.simulation.engine.post import empty_post
-from manyarms.simulation.engine.recording import readings
+from manyarms.simulation.engine.recording import Recorder
 from manyarms.simulation.engine.workspace import Workspace
 
 # Short enough for a prompt Ctrl-C, and long enough that Python's share is negligible.
@@ -57,9 +56,9 @@ def failure_at(place: str, error: Exception) -> InputError:
     return failure
 
 
-def _source_of_states(first: Any, start: Callable[[], Any]) -> Callable[[], Any]:
+def _workspace(first: Any) -> Workspace | None:
     """A compiled state is built once and copied; a plain one is built for each run."""
-    return Workspace(first).fresh if is_compiled(first) else start
+    return Workspace(first) if is_compiled(first) else None
 
 
 def _first_result(policy: Any, world: Any, rng: Generator) -> tuple[Any, float, Any]:
@@ -87,8 +86,13 @@ class Player:
         self.match, self._is_native = match, match.is_native
         if match.arms_counted != self._arms:
             self._arms, self._new_ledger = match.arms_counted, Workspace(match.ledger(0)).fresh
-        self._new_policy = _source_of_states(match.policy_state, match.start_policy)
-        self._new_world = _source_of_states(match.environment_state, match.start_environment)
+        policy, world = _workspace(match.policy_state), _workspace(match.environment_state)
+        self._new_policy: Callable[[], Any] = policy.fresh if policy else match.start_policy
+        self._new_world = world.fresh if world else match.start_environment
+        probes, checkpoints = match.terms.probes, len(match.terms.checkpoints)
+        self._recorder = (
+            Recorder(probes, checkpoints, policy if match.is_native else None) if probes else None
+        )
         self._guard = match.task.space.guard()
         self._first_loop: Callable[..., Any] | None = None
         self._slot: Any = [None]
@@ -114,11 +118,10 @@ class Player:
     def play(self, run: int, cancelled: threading.Event) -> Outcome:
         terms = self.match.terms
         ledger = self._new_ledger() if run else self.match.ledger(terms.samples)
-        recorded = np.empty((len(terms.checkpoints), len(terms.probes))) if terms.probes else None
         try:
             policy = self._new_policy()
             with hosting(self.match.policy, policy):
-                seconds = self._play(run, policy, ledger, recorded, cancelled)
+                seconds = self._play(run, policy, ledger, cancelled)
         except Cancelled:
             raise
         except Exception as error:
@@ -130,27 +133,24 @@ class Player:
             seconds,
             None if run else np.column_stack([ledger.play_rounds[:-1], ledger.plays]),
             ledger.counts.copy() if self._arms else None,
-            recorded,
+            self._recorder.readings() if self._recorder else None,
             None if ledger.stopped[0] == NOT_STOPPED else float(ledger.stopped[0]),
         )
 
-    def _play(
-        self,
-        run: int,
-        policy: Any,
-        ledger: Ledger,
-        recorded: Floats | None,
-        cancelled: threading.Event,
-    ) -> float:
+    def _play(self, run: int, policy: Any, ledger: Ledger, cancelled: threading.Event) -> float:
         terms, horizon, sign = self.match.terms, self.match.task.horizon, self.match.sign
         rngs = self._policy_stream.at_run(run), self._environment_stream.at_run(run)
-        others = self._new_world(), self._guard, ledger, *rngs
+        if recorder := self._recorder:
+            recorder.restart()
+            ledger = recorder.following(policy, ledger)
+        world = self._new_world()
+        others = world, self._guard, ledger, *rngs
         post, waits_end = None, horizon
         if self._delay_stream:
             delay_rng = self._delay_stream.at_run(run)
             post, waits_end = empty_post(terms.lateness, horizon, repeated(self._slot, 1)), 0
         loop = self._first_loop = self._first_loop or self._loop(policy, *others, post)
-        played, checkpoint, total_seconds = 0, 0, 0.0
+        played, total_seconds = 0, 0.0
         while played < horizon:
             if cancelled.is_set():
                 raise Cancelled
@@ -161,19 +161,20 @@ class Player:
             if needs_service(policy):
                 before, policy = policy, policy.service()
                 if policy is not before:
+                    ledger = recorder.following(policy, ledger) if recorder else ledger
+                    others = world, self._guard, ledger, *rngs
                     loop = self._loop(policy, *others, post)
             stop = min(played + self._chunk, waits_end)
-            if recorded is not None:
-                stop = min(stop, int(terms.checkpoints[checkpoint]))
+            if recorder:
+                stop = min(stop, recorder.next_pause(ledger))
             status, action = loop(policy, *others, post, sign, stop)
             seconds = time.perf_counter() - began
             if status != PAUSED:
                 self._raise_fault(status, action)
             rounds = int(ledger.played[0]) - played
             played, total_seconds = played + rounds, total_seconds + seconds
-            if recorded is not None and ledger.recorded[0] > checkpoint:
-                recorded[checkpoint] = readings(terms.probes, _own_state(policy))
-                checkpoint += 1
+            if recorder:
+                recorder.catch_up(_own_state(policy), ledger)
             self._chunk = int(min(8 * self._chunk, rounds * _CHUNK_SECONDS / (seconds + 1e-9))) or 1
             self._report(rounds)
         if ledger.stopped[0] == NOT_STOPPED and has_stopped(policy):

@@ -23,7 +23,11 @@ _NONE = 0  # rounds count from 1
 
 
 def _as_delays(values: Any) -> Integers:
-    delays = as_floats(np.atleast_1d(values), "delay", 1)
+    is_whole = isinstance(values, np.ndarray) and values.dtype == np.int64 and values.ndim == 1
+    if is_whole and values.size and 0 <= values.min() <= values.max() <= MAX_HORIZON:
+        whole: Integers = values.copy()
+        return whole
+    delays = as_floats(values if np.iterable(values) else [values], "delay", 1)
     if not (usable := (delays >= 0) & (delays == np.floor(delays))).all():
         raise InputError(
             f"a delay must be a whole number of rounds, or infinite, not {delays[~usable][0]:g}"

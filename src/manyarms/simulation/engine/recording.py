@@ -6,11 +6,17 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
+from manyarms.core.arrays import Floats
 from manyarms.core.errors import InputError, unknown
+from manyarms.simulation.engine.loop import Ledger
+from manyarms.simulation.engine.workspace import Workspace
 
 Probe = Callable[[Any], Any]
 Record = Mapping[str, Probe | Mapping[str, Probe]]
 
+_LARGEST_COPIED, _ALL_COPIES = 2**16, 2**24  # bytes
 # A user's function need not be safe on threads.
 _reading = threading.Lock()
 
@@ -28,9 +34,44 @@ def probes_by_label(record: Record | None, labels: Iterable[str]) -> dict[str, d
     return probes
 
 
-def readings(probes: Mapping[str, Probe], state: Any) -> list[float]:
-    with _reading:
-        return [_reading_of(name, probe, state) for name, probe in probes.items()]
+class Recorder:
+    """Takes one thread's readings.
+
+    A pause of the compiled loop costs as much as a thousand cheap rounds. So the loop copies a
+    small state at each checkpoint and goes on, and the copies are read afterwards.
+    """
+
+    def __init__(
+        self, probes: Mapping[str, Probe], checkpoints: int, live: Workspace | None
+    ) -> None:
+        self._probes, self._rows = probes, list[list[float]]()
+        size = live.words.nbytes if live else 0
+        self._live = live if 0 < size <= min(_LARGEST_COPIED, _ALL_COPIES // checkpoints) else None
+        if self._live:
+            self._shadow = Workspace(self._live.state)
+            self._snapshots = np.zeros((checkpoints, len(self._live.words)), np.int64)
+
+    def following(self, policy: Any, ledger: Ledger) -> Ledger:
+        """The ledger for this state, which service may have moved out of its workspace."""
+        if self._live and policy is self._live.state:
+            return ledger._replace(live=self._live.words, snapshots=self._snapshots)
+        return ledger._replace(live=ledger.live[:0])
+
+    def next_pause(self, ledger: Ledger) -> int:
+        return int(ledger.checkpoints[-1 if len(ledger.live) else ledger.recorded[0]])
+
+    def catch_up(self, state: Any, ledger: Ledger) -> None:
+        with _reading:
+            for checkpoint in range(len(self._rows), ledger.recorded[0]):
+                if len(ledger.live):
+                    self._shadow.words[:], state = self._snapshots[checkpoint], self._shadow.state
+                self._rows.append([_reading_of(*each, state) for each in self._probes.items()])
+
+    def restart(self) -> None:
+        self._rows = []
+
+    def readings(self) -> Floats:
+        return np.array(self._rows)
 
 
 def _reading_of(name: str, probe: Probe, state: Any) -> float:

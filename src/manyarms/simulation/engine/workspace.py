@@ -34,9 +34,10 @@ class Workspace:
             copies[key] = np.ndarray(array.shape, array.dtype, block.data, offset)
             offset += span
         self._pairs = list(zip(copies.values(), originals.values(), strict=True))
-        self._state = _map_writable(template, lambda array: copies[id(array)])
+        self.words = block.view(np.int64)
+        self.state = _map_writable(template, lambda array: copies[id(array)])
 
     def fresh(self) -> Any:
         for copy, original in self._pairs:
             copy[...] = original
-        return self._state
+        return self.state

@@ -112,6 +112,6 @@ class ResultData:
         if not runs.can_stop:
             raise InputError(
                 f"{label!r} has no stopping times: that needs a state with has_stopped(), "
-                "such as that of dueling.BeatTheMean"
+                "such as that of dueling.Identify"
             )
         return runs.stopping_times.copy()

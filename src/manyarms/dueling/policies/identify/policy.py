@@ -114,6 +114,14 @@ class IdentifyState(NamedTuple):
         self.scale.learned[0] = np.count_nonzero(first != second)
         return self.service() if self.scale.learned[0] else self
 
+    def has_stopped(self) -> bool:
+        """Whether the last `select` found every leader proven against every rival."""
+        for place in range(len(self.leaders)):
+            for rival in range(len(self.rivals)):
+                if self.rivals[rival] and not self.proofs[place, rival] >= self.needed:
+                    return False
+        return bool(self.scale.learned[0] > 0)
+
     def shortlist(self, named: Integers) -> None:
         for item in range(len(self.rivals)):
             self.rivals[item] = self.available[item]
