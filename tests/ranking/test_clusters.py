@@ -64,7 +64,7 @@ def test_the_sums_are_those_of_the_textbook_sandwich():
     ):
         totals = scores.groupby([frame[each] for each in by]).sum().to_numpy()
         expected = totals.T @ totals - scores.T.to_numpy() @ scores.to_numpy()
-        np.testing.assert_allclose(sums.products, np.triu(expected), atol=1e-9)
+        np.testing.assert_allclose(sums.products, expected, atol=1e-9)
         assert sums.sign == (1 if len(by) == 1 else -1)
 
 

@@ -16,7 +16,7 @@ from manyarms.models.bradley_terry import (
     fit_strengths,
 )
 from manyarms.ranking.diagnostics import components
-from manyarms.ranking.sandwich import ClusterSums, cluster_sums, robust_covariance
+from manyarms.ranking.sandwich import ClusterSums, Residuals, cluster_sums, robust_covariance
 from manyarms.ranking.votes.reading import Votes
 
 
@@ -70,10 +70,11 @@ class Sample(NamedTuple):
             return []
         votes, controls = self.votes, self.pairs.controls
         chances = fit.moments.chances if controls else fit.moments.chances[self.pairing]
-        terms = [*(controls.differences if controls else ())] + [1.0] * fit.has_seat
-        columns = votes.counts, votes.scores - chances, chances * (1 - chances), *terms
-        rows = np.stack(np.broadcast_arrays(*columns), axis=1)
-        return cluster_sums(self.clusters, votes.first, votes.second, rows, self.pairs.items)
+        differences = controls.differences if controls else np.zeros((0, len(chances)))
+        columns = votes.first, votes.second, votes.counts, votes.scores, chances, differences
+        # One layout for every caller, so that it is compiled once.
+        residuals = Residuals(*(np.require(each, requirements="CW") for each in columns))
+        return cluster_sums(self.clusters, residuals, self.pairs.items, len(fit.root))
 
     def among(self, inside: Flags) -> "Sample":
         """Only the votes between these items."""

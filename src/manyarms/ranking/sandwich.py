@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
+from manyarms.core.jit.compilation import borrow, kernel
 from manyarms.core.jit.native import machine_code
 from manyarms.models.bradley_terry import Pairings, Strengths, information
 
@@ -24,7 +25,7 @@ _TINY = 1e-12
 class ClusterSums(NamedTuple):
     """Sums over the clusters of one kind. A vote's products with itself are left out."""
 
-    products: Floats  # (S, S) upper: of the residuals' totals for two coefficients
+    products: Floats  # (S, S) of the residuals' totals for two coefficients
     pair_products: Floats  # (K, K) upper: the squares of their totals for one pair of items
     powers: Floats  # (S, 4) the first four powers of a cluster's information on a coefficient
     own: Floats  # (S,) the squares of single votes' information
@@ -32,80 +33,113 @@ class ClusterSums(NamedTuple):
     is_overlap: bool
 
 
-def _add_up(
-    sums: ClusterSums, first: Integers, second: Integers, codes: Integers, rows: Floats
-) -> None:
-    """A row holds a vote's count, residual and variance, and then its differences."""
-    size, items = len(sums.own), len(sums.pair_products)
-    ends = np.zeros(codes.max() + 2, np.int64)
-    for code in codes:
-        ends[code + 1] += 1
-    ends = np.cumsum(ends)
-    order = np.empty(len(codes), np.int32)
-    for vote, code in enumerate(codes):
-        order[ends[code]] = vote
-        ends[code] += 1
+class Residuals(NamedTuple):
+    """Of votes one by one."""
 
-    residuals, known, by_pair = np.zeros(size), np.zeros(size), np.zeros(items * items)
-    touched, seen = np.empty(size, np.int64), np.full(size, -1)
-    cells, start = np.empty(len(codes), np.int64), 0
-    for cluster in range(len(ends) - 1):
-        used = 0
-        for at in range(start, ends[cluster]):
-            vote = order[at]
-            one, other = first[vote], second[vote]
-            count, residual, variance = rows[vote, 0], rows[vote, 1], rows[vote, 2]
-            total, square = count * residual, count * residual * residual
-            low, high = min(one, other), max(one, other)
-            cells[at - start] = low * items + high
-            by_pair[low * items + high] += total if one < other else -total
-            sums.pair_products[low, high] -= square
-            sums.products[low, high] += square
-            for part in range(-2, size - items):
-                place = one if part == -2 else other if part == -1 else items + part
-                value = 1.0 if part == -2 else -1.0 if part == -1 else rows[vote, 3 + part]
-                if seen[place] != cluster:
-                    seen[place], touched[used], used = cluster, place, used + 1
-                residuals[place] += total * value
-                known[place] += count * variance * value * value
-                sums.own[place] += count * (variance * value * value) ** 2
-                sums.products[place, place] -= square * value * value
-                for term in range(max(part + 1, 0), size - items):
-                    sums.products[place, items + term] -= square * value * rows[vote, 3 + term]
-        for cell in cells[: ends[cluster] - start]:
-            sums.pair_products[cell // items, cell % items] += by_pair[cell] ** 2
-            by_pair[cell] = 0.0
+    first: Integers
+    second: Integers
+    counts: Floats
+    scores: Floats
+    chances: Floats
+    differences: Floats  # (C, n); the seat's are all 1
+
+
+@kernel
+def _sorted_rows(sums: ClusterSums, votes: Residuals, codes: Integers, ends: Integers) -> Floats:
+    """By cluster: both items, the residual, its variance, and the differences.
+
+    On the way each vote's products with itself are taken off the sums.
+    """
+    items, terms = len(sums.pair_products), len(sums.own) - len(sums.pair_products)
+    rows, values = np.empty((len(codes), 3 + len(votes.differences))), np.ones(terms)
+    for vote, code in enumerate(codes):
+        one, other, count = votes.first[vote], votes.second[vote], votes.counts[vote]
+        chance, at = votes.chances[vote], ends[code]
+        residual, variance = votes.scores[vote] - chance, chance * (1.0 - chance)
+        ends[code] += 1
+        rows[at, 0], rows[at, 1], rows[at, 2] = one << 16 | other, count * residual, count * variance
+        for trait in range(len(votes.differences)):
+            rows[at, 3 + trait] = values[trait] = votes.differences[trait, vote]
+        square, own = count * residual * residual, count * variance * variance
+        sums.pair_products[min(one, other), max(one, other)] -= square
+        sums.own[one] += own
+        sums.own[other] += own
+        for term in range(terms):
+            value = values[term]
+            sums.own[items + term] += own * (value * value) * (value * value)
+            sums.products[one, items + term] -= square * value
+            sums.products[other, items + term] += square * value
+            for later in range(term, terms):
+                sums.products[items + term, items + later] -= square * value * values[later]
+    for low in range(items):
+        for high in range(low + 1, items):
+            sums.products[low, high] -= sums.pair_products[low, high]
+            sums.products[low, low] += sums.pair_products[low, high]
+            sums.products[high, high] += sums.pair_products[low, high]
+    return rows
+
+
+def _add_up(sums: ClusterSums, votes: Residuals, codes: Integers, starts: Integers) -> None:
+    size, items, ends = len(sums.own), len(sums.pair_products), starts.copy()
+    rows = _sorted_rows(borrow(sums), borrow(votes), codes, ends)
+    residuals, known, by_pair = np.zeros(size), np.zeros(size), np.zeros((items, items))
+    # The terms are in every cluster, and the items that are follow them.
+    touched, seen = np.arange(items, items + size + 1), np.full(items, -1)
+    for cluster in range(len(ends)):
+        used = size - items
+        for at in range(starts[cluster], ends[cluster]):
+            one, other = int(rows[at, 0]) >> 16, int(rows[at, 0]) & 0xFFFF
+            residual, variance = rows[at, 1], rows[at, 2]
+            by_pair[one, other] += residual
+            for item, signed in ((one, residual), (other, -residual)):
+                touched[used] = item
+                used += seen[item] != cluster
+                seen[item] = cluster
+                residuals[item] += signed
+                known[item] += variance
+            for term in range(size - items):
+                value = rows[at, 3 + term] if 3 + term < rows.shape[1] else 1.0
+                residuals[items + term] += residual * value
+                known[items + term] += variance * value * value
+        for at in range(starts[cluster], ends[cluster]):
+            one, other = int(rows[at, 0]) >> 16, int(rows[at, 0]) & 0xFFFF
+            total = by_pair[one, other] - by_pair[other, one]
+            sums.pair_products[min(one, other), max(one, other)] += total * total
+            by_pair[one, other] = by_pair[other, one] = 0.0
         for turn in range(used):
             place = touched[turn]
-            for later in touched[turn:used]:
-                low, high = min(place, later), max(place, later)
-                sums.products[low, high] += residuals[place] * residuals[later]
-            for power in range(4):
-                sums.powers[place, power] += known[place] ** (power + 1)
+            residual, power = residuals[place], 1.0
+            for later in range(turn, used):
+                sums.products[place, touched[later]] += residual * residuals[touched[later]]
+            for order in range(4):
+                power *= known[place]
+                sums.powers[place, order] += power
             residuals[place] = known[place] = 0.0
-        start = ends[cluster]
 
 
 def cluster_sums(
-    kinds: Sequence[Integers], first: Integers, second: Integers, rows: Floats, items: int
+    kinds: Sequence[Integers], votes: Residuals, items: int, size: int
 ) -> list[ClusterSums]:
-    """For each kind of cluster and each overlap of kinds. `rows` are as for `_add_up`."""
+    """For each kind of cluster and each overlap of kinds, on `size` coefficients."""
     import pandas as pd
 
-    found, size = [], items + rows.shape[1] - 3
+    found = []
     for number in range(1, len(kinds) + 1):
         for codes, *others in combinations(kinds, number):
             for other in others:
                 codes = pd.factorize(codes * (other.max() + 1) + other)[0]
             tables = np.zeros((size, size)), np.zeros((items, items)), np.zeros((size, 4))
-            found.append(ClusterSums(*tables, np.zeros(size), -((-1) ** number), number > 1))
-            arguments = found[-1], first, second, codes, rows
+            sums = ClusterSums(*tables, np.zeros(size), -((-1) ** number), number > 1)
+            counts = np.bincount(codes)
+            arguments = sums, votes, codes, np.cumsum(counts) - counts
             machine_code(_add_up, *arguments)(*arguments)
+            found.append(sums._replace(products=_symmetric(sums.products)))
     return found
 
 
-def _symmetric(upper: Floats) -> Floats:
-    whole: Floats = upper + np.triu(upper, 1).T
+def _symmetric(half: Floats) -> Floats:
+    """From a matrix that has each sum on either side of its diagonal."""
+    whole: Floats = half + half.T - np.diag(half.diagonal())
     return whole
 
 
@@ -118,7 +152,7 @@ def _meat(pairs: Pairings, fit: Strengths, sums: ClusterSums, shared: Floats) ->
     lost[:items, items:] *= shared[items:]
     lost[items:, :items] = lost[:items, items:].T
     lost[items:, items:] *= np.sqrt(np.outer(shared[items:], shared[items:]))
-    return _symmetric(sums.products[:size, :size]) / fit.dispersion**2 + lost / fit.dispersion
+    return sums.products[:size, :size] / fit.dispersion**2 + lost / fit.dispersion
 
 
 def _excess(pairs: Pairings, fit: Strengths, sums: ClusterSums) -> tuple[Floats, Floats]:
