@@ -17,7 +17,15 @@ SPEED = [
     "service",
     "commands",
 ]
-REGRET = ["linear_regret", "continuous_regret", "tree_splits", "dueling_regret", "votes_regret"]
+REGRET = [
+    "linear_regret",
+    "continuous_regret",
+    "tree_splits",
+    "dueling_regret",
+    "votes_coverage",
+    "votes_naming",
+    "votes_stopping",
+]
 
 # One thread each: set before NumPy loads its BLAS.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"

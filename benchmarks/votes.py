@@ -1,5 +1,9 @@
-"""Leaderboards against evalica, and the memory that ten million rows take."""
+"""Leaderboards against evalica and arena-rank, and the memory that ten million rows take.
 
+LIMITS=0 in the environment leaves out the largest file and the most items.
+"""
+
+import os
 import subprocess
 import sys
 import tempfile
@@ -27,16 +31,51 @@ def arena_rows():
     return frame.sample(frac=1, random_state=0, ignore_index=True)
 
 
-def print_race(job, frame, peer, target, repeats):
+def print_result(job, ours, theirs, target):
+    goal = f"{target}" + (" MISSED" if theirs < target * ours else "")
+    print_row(job, f"{ours:.3f}", f"{theirs:.2f}", f"{theirs / ours:.1f}", goal)
+
+
+def bare_fit(evalica, *votes):
+    return evalica.bradley_terry(*votes)
+
+
+def print_race(job, frame, peer, target, repeats, **options):
     import evalica
 
     sides = {"left": evalica.Winner.X, "right": evalica.Winner.Y, "tie": evalica.Winner.Draw}
     arguments = frame["left"], frame["right"], frame["winner"].map(sides)
-    ma.rank(frame.head(100))
-    ours = seconds(lambda: ma.rank(frame))
+    ma.rank(frame.head(1_000), **options)
+    ours = seconds(lambda: ma.rank(frame, **options))
     theirs = seconds(lambda: peer(evalica, *arguments), repeats=repeats)
-    goal = f"{target}" + (" MISSED" if theirs < target * ours else "")
-    print_row(job, f"{ours:.3f}", f"{theirs:.2f}", f"{theirs / ours:.1f}", goal)
+    print_result(job, ours, theirs, target)
+
+
+def print_controlled_race(frame):
+    """With 108,000 voters, of whom a few cast most of the votes, and made-up lengths."""
+    from arena_rank.models.contextual_bradley_terry import ContextualBradleyTerry
+    from arena_rank.utils.data_utils import ContextualPairDataset
+
+    rng = np.random.default_rng(0)
+    voters = (3_000 * rng.pareto(1.0, len(frame))).astype(int) % 200_000
+    one, other = rng.lognormal(6, 0.7, (2, len(frame))).astype(int)
+    frame = frame.assign(voter=voters, length_a=one, length_b=other)
+    options = {"controls": {"length": ("length_a", "length_b")}}
+    print_race("with voters and a control, against its bare fit", frame, bare_fit, 1, 3, **options)
+
+    sides = {"left": "model_a", "right": "model_b"}
+    theirs = frame.replace({"winner": sides}).rename(columns=sides)
+    theirs["length"] = (one - other) / (one + other)
+
+    def fit():
+        data = ContextualPairDataset.from_pandas(theirs, ["length"], reweighted=False)
+        found = ContextualBradleyTerry(len(data.competitors), 1).compute_ratings_and_cis(data)
+        return np.asarray(found["rating_upper"])
+
+    # The first call compiles.
+    peer = min(seconds(fit, repeats=1) for _ in range(2))
+    ours = seconds(lambda: ma.rank(frame, **options))
+    print_result("the same, against arena-rank with its control", ours, peer, 2)
 
 
 def print_large_file(frame):
@@ -77,16 +116,16 @@ def main():
         print("Skipped: the votes in ../shared/data are absent.")
         return
     crowd, arena = pd.read_csv(SHARED_DATA / "votes" / "llmfao_crowd.csv"), arena_rows()
-    print_header("job, from a data frame", "ours s", "evalica s", "ratio", "target")
+    print_header("job, from a data frame", "ours s", "peer s", "ratio", "target")
 
     def bootstrap(evalica, *votes):
         return evalica.bootstrap(evalica.bradley_terry, *votes, bootstrap_method="percentile")
 
     print_race("llmfao_crowd, against its bootstrap", crowd, bootstrap, 50, 1)
 
-    def fit(evalica, *votes):
-        return evalica.bradley_terry(*votes)
-
-    print_race(f"{len(arena):,} rows, against its bare fit", arena, fit, 2, 3)
+    print_race(f"{len(arena):,} rows, against its bare fit", arena, bare_fit, 2, 3)
+    print_controlled_race(arena)
+    if os.environ.get("LIMITS") == "0":
+        return
     print_large_file(arena)
     print_most_items()

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from problems.vote_designs import luckiest_pair
 
 import manyarms as ma
 from manyarms.inference import stopping
@@ -127,22 +128,11 @@ def test_a_retired_item_that_was_not_passed_raises_the_bar():
     assert verdict(star(6, 45, 14), 6, [True, True] + [False] * 4).decided
 
 
-@pytest.mark.slow
 def test_keeping_only_the_luckiest_pair_is_rarely_wrong():
-    """Of 30 items, each beats those before it at 0.521."""
-    rng, wrong, (low, high) = np.random.default_rng(0), 0, np.triu_indices(30, 1)
-    scale = fitted(head_to_head(30))
-    for _ in range(150):
-        wins = rng.binomial(20, 0.479, (len(low), 2, 50)).cumsum(axis=2)
-        played = 20 * np.arange(1, 51)
-        luck = (wins.sum(axis=1) - 0.96 * played) / np.sqrt(played)
-        pair, look = np.unravel_index(luck.argmax(), luck.shape)
-        results, (ahead, behind) = head_to_head(30), wins[pair, :, look]
-        results.counts[low[pair], high[pair]] = played[look] - ahead, 0, ahead
-        results.counts[high[pair], low[pair]] = behind, 0, played[look] - behind
-        available = np.isin(range(30), [low[pair], high[pair]])
-        wrong += duel_verdict(results, scale, available, Standard(0.95, 0.02)).decided
-    assert wrong <= 7
+    rng, scale = np.random.default_rng(0), fitted(head_to_head(30))
+    cases = (luckiest_pair(rng) for _ in range(150))
+    found = [duel_verdict(tally, scale, left, Standard(0.95, 0.02)) for tally, left in cases]
+    assert sum(each.decided for each in found) <= 7
 
 
 def test_the_best_few_must_each_pass_all_the_rest_but_not_each_other():

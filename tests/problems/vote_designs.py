@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from manyarms.inference.betting import head_to_head
+
 
 class Design(NamedTuple):
     """Each item's strength has a normal shift for each input and for each voter."""
@@ -58,3 +60,16 @@ def covered(table, truth):
 
 def width(table):
     return float((table["high"] - table["low"]).mean())
+
+
+def luckiest_pair(rng, items=30):
+    """Each item beats those before it at 0.521. All are retired but the pair, at the look, that
+    most favours the worse of the two. It gives their results, and which items are left."""
+    low, high = np.triu_indices(items, 1)
+    wins, played = rng.binomial(20, 0.479, (len(low), 2, 50)).cumsum(axis=2), 20 * np.arange(1, 51)
+    luck = (wins.sum(axis=1) - 0.96 * played) / np.sqrt(played)
+    pair, look = np.unravel_index(luck.argmax(), luck.shape)
+    results, (ahead, behind) = head_to_head(items), wins[pair, :, look]
+    results.counts[low[pair], high[pair]] = played[look] - ahead, 0, ahead
+    results.counts[high[pair], low[pair]] = behind, 0, played[look] - behind
+    return results, np.isin(range(items), [low[pair], high[pair]])

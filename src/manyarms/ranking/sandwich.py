@@ -57,7 +57,11 @@ def _sorted_rows(sums: ClusterSums, votes: Residuals, codes: Integers, ends: Int
         chance, at = votes.chances[vote], ends[code]
         residual, variance = votes.scores[vote] - chance, chance * (1.0 - chance)
         ends[code] += 1
-        rows[at, 0], rows[at, 1], rows[at, 2] = one << 16 | other, count * residual, count * variance
+        rows[at, 0], rows[at, 1], rows[at, 2] = (
+            one << 16 | other,
+            count * residual,
+            count * variance,
+        )
         for trait in range(len(votes.differences)):
             rows[at, 3 + trait] = values[trait] = votes.differences[trait, vote]
         square, own = count * residual * residual, count * variance * variance
