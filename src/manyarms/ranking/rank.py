@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.settings import Fraction, checked
 from manyarms.io.files import DEFAULT_ENCODING
-from manyarms.ranking.covariates import MAX_CLUSTERINGS, MAX_CONTROLS, usual_clusters, usual_traits
+from manyarms.ranking.covariates import MAX_CLUSTERINGS, MAX_CONTROLS
 from manyarms.ranking.leaderboard import SCALES, Leaderboard, Terms, leaderboard
+from manyarms.ranking.votes.headings import usual_clusters, usual_traits
 from manyarms.ranking.votes.reading import VoteSource, read_votes
 
 if TYPE_CHECKING:

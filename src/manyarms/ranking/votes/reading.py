@@ -14,6 +14,7 @@ from manyarms.io.cells import Column, as_text, parse_number
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.io.table import Sample, Table, find_column, open_table
 from manyarms.ranking.votes import outcomes as cells
+from manyarms.ranking.votes.headings import usual_columns
 from manyarms.ranking.votes.layout import Layout, find_layout, how_to_name
 from manyarms.ranking.votes.names import by_id, items, joined, split_in_two
 
@@ -92,7 +93,7 @@ def read_votes(
     separator: str | None = None,
     split: str | None = None,
     where: Mapping[str, Any] | None = None,
-    extra: Sequence[str] | Callable[[Sequence[str]], Sequence[str]] = (),
+    extra: Sequence[str] | Callable[[Sequence[str]], Sequence[str]] = usual_columns,
 ) -> Votes:
     """Read a file, a pandas frame, or a list of votes.
 
@@ -103,7 +104,7 @@ def read_votes(
         split: What stands between the two names in the column whose role is "pair".
         where: Keep only the rows with this value, or one of these, in each column.
         extra: Other columns to carry along, or a function that picks them from the headings
-            that have no role.
+            that have no role. By default, those that `rank` looks for.
     """
     if isinstance(votes, Votes):
         return votes

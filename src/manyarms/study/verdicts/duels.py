@@ -11,9 +11,9 @@ from manyarms.core.text import counted
 from manyarms.inference.best_item import BestItemTest, Standard, duel_verdict
 from manyarms.inference.betting import tallied, tallied_by_input
 from manyarms.models.bradley_terry import WIDEST_SD
-from manyarms.ranking.covariates import input_heading, voter_heading
 from manyarms.ranking.estimates import estimates_of, sample_of
 from manyarms.ranking.leaderboard import best_first
+from manyarms.ranking.votes.headings import input_heading, voter_heading
 from manyarms.ranking.votes.reading import Votes
 from manyarms.study.inputs import has_inputs
 from manyarms.study.replica import Replica
