@@ -24,7 +24,7 @@ LARGE = 10_000_000
 def arena_rows():
     """The Arena's counts as one row a vote, shuffled."""
     votes = read_votes(SHARED_DATA / "votes" / "arena_counts.csv")
-    first, second, scores = votes.one_by_one()
+    first, second, scores, _ = votes.one_by_one()
     names, winners = np.array(votes.names, object), np.array(["right", "tie", "left"], object)
     columns = {"left": names[first], "right": names[second]}
     frame = pd.DataFrame(columns | {"winner": winners[(2 * scores).astype(int)]})

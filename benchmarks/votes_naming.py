@@ -1,4 +1,7 @@
-"""The comparisons that it takes to name the best item, or the best few."""
+"""The comparisons that it takes to name the best item, or the best few.
+
+RoundRobin is cheap to simulate, and gets four times the runs.
+"""
 
 import numpy as np
 
@@ -39,6 +42,6 @@ def main():
     ]:
         problem = dueling.Identification(judge, top, tolerance=0.02 * (top > 1))
         ours = first_right(problem, dueling.Identify(top=top), horizons[0], runs)
-        theirs = first_right(problem, dueling.RoundRobin(), horizons[1], runs)
+        theirs = first_right(problem, dueling.RoundRobin(), horizons[1], 4 * runs)
         goal = f"{target}" + (" MISSED" if theirs < target * ours else "")
         print_row(name, top, runs, f"{ours:,}", f"{theirs:,}", f"{theirs / ours:.1f}", goal)

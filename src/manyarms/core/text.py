@@ -1,5 +1,6 @@
 """Keeps users' text as text wherever it is shown."""
 
+import hashlib
 import json
 import math
 import re
@@ -11,6 +12,7 @@ from manyarms.core.errors import InputError
 _UNPRINTABLE = {"Cc", "Cs", "Zl", "Zp"}
 # With apostrophes too, so that taking one off again always gives the text back.
 FORMULA = re.compile(r"'*\s*[-+=@]")
+_LONGEST_LABEL = 200
 
 
 def printable(text: object) -> str:
@@ -69,3 +71,12 @@ def require_unicode(data: Any, what: str) -> None:
         json.dumps(data, ensure_ascii=False).encode()
     except UnicodeEncodeError:
         raise InputError(f"{what} is not valid Unicode text") from None
+
+
+def short_label(text: str) -> str:
+    """The text if it is one short line; otherwise its start, and a digest that tells it apart."""
+    label = " ".join(text.split())
+    if label == text and len(label) <= _LONGEST_LABEL:
+        return label
+    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+    return f"{label[: _LONGEST_LABEL - 20]} #{digest}"

@@ -1,6 +1,5 @@
 """What items stand for: a text or a file each, or one for each input."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 
 from manyarms.core.arrays import Flags
 from manyarms.core.errors import InputError, located, unknown
+from manyarms.core.text import short_label
 
 MAX_CONTENTS, MAX_CHARACTERS = 1_000_000, 200_000_000
 # A page may serve these files, so a study can list no other kind.
@@ -18,7 +18,6 @@ MEDIA = {
     **dict.fromkeys([".wav", ".mp3", ".ogg", ".opus", ".flac", ".m4a", ".aac"], "audio"),
     **dict.fromkeys([".mp4", ".webm", ".mov"], "video"),
 }
-_LONGEST_LABEL = 200
 
 ContentRow = tuple[str, str | None, str | None, str | None]
 """An item, an input or None, and then either a text or a file's absolute path."""
@@ -42,15 +41,6 @@ class Display(NamedTuple):
     input: str | None
     first: Content
     second: Content
-
-
-def input_label(text: str) -> str:
-    """An input as its tag has it: on one line, and short enough to be logged with each vote."""
-    label = " ".join(text.split())
-    if label == text and len(label) <= _LONGEST_LABEL:
-        return label
-    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
-    return f"{label[: _LONGEST_LABEL - 20]} #{digest}"
 
 
 def content_row(name: str, given_input: str | None, content: object) -> ContentRow:
@@ -108,7 +98,7 @@ class Contents:
         if given_input is not None:
             if not given_input.strip():
                 raise InputError(f"an input of {name!r} is blank")
-            self.inputs[label := input_label(given_input)] = given_input
+            self.inputs[label := short_label(given_input)] = given_input
         if self._held[name].setdefault(label, content) != content:
             which = "contents" if label is None else f"outputs for the input {label!r}"
             raise InputError(f"{name!r} has two different {which}")

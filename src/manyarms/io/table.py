@@ -115,14 +115,20 @@ class Table:
         return Table(headings, 0, [self.headings, *self.sample], rows, self.unit, self.separator)
 
     def columns(
-        self, most: int, places: Sequence[int] = (), keys: Sequence[int] = (), lone: bool = False
+        self,
+        most: int,
+        places: Sequence[int] = (),
+        keys: Sequence[int] = (),
+        lone: bool = False,
+        nested: Collection[int] = (),
     ) -> dict[int, Column]:
         """These columns or all, of at most `most` rows. A row with both `keys` filled in is data,
-        and with `lone` so is a row of one cell."""
+        and with `lone` so is a row of one cell. At the `nested` places a list, such as a
+        conversation, is read as its text."""
         places = places or range(len(self.headings))
         if self.frame is not None:
             _require_rows(len(self.frame), most)
-            return {place: self._frame_column(place) for place in places}
+            return {place: self._frame_column(place, place in nested) for place in places}
         numbers, codes = array("q"), {place: array("i") for place in places}
         known = {place: defaultdict[Any, int](count().__next__) for place in places}
 
@@ -138,6 +144,10 @@ class Table:
                 try:
                     codes[place].extend(map(values.__getitem__, map(itemgetter(place), rows)))
                 except TypeError:
+                    if place in nested:
+                        rest = rows[len(codes[place]) - len(numbers) :]
+                        codes[place].extend(values[as_text(row[place])] for row in rest)
+                        continue
                     cell = f"{where(len(codes[place]))}: {self.headings[place]}"
                     raise InputError(f"{cell} is not a single value") from None
         # Where commas also separate, three digits after one are never taken for decimals.
@@ -147,7 +157,7 @@ class Table:
         found = {place: _texts(known[place], codes[place]) for place in places}
         return {k: Column(self.headings[k], *found[k], where, mark) for k in places}
 
-    def _frame_column(self, place: int) -> Column:
+    def _frame_column(self, place: int, nested: bool) -> Column:
         import pandas as pd
 
         cells, labels = self.frame.iloc[:, place].array, self.frame.index
@@ -156,7 +166,11 @@ class Table:
         try:
             codes, values = pd.factorize(plain)
         except (TypeError, NotImplementedError):
-            raise InputError(f"a cell of {self.headings[place]} is not a single value") from None
+            if not nested:
+                raise InputError(
+                    f"a cell of {self.headings[place]} is not a single value"
+                ) from None
+            codes, values = pd.factorize(np.array(list(map(as_text, cells)), object))
         missing = [np.nan] * bool((codes < 0).any())
         codes = codes % (len(values) + 1) if missing else codes
         if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":

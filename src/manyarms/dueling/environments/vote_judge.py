@@ -38,7 +38,14 @@ class VoteJudge(PreferenceMatrix):
         where: Mapping[str, Any] | None = None,
     ) -> None:
         found = read_votes(
-            votes, columns, outcomes, encoding, separator=separator, split=split, where=where
+            votes,
+            columns,
+            outcomes,
+            encoding,
+            separator=separator,
+            split=split,
+            where=where,
+            extra=(),
         )
         fit, _ = sample_of(found).scales(WIDEST_SD)
         if ties is None:

@@ -10,20 +10,25 @@ from pydantic import PlainValidator
 from manyarms.core.arrays import FILE, Floats, Integers
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.settings import checked
+from manyarms.core.text import short_label
 from manyarms.io.cells import Column, as_text, parse_number
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.io.table import Sample, Table, find_column, open_table
 from manyarms.ranking.votes import outcomes as cells
-from manyarms.ranking.votes.headings import usual_columns
+from manyarms.ranking.votes.headings import usual_clusters, usual_columns
 from manyarms.ranking.votes.layout import Layout, find_layout, how_to_name
 from manyarms.ranking.votes.names import by_id, items, joined, split_in_two
 
 VoteSource = Annotated[Any, PlainValidator(lambda value: value), FILE]
 
-# A study keeps each vote as an event of its own, and Identify takes items^2 steps to learn one.
-MAX_SINGLE_VOTES, MAX_STEPS = 2_000_000, 10**11
+# A study keeps each vote as an event of its own.
+MAX_SINGLE_VOTES = 2_000_000
 MAX_ROWS = 50_000_000
 _FEWEST_TO_DECIDE = 10
+
+
+class _Tagged(tuple[tuple[str, str], float]):
+    tags: dict[str, str]
 
 
 class Votes(NamedTuple):
@@ -45,13 +50,12 @@ class Votes(NamedTuple):
     extra: Mapping[str, Column] = {}
     """The other columns that were asked for, each with a cell for every entry."""
 
-    def one_by_one(self) -> tuple[Integers, Integers, Floats]:
-        """The first, the second and the score of each vote. Unknown seats are shared evenly."""
-        limit = min(MAX_SINGLE_VOTES, MAX_STEPS // len(self.names) ** 2)
-        if (total := self.counts.sum()) > limit:
+    def one_by_one(self) -> tuple[Integers, Integers, Floats, Integers]:
+        """Each vote's first, second, score and entry. Unknown seats are shared evenly."""
+        if (total := self.counts.sum()) > MAX_SINGLE_VOTES:
             raise InputError(
-                f"there are {total:,.0f} votes, and a study of {len(self.names):,} items can start "
-                f"from at most {limit:,}. Rank them, and keep the votes among the best items"
+                f"there are {total:,.0f} votes, and a study can start from at most "
+                f"{MAX_SINGLE_VOTES:,}. Rank them, and keep the votes among the best items"
             )
         if (self.counts % 1).any():
             raise InputError("a study takes whole votes, and some of these have fractional weights")
@@ -61,26 +65,38 @@ class Votes(NamedTuple):
             np.random.default_rng(0).shuffle(entry)
         first, second, scores = self.first[entry], self.second[entry], self.scores[entry]
         if self.seated:
-            return first, second, scores
+            return first, second, scores, entry
         low, high = np.minimum(first, second), np.maximum(first, second)
         scores = np.where(first == low, scores, 1 - scores)
         swap = np.zeros(len(entry), bool)
         swap[np.lexsort((scores, high, low))[1::2]] = True
-        return np.where(swap, high, low), np.where(swap, low, high), np.abs(swap - scores)
+        return np.where(swap, high, low), np.where(swap, low, high), np.abs(swap - scores), entry
 
     def results(self) -> list[tuple[tuple[str, str], float]]:
-        """As `Study.create(results=)` and `Study.observe_many` take them."""
+        """As `Study.create(results=)` and `Study.observe_many` take them.
+
+        Each keeps its input and its voter, which become tags.
+        """
         if self.winners_first and self.counts.sum() >= _FEWEST_TO_DECIDE:
             raise InputError(
                 "the first item never lost. If the judge went by the seat alone, these votes say "
                 "nothing. If the winner is listed first, say so with "
                 f"{how_to_name('winner', 'loser')}, and mark any ties in a column of yes and no"
             )
-        first, second, scores = self.one_by_one()
+        first, second, scores, entry = self.one_by_one()
         names = np.array(self.names, object)
-        return list(
-            zip(zip(names[first], names[second], strict=True), scores.tolist(), strict=True)
-        )
+        results = zip(zip(names[first], names[second], strict=True), scores.tolist(), strict=True)
+        if not (headings := usual_clusters(list(self.extra))):
+            return list(results)
+        tagged = list(map(_Tagged, results))
+        for result in tagged:
+            result.tags = {}
+        for heading in headings:
+            labels = list(map(short_label, self.extra[heading].values))
+            for result, code in zip(tagged, self.extra[heading].codes[entry].tolist(), strict=True):
+                if labels[code]:
+                    result.tags[heading] = labels[code]
+        return list(tagged)
 
 
 @checked
@@ -125,7 +141,8 @@ def read_votes(
         free = [name for place, name in enumerate(table.headings) if place not in used]
         wanted = extra(free) if callable(extra) else extra
         named = {name: find_column(table.headings, name) for name in (*wanted, *(where or ()))}
-        read = table.columns(MAX_ROWS, [*used, *named.values()], layout.keys)
+        loose = set(named.values()) - set(used)
+        read = table.columns(MAX_ROWS, [*used, *named.values()], layout.keys, nested=loose)
         if not len(read[used[0]].codes):
             raise InputError("there are no votes")
         for name, values in (where or {}).items():
