@@ -85,7 +85,7 @@ def test_winner_and_loser_and_counts_have_no_seats(read):
     votes = read('a,b,wins_a,wins_b,ties\ncat,dog,"1,000",3,2\ndog,eel,0,0,0')
     assert (votes.counts.tolist(), votes.scores.tolist()) == ([1000, 3, 2], [1, 0, 0.5])
     assert not votes.seated
-    first, _, scores = votes.one_by_one()
+    first, _, scores, _ = votes.one_by_one()
     assert abs(np.sum(first == 0) - 502.5) == 0.5
     assert np.where(first == 0, scores, 1 - scores).sum() == 1001
 

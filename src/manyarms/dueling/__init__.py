@@ -9,6 +9,7 @@ from manyarms.dueling.environments.points import PointPreferences
 from manyarms.dueling.environments.switching import Switching
 from manyarms.dueling.environments.utilities import from_utilities
 from manyarms.dueling.environments.vote_judge import VoteJudge
+from manyarms.dueling.outputs_file import read_outputs
 from manyarms.dueling.points import Points
 from manyarms.dueling.policies.assumptions import AssumptionWarning as AssumptionWarning
 from manyarms.dueling.policies.confidence.ccb import CCB
@@ -70,5 +71,6 @@ __all__ = [
     "VoteJudge",
     "WinnerStays",
     "from_utilities",
+    "read_outputs",
     "recommended",
 ]
