@@ -27,7 +27,8 @@ def arena_rows():
     first, second, scores, _ = votes.one_by_one()
     names, winners = np.array(votes.names, object), np.array(["right", "tie", "left"], object)
     columns = {"left": names[first], "right": names[second]}
-    frame = pd.DataFrame(columns | {"winner": winners[(2 * scores).astype(int)]})
+    # Python's strings are evalica's best case: it is several times slower on Arrow's.
+    frame = pd.DataFrame(columns | {"winner": winners[(2 * scores).astype(int)]}, dtype=object)
     return frame.sample(frac=1, random_state=0, ignore_index=True)
 
 

@@ -130,3 +130,73 @@ def test_undo_retracts_the_last_vote_and_puts_its_pair_again(study):
     assert study("judge", "--json", keys="u11u2tuusq")["votes"] == 1
     history, pending = stored()
     assert (history["ticket"].tolist(), history["value"].tolist(), pending) == ([2], [1], [])
+
+
+def judged(keys, *words):
+    """What the voter sees before the end."""
+    arguments = ["study", "judge", "s.db", *words]
+    return CliRunner().invoke(app, arguments, keys, catch_exceptions=False).stderr
+
+
+def test_outputs_are_judged_blind_and_the_voter_is_recorded(study, tmp_path):
+    assert "3 items on 4 inputs" in study("new", "--outputs", EXAMPLES / "outputs.csv", "--top", 2)
+    shown = judged("12t2u1q", "--voter", "ana")
+    history = stored()[0]
+    assert (history["voter"].tolist(), history["input"].nunique()) == (["ana"] * 4, 4)
+    assert all(question in shown for question in history["input"])
+    assert not any(name in shown for name in ("terse", "friendly", "thorough"))
+    assert len(study("status", "--json")["verdict"]["actions"]) == 2
+
+    (tmp_path / "more.csv").write_text(
+        "Model;Prompt;Response\nterse;Hi;\x1b[2J\nfriendly;Hi;Hello!\n"
+    )
+    assert "5 inputs" in study("add", "--outputs", "more.csv")
+    (ticket,) = study("ask", "--available", "terse", "--available", "friendly", "--json")
+    sides = {ticket["display"][side]["text"] for side in ("first", "second")}
+    assert (ticket["tags"], sides) == ({"input": "Hi"}, {"\x1b[2J", "Hello!"})
+    shown = judged("1" * 40)
+    assert "\x1b" not in shown
+    assert "More inputs are needed" in shown
+
+
+def test_files_are_shown_under_names_that_give_nothing_away(study, tmp_path):
+    (folder := tmp_path / "run").mkdir()
+    for name in ("sharp", "blurry"):
+        (folder / f"{name}.png").write_bytes(b"")
+    (folder / "o.csv").write_text("item,input,file\nsharp,cat,sharp.png\nblurry,cat,blurry.png\n")
+    study("new", "--outputs", folder / "o.csv")
+    shown = judged("1q").replace("\n", "")
+    assert "vote1-side2.png" in shown
+    assert "sharp" not in shown
+    (folder / "sharp.png").unlink()
+    with pytest.raises(ma.InputError, match="cannot read"):
+        judged("1")
+    assert stored()[1] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("item,output\na,x\nb,y\n", "must be item, input, and output or file"),
+        ("item,input,output\na,q,x\nb,q,y\na,q,z\n", "line 4: 'a' already has another"),
+        ("item,input,output\na,q,x\n,q,y\n", "line 3: item is empty"),
+        ("item,input,output\na,q,x\nb,q,\nc,q,z\n", "every output of 'b' is blank"),
+        ("item,input,file\na,q,gone.png\nb,q,gone.png\n", "line 2: there is no file"),
+        ("item,input,file\na,q,o.csv\nb,q,o.csv\n", "not an image"),
+    ],
+)
+def test_a_faulty_table_of_outputs_makes_no_study(study, tmp_path, text, message):
+    (tmp_path / "o.csv").write_text(text)
+    with pytest.raises(ma.InputError, match=message):
+        study("new", "--outputs", "o.csv")
+    assert not (tmp_path / "s.db").exists()
+
+
+def test_imported_votes_keep_their_inputs(study, tmp_path):
+    rows = [f"{'ab'[k % 2]},{'ba'[k % 2]},{'ab'[k % 5 == 0]},q{k % 5}" for k in range(400)]
+    (tmp_path / "v.csv").write_text("\n".join(["left,right,winner,prompt", *rows]))
+    study("new", "--votes", "v.csv", "--outcome", "a=name", "--outcome", "b=name")
+    status = study("status", "--json")
+    assert not status["verdict"]["decided"]
+    assert "400 votes on 5 inputs" in status["verdict"]["notes"][0]
+    assert status["leaderboard"]["clusters"] == {"prompt": 5}

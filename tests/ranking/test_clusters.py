@@ -132,3 +132,11 @@ def test_llmfao_has_thirteen_prompts():
     board = ma.rank(path)
     assert board.clusters == {"prompt": 13}
     assert width(board.table) > 1.5 * width(ma.rank(path, cluster=None).table)
+
+
+def test_votes_that_were_read_first_and_prompts_that_are_conversations():
+    frame = Design(votes=300).frame(np.random.default_rng(0))
+    expected = ma.rank(frame).table
+    frame["prompt"] = [[{"role": "user", "content": k}] for k in frame["prompt"]]
+    for votes in (frame, frame.to_dict("records"), ma.read_votes(frame)):
+        pd.testing.assert_frame_equal(ma.rank(votes).table, expected)

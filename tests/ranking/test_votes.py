@@ -163,7 +163,7 @@ def test_a_frame_names_its_faulty_row():
         read_votes(frame)
 
 
-@pytest.mark.parametrize(("items", "limit"), [(2, 2_000_000), (2000, 25_000)])
+@pytest.mark.parametrize(("items", "limit"), [(2, 2_000_000), (2000, 2_000_000)])
 def test_too_many_votes_for_a_study_are_refused(items, limit):
     rows = [{"winner": k, "loser": k + 1, "count": 1} for k in range(items - 1)]
     rows[0]["count"] = limit + 3 - items

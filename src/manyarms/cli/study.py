@@ -1,7 +1,7 @@
 """`manyarms study`: the commands that make and drive a live study."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -34,6 +34,10 @@ from manyarms.core.errors import InputError
 from manyarms.core.text import counted, records
 from manyarms.io.files import DEFAULT_ENCODING
 
+if TYPE_CHECKING:
+    from manyarms.study.events import Ticket
+    from manyarms.study.study import Study
+
 app = typer.Typer(help="Make and drive a live study.", no_args_is_help=True, rich_markup_mode=None)
 app.command()(new)
 app.command()(judge)
@@ -64,6 +68,15 @@ def _names(words: list[str], space: Any, retiring: bool = False) -> list[str]:
     return names
 
 
+def _display(study: "Study", ticket: "Ticket") -> dict[str, Any]:
+    """What a judge is to be shown, where items have content."""
+    if not getattr(study.space, "contents", None):
+        return {}
+    given_input, *sides = study.display(ticket)
+    first, second = ({"file": str(file)} if file else {"text": text} for text, file in sides)
+    return {"display": {"input": given_input, "first": first, "second": second}}
+
+
 @app.command()
 def ask(
     database: Database,
@@ -85,8 +98,11 @@ def ask(
             tickets = study.ask_sheet(sheet, count, shown, available, distinct=distinct)
         else:
             tickets = study.ask_many(count, shown, available, distinct=distinct)
-    if as_json:
-        print_json([ticket_facts(t) | {"probability": t.probability} for t in tickets])
+        if as_json:
+            chances = (
+                {"probability": each.probability} | _display(study, each) for each in tickets
+            )
+            print_json([ticket_facts(t) | more for t, more in zip(tickets, chances, strict=True)])
     for ticket in [] if as_json else tickets:
         print_line(ticket_text(ticket))
 
@@ -142,13 +158,28 @@ def observe(
 @app.command()
 def add(
     database: Database,
-    names: Annotated[list[str], typer.Argument(help="The items, or one arm.")],
+    names: Annotated[list[str] | None, typer.Argument(help="The items, or one arm.")] = None,
     features: Annotated[str | None, typer.Option(help="A new arm's features: 1,0,2.5")] = None,
+    outputs: Annotated[
+        Path | None, typer.Option(help="A table of outputs, for more inputs or more items.")
+    ] = None,
+    encoding: Encoding = DEFAULT_ENCODING,
+    separator: Separator = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Add items or an arm, or bring back retired ones."""
+    from manyarms.dueling import Items, read_outputs
+
+    if bool(names) == bool(outputs):
+        raise InputError("give either names or --outputs FILE")
     with opened(database) as study:
-        names = _names(names, study.space)
+        if outputs:
+            if not isinstance(study.space, Items):
+                raise InputError("--outputs is for a study that was made with --outputs")
+            study.add(more := read_outputs(outputs, encoding, separator), features)
+            print_done(as_json, f"The study now has {study.space}.", added=list(more))
+            return
+        names = _names(names or [], study.space)
         if len(names) > 1 and study.space.family != "dueling":
             raise InputError("add one arm at a time")
         study.add(names if len(names) > 1 else names[0], features and features.split(","))

@@ -80,6 +80,10 @@ def new(
     database: Database,
     items: Annotated[str | None, typer.Option(help="Items to compare in pairs: a,b,c")] = None,
     votes: Annotated[Path | None, typer.Option(help="Carry on from these pairwise votes.")] = None,
+    outputs: Annotated[
+        Path | None, typer.Option(help="Outputs to compare: item, input, and output or file.")
+    ] = None,
+    top: Annotated[int | None, typer.Option(help="Find this many of the best items.")] = None,
     column: Columns = None,
     outcome: Annotated[
         list[str] | None,
@@ -127,8 +131,12 @@ def new(
     from manyarms.ranking.votes.reading import read_votes
     from manyarms.study.study import Study
 
-    if sum(each is not None for each in (items, votes, variants, arms, param)) != 1:
-        raise InputError("give exactly one of --items, --votes, --variants, --arms and --param")
+    if sum(each is not None for each in (items, votes, outputs, variants, arms, param)) != 1:
+        raise InputError(
+            "give exactly one of --items, --votes, --outputs, --variants, --arms and --param"
+        )
+    if top is not None and (policy or not (items or votes or outputs)):
+        raise InputError("--top goes with --items, --votes or --outputs, and in place of --policy")
     if results and (votes or outcome):
         raise InputError(
             "give --results later, with `study observe`: the study has others to start from"
@@ -152,6 +160,8 @@ def new(
             **vote_options(column, outcome, where),
         )
         space, past = dueling.Items(found.names), found.results()
+    elif outputs is not None:
+        space = dueling.Items(dueling.read_outputs(outputs, encoding, separator))
     elif items is not None:
         space = dueling.Items(listed(items))
     elif variants is not None:
@@ -166,7 +176,9 @@ def new(
     with Study.create(
         database,
         space,
-        policy=policy and _policy(policy, space.family),
+        policy=policy and _policy(policy, space.family)
+        if top is None
+        else dueling.recommended(True, top),
         exact=exact,
         control=control,
         goal="minimize" if minimize else "maximize",

@@ -49,13 +49,16 @@ def action_text(action: Any) -> str:
 
 
 def ticket_text(ticket: "Ticket") -> str:
-    conditions = f"  {action_text(ticket.conditions)}" if ticket.conditions else ""
+    shown = ticket.conditions or ticket.tags
+    conditions = f"  {action_text(shown)}" if shown else ""
     return f"{ticket.id} {action_text(ticket.action)}{conditions}"
 
 
 def ticket_facts(ticket: "Ticket") -> dict[str, Any]:
     conditions = {"conditions": ticket.conditions} if ticket.conditions else {}
-    return {"id": ticket.id, "action": ticket.action, **conditions}
+    return {"id": ticket.id, "action": ticket.action, **conditions} | (
+        {"tags": ticket.tags} if ticket.tags else {}
+    )
 
 
 def opened(database: str) -> "Study":

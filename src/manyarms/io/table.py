@@ -164,7 +164,12 @@ class Table:
         # Strings that are Python objects are quickest to factorize without their wrapper.
         plain = np.asarray(cells) if isinstance(cells, pd.arrays.NumpyExtensionArray) else cells
         try:
-            codes, values = pd.factorize(plain)
+            # After a None, pandas uses strings' own cached hashes, which takes half the time.
+            lead = int(plain.dtype == object)
+            codes, values = pd.factorize(
+                np.append(np.array(None), plain) if lead else plain, size_hint=1024
+            )
+            codes = codes[lead:]
         except (TypeError, NotImplementedError):
             if not nested:
                 raise InputError(

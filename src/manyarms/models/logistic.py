@@ -16,4 +16,5 @@ def logistic(log_odds: float) -> float:
 
 def logistics(log_odds: Floats) -> Floats:
     """For arrays. NumPy's bits differ from those of compiled code, so states must not use it."""
-    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+    chances: Floats = 1.0 / (1.0 + np.exp(-np.maximum(log_odds, -700.0)))
+    return chances

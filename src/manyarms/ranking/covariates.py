@@ -43,7 +43,8 @@ def _measures(votes: Votes, heading: str) -> Floats:
 
 def _is_fixed(sides: Sequence[tuple[Integers, Floats]], count: int, rows: slice | Flags) -> bool:
     """Whether each item has one value in these rows."""
-    items, values = (np.concatenate([side[part][rows] for side in sides]) for part in (0, 1))
+    items = np.concatenate([seated[rows] for seated, _ in sides])
+    values = np.concatenate([measured[rows] for _, measured in sides])
     known, each = ~np.isnan(values), np.zeros(count)
     each[items[known]] = values[known]
     return bool((each[items] == values)[known].all())

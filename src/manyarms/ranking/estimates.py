@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -71,9 +71,9 @@ class Sample(NamedTuple):
         votes, controls = self.votes, self.pairs.controls
         chances = fit.moments.chances if controls else fit.moments.chances[self.pairing]
         differences = controls.differences if controls else np.zeros((0, len(chances)))
-        columns = votes.first, votes.second, votes.counts, votes.scores, chances, differences
+        columns: Any = votes.first, votes.second, votes.counts, votes.scores, chances, differences
         # One layout for every caller, so that it is compiled once.
-        residuals = Residuals(*(np.require(each, requirements="CW") for each in columns))
+        residuals = Residuals(*(np.require(each, requirements=["C", "W"]) for each in columns))
         return cluster_sums(self.clusters, residuals, self.pairs.items, len(fit.root))
 
     def among(self, inside: Flags) -> "Sample":
@@ -103,7 +103,7 @@ def sample_of(
     import pandas as pd
 
     items = len(votes.names)
-    pairing, places = pd.factorize(votes.first * items + votes.second)
+    pairing, places = pd.factorize(votes.first * items + votes.second, size_hint=items)
     points = votes.counts * votes.scores
     parts = (votes.counts, points, points * (1 - votes.scores))
     games, points, softness = (np.bincount(pairing, each).astype(float) for each in parts)

@@ -45,13 +45,15 @@ class Residuals(NamedTuple):
 
 
 @kernel
-def _sorted_rows(sums: ClusterSums, votes: Residuals, codes: Integers, ends: Integers) -> Floats:
-    """By cluster: both items, the residual, its variance, and the differences.
+def _sort_rows(
+    sums: ClusterSums, votes: Residuals, codes: Integers, ends: Integers, rows: Floats
+) -> None:
+    """Fill `rows`, by cluster: both items, the residual, its variance, and the differences.
 
     On the way each vote's products with itself are taken off the sums.
     """
     items, terms = len(sums.pair_products), len(sums.own) - len(sums.pair_products)
-    rows, values = np.empty((len(codes), 3 + len(votes.differences))), np.ones(terms)
+    values = np.ones(terms)
     for vote, code in enumerate(codes):
         one, other, count = votes.first[vote], votes.second[vote], votes.counts[vote]
         chance, at = votes.chances[vote], ends[code]
@@ -80,12 +82,14 @@ def _sorted_rows(sums: ClusterSums, votes: Residuals, codes: Integers, ends: Int
             sums.products[low, high] -= sums.pair_products[low, high]
             sums.products[low, low] += sums.pair_products[low, high]
             sums.products[high, high] += sums.pair_products[low, high]
-    return rows
 
 
-def _add_up(sums: ClusterSums, votes: Residuals, codes: Integers, starts: Integers) -> None:
+def _add_up(
+    given: ClusterSums, votes: Residuals, codes: Integers, starts: Integers, rows: Floats
+) -> None:
+    sums = borrow(given)
     size, items, ends = len(sums.own), len(sums.pair_products), starts.copy()
-    rows = _sorted_rows(borrow(sums), borrow(votes), codes, ends)
+    _sort_rows(sums, borrow(votes), codes, ends, rows)
     residuals, known, by_pair = np.zeros(size), np.zeros(size), np.zeros((items, items))
     # The terms are in every cluster, and the items that are follow them.
     touched, seen = np.arange(items, items + size + 1), np.full(items, -1)
@@ -113,8 +117,14 @@ def _add_up(sums: ClusterSums, votes: Residuals, codes: Integers, starts: Intege
         for turn in range(used):
             place = touched[turn]
             residual, power = residuals[place], 1.0
-            for later in range(turn, used):
-                sums.products[place, touched[later]] += residual * residuals[touched[later]]
+            row = sums.products[place]
+            # Those already done are 0, so a whole row does as well, and is quicker once it is full.
+            if 8 * (used - turn) > size:
+                for later in range(size):
+                    row[later] += residual * residuals[later]
+            else:
+                for later in range(turn, used):
+                    row[touched[later]] += residual * residuals[touched[later]]
             for order in range(4):
                 power *= known[place]
                 sums.powers[place, order] += power
@@ -127,7 +137,7 @@ def cluster_sums(
     """For each kind of cluster and each overlap of kinds, on `size` coefficients."""
     import pandas as pd
 
-    found = []
+    found, rows = [], np.empty((len(votes.counts), 3 + len(votes.differences)))
     for number in range(1, len(kinds) + 1):
         for codes, *others in combinations(kinds, number):
             for other in others:
@@ -135,7 +145,7 @@ def cluster_sums(
             tables = np.zeros((size, size)), np.zeros((items, items)), np.zeros((size, 4))
             sums = ClusterSums(*tables, np.zeros(size), -((-1) ** number), number > 1)
             counts = np.bincount(codes)
-            arguments = sums, votes, codes, np.cumsum(counts) - counts
+            arguments = sums, votes, codes, np.cumsum(counts) - counts, rows
             machine_code(_add_up, *arguments)(*arguments)
             found.append(sums._replace(products=_symmetric(sums.products)))
     return found

@@ -53,7 +53,8 @@ def listed_rows(codec: Codec, results: Any) -> list[Row]:
             if not isinstance(result, tuple | list) or len(result) not in (2, 3):
                 raise InputError(f"expected (action, value), not {result!r}")
             action, value, context = (*result, None)[:3]
-            rows.append(Row(*codec.result(action, value, None, context)))
+            tags = checked_tags(getattr(result, "tags", None), codec)
+            rows.append(Row(*codec.result(action, value, None, context), tags))
     return rows
 
 

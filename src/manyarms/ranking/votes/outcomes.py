@@ -71,6 +71,8 @@ def _by_name(winner: Column, names: Spellings, first: Integers, second: Integers
     for name, item in exact.items():
         folded[name.casefold()] = -1 if name.casefold() in folded else item
     items = [exact.get(value, folded.get(value.casefold(), -1)) for value in winner.values]
+    if max(items) < 0:
+        return np.full(len(first), math.nan)
     named = np.array(items)[winner.codes]
     return np.where(named == first, 1.0, np.where(named == second, 0.0, math.nan))
 
