@@ -181,6 +181,7 @@ def test_files_are_shown_under_names_that_give_nothing_away(study, tmp_path):
         ("item,input,output\na,q,x\nb,q,y\na,q,z\n", "line 4: 'a' already has another"),
         ("item,input,output\na,q,x\n,q,y\n", "line 3: item is empty"),
         ("item,input,output\na,q,x\nb,q,\nc,q,z\n", "every output of 'b' is blank"),
+        ("item,input,output\na,q,x\nb,q,y\nA,r,z\n", "differ only in letter case"),
         ("item,input,file\na,q,gone.png\nb,q,gone.png\n", "line 2: there is no file"),
         ("item,input,file\na,q,o.csv\nb,q,o.csv\n", "not an image"),
     ],

@@ -162,3 +162,9 @@ def test_a_study_of_the_best_few():
     assert len(study.recommend(top=1).actions) == 1
     study.retire(list("abc"))
     assert study.recommend().decided
+
+
+def test_an_input_that_only_one_item_has_is_pointed_out(caplog):
+    rows = [{"item": n, "input": q, "output": "x"} for n, q in ["aq", "bq", "ar"]]
+    assert dueling.read_outputs(rows) == {"a": {"q": "x", "r": "x"}, "b": {"q": "x"}}
+    assert "for 1 input, such as 'r'" in caplog.text

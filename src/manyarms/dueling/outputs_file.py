@@ -1,13 +1,16 @@
 """A table of each item's output for each input."""
 
+import logging
 import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from manyarms.core.errors import InputError, located
+from manyarms.core.text import counted, shortened
 from manyarms.dueling.contents import MAX_CONTENTS, content_row
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.io.table import Sample, open_table, squeezed
@@ -37,6 +40,20 @@ def _places(headings: Sequence[str]) -> dict[str, int]:
 def _is_header(row: Sequence[str], below: Sample) -> bool:
     places = _places(row)
     return {"item", "input"} <= places.keys() and bool({"output", "file"} & places.keys())
+
+
+def _look_for_slips(outputs: Mapping[str, Mapping[str, object]]) -> None:
+    spelled: dict[str, str] = {}
+    for name in outputs:
+        if (other := spelled.setdefault(name.casefold(), name)) != name:
+            raise InputError(f"the items {other!r} and {name!r} differ only in letter case")
+    items = Counter(given_input for held in outputs.values() for given_input in held)
+    if len(outputs) > 1 and (lone := [each for each, count in items.items() if count == 1]):
+        logging.getLogger("manyarms").warning(
+            "Only one item here has an output for %s, such as %r. A duel needs two.",
+            counted(len(lone), "input"),
+            shortened(lone[0], 60),
+        )
 
 
 def read_outputs(
@@ -74,4 +91,5 @@ def read_outputs(
             raise InputError("there are no outputs")
         if empty := [name for name in read[keys[0]].used if name not in outputs]:
             raise InputError(f"every output of {empty[0]!r} is blank")
+        _look_for_slips(outputs)
     return outputs
