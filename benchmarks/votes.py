@@ -34,7 +34,7 @@ def arena_rows():
 
 def print_result(job, ours, theirs, target):
     goal = f"{target}" + (" MISSED" if theirs < target * ours else "")
-    print_row(job, f"{ours:.3f}", f"{theirs:.2f}", f"{theirs / ours:.1f}", goal)
+    print_row(job, f"{ours:.3f}", f"{theirs:.2f}", f"{theirs / ours:.2f}", goal)
 
 
 def bare_fit(evalica, *votes):
@@ -99,7 +99,7 @@ def print_most_items():
     study = ma.Study.create(None, ma.dueling.Items(names), ma.dueling.RoundRobin(), results=results)
     jobs = partial(ma.rank, study.history()), study.status, study.recommend
     print()
-    print_header("seconds", "`rank`", "`status()`", "`recommend()`")
+    print_header("seconds", "`rank`", "`status()`", "`recommend()` after it")
     timings = (f"{seconds(job, repeats=1):.0f}" for job in jobs)
     print_row(f"{MAX_ITEMS:,} items, {len(pairs):,} votes", *timings)
 
@@ -122,7 +122,7 @@ def main():
     def bootstrap(evalica, *votes):
         return evalica.bootstrap(evalica.bradley_terry, *votes, bootstrap_method="percentile")
 
-    print_race("llmfao_crowd, against its bootstrap", crowd, bootstrap, 50, 1)
+    print_race("llmfao_crowd, against evalica's bootstrap", crowd, bootstrap, 50, 1)
 
     print_race(f"{len(arena):,} rows, against its bare fit", arena, bare_fit, 2, 3)
     print_controlled_race(arena)

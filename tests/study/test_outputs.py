@@ -145,6 +145,7 @@ def test_votes_from_one_seat_say_what_would_settle_them():
     assert study.run(lambda pair: "a", 30).decided
 
 
+@pytest.mark.slow
 def test_the_status_the_verdict_and_rank_name_one_leader():
     rng, names = np.random.default_rng(0), list("abcdefgh")
     for seed in range(2):

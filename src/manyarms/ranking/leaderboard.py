@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -117,8 +118,10 @@ def leaderboard(votes: Votes, terms: Terms) -> Leaderboard:
     sums = sample.sums(seated_fit or fit)
     found = estimates_of(pairs, fit, sums)
     if seated_fit:
-        seated = found if seated_fit is fit else estimates_of(pairs, seated_fit, sums)
-        error = seated.half_widths(terms.confidence)[-1]
+        error = NormalDist().inv_cdf((1 + terms.confidence) / 2) / seated_fit.root[-1, -1]
+        if sums:
+            seated = found if seated_fit is fit else estimates_of(pairs, seated_fit, sums)
+            error = seated.half_widths(terms.confidence)[-1]
         bias = SeatBias(*logistics(seated_fit.seat + error * np.array([0, -1, 1])).tolist())
     found = found if terms.prior else without_prior(sample, found)
 

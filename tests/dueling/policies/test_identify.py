@@ -175,6 +175,7 @@ def test_the_best_few_are_confirmed():
         assert sorted(until_decided(judge, seed, top=3)[1][-1].items) == [1, 5, 6]
 
 
+@pytest.mark.slow
 def test_the_best_few_are_named_sooner_than_by_round_robin():
     problem = dueling.Identification(judge_of(np.linspace(-1.5, 1.5, 20), ties=0.4), top=3)
     policies = [dueling.recommended(identify=True, top=3), dueling.RoundRobin()]
