@@ -73,15 +73,15 @@ def change_between_arms(cells: Cells, arms: int) -> int:
 
 
 def change_in_residuals(
-    residuals: Floats, noises: Floats, sites: Integers, regions: Integers, moments: Integers
+    residuals: Floats, noises: Floats, regions: Integers, moments: Integers
 ) -> int:
     """When results moved away from a fitted function, in some region or all; 0 if they did not.
 
-    Residuals are taken about their own site's mean, so that a poor fit is not taken for a change.
+    Residuals are taken about their own region's mean, so that a poor fit is not taken for a change.
     """
-    own = tally(sites, residuals, sites.max() + 1)
-    shares = 1 - 1 / own.counts[sites]
-    sums, weights = (residuals - own.means[sites]) / noises, shares / noises
+    own = tally(regions, residuals, regions.max() + 1)
+    shares = 1 - 1 / own.counts[regions]
+    sums, weights = (residuals - own.means[regions]) / noises, shares / noises
     columns = moments, sums, weights, np.array([weights, sums**2])
     moments, sums, weights, variances = (np.tile(each, 2) for each in columns)
     groups = np.concatenate([0 * regions, 1 + regions])

@@ -36,6 +36,7 @@ _BANDWIDTHS = np.array([0.02, 0.05, 0.12, 0.3])
 _EVIDENCE = 2.0
 # The prior on a kink's slope, in the results' standard deviations across the box. It is vague.
 _KINK_SD = 4.0
+_KINK_ODDS = 0.25
 
 
 class Sample(NamedTuple):
@@ -255,18 +256,20 @@ class Regression:
     def at_peak(self, point: Floats, risk: float) -> tuple[float, float, float]:
         """The estimate at a point that was chosen as the best, and its interval.
 
-        A smooth fit cuts the tip off a kinked peak. So the interval also reaches as high as it
-        would in a model with a cone at the point, whose slope is left to the results.
+        A smooth fit cuts the tip off a kinked peak. So the upper end also allows for a model with
+        a cone at the point, whose slope is left to the results, as far as that model is likely.
         """
+        from scipy.special import expit
+
         mean, variance = self.predict(point[None])
+        (low,), (high,) = self.intervals(mean, variance, risk)
         gaps, weights = self.sites.points - point, self.mode.kernel.weights
         cone = np.sqrt(gaps**2 @ (weights * ~self.sample.unordered / weights.mean()))
         kinked = self.mode.predict_with_term(point, cone, _KINK_SD)
-        lows, highs = self.intervals(
-            np.append(mean, kinked[0]), np.append(variance, kinked[1]), risk
-        )
-        low = min(float(lows[0]), self.least(point, None, risk))
-        return float(self.sample.support.clip(mean)[0]), low, float(highs.max())
+        if (chance := expit(kinked[2] + np.log(_KINK_ODDS))) > risk:
+            high = max(high, self.intervals(kinked[:1], kinked[1:2], risk / chance)[1][0])
+        low = min(low, self.least(point, None, risk))
+        return float(self.sample.support.clip(mean)[0]), float(low), float(high)
 
     def change(self, moments: Integers) -> int:
         """The place of the first result after a change in the function; 0 if none shows."""
@@ -281,5 +284,5 @@ class Regression:
         sites = self.sites.places[sample.places[rows]]
         regions = gathered(self.sites.points, self.results.counts, sample.unordered, _REGIONS)
         return change_in_residuals(
-            residuals, self.noise[sites], sites, regions.places[sites], moments[rows]
+            residuals, self.noise[sites], regions.places[sites], moments[rows]
         )

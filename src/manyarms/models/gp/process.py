@@ -187,19 +187,20 @@ class GaussianProcess:
         variances = np.maximum(prior - explained, 1e-15 * prior)
         return self.data.centre + scale * means, scale**2 * variances
 
-    def predict_with_term(self, point: Floats, term: Floats, sd: float) -> tuple[float, float]:
+    def predict_with_term(self, point: Floats, term: Floats, sd: float) -> Floats:
         """The mean and variance at a point, if the model also had a multiple of some function.
 
         That is `term` at the data's points and nil at this one. The multiple has a normal prior,
-        with `sd` in units of the data's own (Rasmussen and Williams, 2006, section 2.7).
+        with `sd` in units of the data's own (Rasmussen and Williams, 2006, section 2.7). The third
+        number is the logarithm of the Bayes factor for the term.
         """
         (mean,), (variance,) = self.predict(point[None])
         whitened = self._whitener @ term
         lever = self.data.scale * whitened @ (self._whitener @ self._cross(point[None], None))[:, 0]
         precision = whitened @ whitened + sd**-2
-        return mean - lever * (
-            whitened @ self._whitened
-        ) / precision, variance + lever**2 / precision
+        multiple = whitened @ self._whitened / precision
+        evidence = multiple**2 * precision / 2 - math.log(sd**2 * precision) / 2
+        return np.array([mean - lever * multiple, variance + lever**2 / precision, evidence])
 
     def joint(self, points: Floats, rows: Integers | None = None) -> tuple[Floats, Floats]:
         """The posterior means of these points, and their covariance matrix."""
