@@ -19,7 +19,7 @@ LAYERS = [
     {"linear", "continuous", "dueling"},
     {"catalogue"},
     {"simulation", "study"},
-    {"service"},
+    {"evaluation", "service"},
     {"cli"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from manyarms.core.protocol import Environment, Instances, Policy, Task
     from manyarms.core.settings import settings
     from manyarms.core.wrapper import Inner, Wrapper
+    from manyarms.evaluation.evaluate import Evaluation, evaluate
     from manyarms.ranking.rank import Ranking, rank
     from manyarms.ranking.votes.reading import read_votes
     from manyarms.service.server import serve
@@ -29,6 +30,7 @@ __all__ = [
     "Bernoulli",
     "Conflict",
     "Environment",
+    "Evaluation",
     "Experiment",
     "Gaussian",
     "Inner",
@@ -52,6 +54,7 @@ __all__ = [
     "compiled",
     "continuous",
     "dueling",
+    "evaluate",
     "finite",
     "linear",
     "load",
@@ -71,6 +74,7 @@ _HOMES = {
     "core.protocol": ["Environment", "Instances", "Policy", "Task"],
     "core.settings": ["settings"],
     "core.wrapper": ["Inner", "Wrapper"],
+    "evaluation.evaluate": ["Evaluation", "evaluate"],
     "ranking.votes.reading": ["read_votes"],
     "ranking.rank": ["Ranking", "rank"],
     "simulation.experiment": ["Experiment"],

@@ -13,6 +13,7 @@ import typer
 
 from manyarms import __version__
 from manyarms.cli import study
+from manyarms.cli.evaluate import evaluate
 from manyarms.cli.example import example
 from manyarms.cli.listing import list_kinds
 from manyarms.cli.rank import rank
@@ -32,6 +33,7 @@ app = typer.Typer(
 app.command("run")(run)
 app.command("rank")(rank)
 app.command("serve")(serve)
+app.command("evaluate")(evaluate)
 app.command("list")(list_kinds)
 app.command("example")(example)
 app.add_typer(study.app, name="study")

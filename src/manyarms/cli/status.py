@@ -13,6 +13,7 @@ from manyarms.cli.study_terms import (
     Tolerance,
     Top,
     opened,
+    parsed_json,
     ticket_facts,
     ticket_text,
     verdict_so_far,
@@ -84,16 +85,23 @@ def status(
     confidence: Confidence = 0.95,
     tolerance: Tolerance = None,
     top: Top = None,
+    context: Annotated[
+        str | None, typer.Option(help="Give the verdict for this context, as JSON.")
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(help="Split the table by this part of the context, or tag.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Show the best so far, the evidence and the open tickets."""
     from manyarms.spaces.box import Box
 
     with opened(database) as study:
-        verdict = verdict_so_far(study, confidence, tolerance, top)
-        table, pending, results = study.status(), study.pending(), study.result_count
+        shown = None if context is None else parsed_json(context, "--context")
+        verdict = verdict_so_far(study, confidence, tolerance, top, shown)
+        table, pending, results = study.status(by), study.pending(), study.result_count
         board = study_leaderboard(study)
-        progress = study.progress() if isinstance(study.space, Box) else None
+        progress = study.progress() if isinstance(study.space, Box) and not by else None
         if plot:
             from manyarms.report.figures import save_figure
 
@@ -116,6 +124,8 @@ def status(
             print_line(f"The best trial is {label}, with {cell_text(value)}.")
         _print_curves(table)
         _print_progress(progress)
+    elif verdict and progress is not None:
+        _print_curves(table)
     elif len(table) and progress is None:
         _print_rows(table.head(_ROWS_PRINTED))
         if len(table) > _ROWS_PRINTED:

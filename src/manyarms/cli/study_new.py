@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from manyarms.cli.output import JsonFlag, print_json, print_line
-from manyarms.cli.study_terms import Database, listed
+from manyarms.cli.study_terms import Database, listed, number_range
 from manyarms.cli.table_options import (
     Columns,
     Encoding,
@@ -41,7 +41,7 @@ def _box(parameters: list[str]) -> Any:
             if name and "," in values and len(parts) == 1:
                 axes[name] = Categorical(_choices(listed(values)))
             elif name and (scale or len(parts) == 2):
-                axes[name] = scale(*parts[:2]) if scale else _range(values)
+                axes[name] = scale(*parts[:2]) if scale else number_range(values)
             else:
                 raise InputError(f"write {_PARAMETER_FORMS}")
     return Box(axes)
@@ -55,14 +55,6 @@ def _choices(texts: list[str]) -> list[Any]:
         return texts
     plain = all(type(each) in (int, float) and abs(each) < math.inf for each in numbers)
     return numbers if plain and len(set(numbers)) == len(numbers) else texts
-
-
-def _range(text: str) -> tuple[float, float]:
-    try:
-        low, high = map(float, text.split(":"))
-    except ValueError:
-        raise InputError(f"{text!r} is not LOW:HIGH, two numbers") from None
-    return low, high
 
 
 def _policy(text: str, family: str) -> Any:
@@ -109,6 +101,12 @@ def new(
         str | None, typer.Option(help="The variants of an A/B/n test: A,B,C")
     ] = None,
     control: Annotated[str | None, typer.Option(help="The arm to measure lifts against.")] = None,
+    number: Annotated[
+        list[str] | None, typer.Option(help="A number in each ask's context; once for each.")
+    ] = None,
+    category: Annotated[
+        list[str] | None, typer.Option(help="A category in each ask's context; once for each.")
+    ] = None,
     param: Annotated[list[str] | None, typer.Option(help=_PARAMETER_FORMS)] = None,
     exact: Annotated[
         bool, typer.Option("--exact", help="An action always gives one result.")
@@ -173,6 +171,11 @@ def new(
         )
     else:
         space = _box(param or [])
+    if number or category:
+        if (variants is None and arms is None) or outcome:
+            raise InputError("--number and --category go with --variants, or --arms alone")
+        choices = space if variants is None else space.names
+        space = linear.ContextArms(choices, number or (), category or ())
     with Study.create(
         database,
         space,
@@ -184,7 +187,7 @@ def new(
         goal="minimize" if minimize else "maximize",
         seed=seed,
         horizon=horizon,
-        bounds=_range(bounds) if bounds else None,
+        bounds=number_range(bounds) if bounds else None,
         results=past,
         encoding=encoding,
         columns=grouped(column) if results else None,

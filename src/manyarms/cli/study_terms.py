@@ -42,6 +42,14 @@ def listed(text: str) -> list[str]:
     return names
 
 
+def number_range(text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(":"))
+    except ValueError:
+        raise InputError(f"{text!r} is not LOW:HIGH, two numbers") from None
+    return low, high
+
+
 def action_text(action: Any) -> str:
     if isinstance(action, dict):
         return " ".join(f"{name}={value}" for name, value in action.items())
@@ -68,12 +76,16 @@ def opened(database: str) -> "Study":
 
 
 def verdict_so_far(
-    study: "Study", confidence: float, tolerance: float | None, top: int | None = None
+    study: "Study",
+    confidence: float,
+    tolerance: float | None,
+    top: int | None = None,
+    context: Any = None,
 ) -> "Verdict | None":
     """Bad settings are refused even before there are results."""
     from manyarms.study.study import NoResults
 
     try:
-        return study.recommend(confidence, tolerance, top)
+        return study.recommend(confidence, tolerance, top, context)
     except NoResults:
         return None

@@ -32,6 +32,7 @@ class PolicyState(Protocol):
     - `cancel(action, note)` forgets an awaited action, or returns False to be rebuilt without it.
     - `fail(action, note)` learns that the action could not be evaluated. By default it is `cancel`.
     - `probability(action, note)` is the chance with which `select` has just chosen the action.
+    - `chances(context)` gives that of every arm, for evaluation on a log.
     """
 
     def select(self, rng: Generator, context: Any) -> tuple[Any, Any]:

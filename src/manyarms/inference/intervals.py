@@ -83,6 +83,38 @@ def margins(
     )
 
 
+def binary_noise(values: Floats, support: Support, means: Floats) -> Floats:
+    low, high, _ = support
+    overall = (values.sum() + (low + high) / 2) / (len(values) + 1)
+    # A fitted chance of nil is no proof of no noise.
+    means = 0.75 * means.clip(low, high) + 0.25 * overall
+    noise: Floats = (means - low) * (high - means)
+    return noise
+
+
+def model_intervals(
+    values: Floats, support: Support, means: Floats, variances: Floats, risk: float
+) -> tuple[Floats, Floats]:
+    """For the means of a model of these values. Each end is wrong but for this `risk`."""
+    from scipy.special import betaincinv, stdtrit
+
+    freedom = len(values) - 2
+    is_bounded = freedom > 1 and (support.is_binary or np.ptp(values) > 0)
+    margin = -stdtrit(freedom, risk) * np.sqrt(variances) if is_bounded else np.inf
+    lows, highs = means - margin, means + margin
+    if support.is_binary:
+        # Also Clopper and Pearson's, for as many results as would give this variance.
+        size = np.minimum(
+            binary_noise(values, support, means) / variances.clip(1e-200), len(values)
+        )
+        span = support.high - support.low
+        wins = size * (support.clip(means) - support.low) / span
+        losses = (size - wins).clip(0)
+        lows = np.minimum(lows, support.low + span * betaincinv(wins + 1e-9, losses + 1, risk))
+        highs = np.maximum(highs, support.high - span * betaincinv(losses + 1e-9, wins + 1, risk))
+    return support.clip(lows), support.clip(highs)
+
+
 def lower_quartiles(means: Floats, variances: Floats) -> Floats:
     """Of each true mean's posterior, if they come from one normal law whose spread is unknown.
 

@@ -6,13 +6,14 @@ their posterior, with truncated importance weights.
 """
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.inference.changes import change_in_residuals
-from manyarms.inference.intervals import Support
+from manyarms.inference.intervals import Support, binary_noise, model_intervals
 from manyarms.inference.sites import gathered
 from manyarms.inference.tally import PRIOR_FREEDOM, tally
 from manyarms.models.gp.covariance import LENGTHS
@@ -93,9 +94,13 @@ class Regression:
             self._fit_with_known(self.results.squares / self.results.counts)
         elif sample.support.is_binary:
             self._fit_with_known(
-                self._binary_noise(np.full_like(self._errors, sample.values.mean()))
+                binary_noise(
+                    sample.values, sample.support, np.full_like(self._errors, sample.values.mean())
+                )
             )
-            self._fit_with_known(self._binary_noise(self.mode.fitted()), steps=_REFIT_STEPS)
+            self._fit_with_known(
+                binary_noise(sample.values, sample.support, self.mode.fitted()), steps=_REFIT_STEPS
+            )
         else:
             self._fit_with_noise()
 
@@ -132,14 +137,6 @@ class Regression:
         if np.ptp(noise):
             self.mode = fit(self._data(noise), self._prior, self._ascent, _REFIT_STEPS)
         self.noise = noise * self.mode.noise_variance
-
-    def _binary_noise(self, means: Floats) -> Floats:
-        low, high, _ = self.sample.support
-        overall = (self.sample.values.sum() + (low + high) / 2) / (len(self.sample.values) + 1)
-        # A fitted chance of nil is no proof of no noise.
-        means = 0.75 * means.clip(low, high) + 0.25 * overall
-        noise: Floats = (means - low) * (high - means)
-        return noise
 
     @functools.cached_property
     def _laplace(self) -> Floats:
@@ -182,8 +179,14 @@ class Regression:
                 points[best], None if rows is None else rows[best]
             )
             return mean, variance
+        return self.mixed(lambda process: process.predict(points, rows))
+
+    def mixed(
+        self, predict: Callable[[GaussianProcess], tuple[Floats, Floats]]
+    ) -> tuple[Floats, Floats]:
+        """Means and variances, averaged over the hyperparameters."""
         processes, weights = self._ensemble
-        means, variances = np.stack([each.predict(points, rows) for each in processes], axis=1)
+        means, variances = np.stack([predict(each) for each in processes], axis=1)
         mean = weights @ means
         return mean, weights @ (variances + (means - mean) ** 2)
 
@@ -219,27 +222,10 @@ class Regression:
 
     def intervals(self, means: Floats, variances: Floats, risk: float) -> tuple[Floats, Floats]:
         """Each end is wrong but for this `risk`."""
-        from scipy.special import betaincinv, stdtrit
-
-        support, freedom = self.sample.support, len(self.sample.values) - 2
+        values, support = self.sample.values, self.sample.support
         if self._is_lumpy and not support.is_binary:
-            variances = np.maximum(variances, self.unseen(len(self.sample.values)))
-        is_bounded = freedom > 1 and (support.is_binary or np.ptp(self.sample.values) > 0)
-        margin = -stdtrit(freedom, risk) * np.sqrt(variances) if is_bounded else np.inf
-        lows, highs = means - margin, means + margin
-        if support.is_binary:
-            # Also Clopper and Pearson's, for as many results as would give this variance.
-            size = np.minimum(
-                self._binary_noise(means) / variances.clip(1e-200), len(self.sample.values)
-            )
-            span = support.high - support.low
-            wins = size * (support.clip(means) - support.low) / span
-            losses = (size - wins).clip(0)
-            lows = np.minimum(lows, support.low + span * betaincinv(wins + 1e-9, losses + 1, risk))
-            highs = np.maximum(
-                highs, support.high - span * betaincinv(losses + 1e-9, wins + 1, risk)
-            )
-        return support.clip(lows), support.clip(highs)
+            variances = np.maximum(variances, self.unseen(len(values)))
+        return model_intervals(values, support, means, variances, risk)
 
     def least(self, point: Floats, rows: Integers | None, risk: float) -> float:
         """The lowest lower end by any plausible process.

@@ -1,6 +1,7 @@
 """Linear bandits: options have features, and the mean feedback is linear in them."""
 
 from manyarms.linear.augmented import Augmented
+from manyarms.linear.context_arms import ContextArms
 from manyarms.linear.design import g_optimal_design
 from manyarms.linear.environments.adversarial import (
     Adversarial,
@@ -10,6 +11,7 @@ from manyarms.linear.environments.adversarial import (
 )
 from manyarms.linear.environments.contextual import Contextual
 from manyarms.linear.environments.instances import RandomStochastic
+from manyarms.linear.environments.labelled import Labelled
 from manyarms.linear.environments.lower_bounds import HardBall, HardCube
 from manyarms.linear.environments.stochastic import Measured, ParameterNoise, Stochastic
 from manyarms.linear.policies.ball_ftrl import BallFTRL
@@ -30,6 +32,7 @@ __all__ = [
     "Ball",
     "BallFTRL",
     "ChangingArms",
+    "ContextArms",
     "Contextual",
     "Cube",
     "Drifting",
@@ -37,6 +40,7 @@ __all__ = [
     "Exp2",
     "HardBall",
     "HardCube",
+    "Labelled",
     "LinTS",
     "LinUCB",
     "Measured",

@@ -126,6 +126,10 @@ class Agent:
         chance = self._call("probability", action, note) if self._has_chances else math.nan
         return None if math.isnan(chance) else float(chance)
 
+    def chances(self, context: Any) -> Any:
+        self._service()
+        return kept(self._call("chances", context))
+
     def learn(self, actions: NDArray[Any], values: Floats, contexts: Any) -> None:
         """Teach a new state all the results."""
         feedbacks = self._sign * values

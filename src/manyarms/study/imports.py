@@ -95,6 +95,7 @@ class _Reader:
         self.columns = table.columns(MAX_PAST_RESULTS, keys=(layout.action[0], layout.at["value"]))
         self.of = {role: self.columns[place] for role, place in layout.at.items()}
         self.action = [self.columns[place] for place in layout.action]
+        self.context = [self.columns[place] for place in layout.context]
         self.left_out: dict[str, list[int]] = defaultdict(list)
         self.checked: dict[tuple[Any, ...], Any] = {}
         self.tags = {self._tag_name(k): self.columns[k] for k in layout.tags}
@@ -104,7 +105,7 @@ class _Reader:
 
     def _tag_name(self, place: int) -> str:
         name = self.columns[place].heading or f"column {place + 1}"
-        while name.casefold() in (*OWN_COLUMNS, *map(str.casefold, self.codec.columns)):
+        while name.casefold() in (*OWN_COLUMNS, *self.codec.headings):
             name += "_"
         return name
 
@@ -117,6 +118,9 @@ class _Reader:
         for column in self.action:
             if not self.codec.named and column.heading not in self.codec.column_types:
                 column.numbers()  # refuses a mark that could be for thousands
+        for name, column in zip(self.codec.context_columns, self.context, strict=False):
+            if name in getattr(self.codec.space, "numbers", ()):
+                column.numbers()
         chance = chances.each(parse_number).tolist() if chances else [math.nan] * len(numbers)
         for row, number in enumerate(numbers):
             try:
@@ -160,13 +164,14 @@ class _Reader:
         return self.codec.feedback(action, text if math.isnan(number) else number, None)
 
     def _action(self, row: int) -> tuple[Any, Any]:
-        key = *(column.cells[row] for column in self.action), self._cell("context", row)
+        key = *(c.cells[row] for c in self.action + self.context), self._cell("context", row)
         if key not in self.checked:
+            cells, parts = list(key[: len(self.action)]), list(key[len(self.action) : -1])
             try:
-                context = json.loads(key[-1]) if self.codec.has_context else None
+                context = json.loads(key[-1]) if self.codec.has_context and not parts else None
             except (ValueError, RecursionError):
                 raise InputError("the context is not valid JSON") from None
-            cells = list(key[:-1])
+            context = self.codec.context_from_cells(parts) if parts else context
             name = (
                 self._arm_with(cells) if self.layout.by_conditions else self.codec.from_cells(cells)
             )

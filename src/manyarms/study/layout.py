@@ -22,7 +22,9 @@ class ResultLayout:
         self, codec: Codec, header: Sequence[str], sample: Sample, columns: Mapping[str, Any]
     ) -> None:
         roles, tag = {own_name(role, codec): role for role in _ROLES}, own_name("tag", codec)
-        named = named_columns(header, columns, [*codec.columns, *roles], [tag])
+        named = named_columns(
+            header, columns, [*codec.columns, *codec.context_columns, *roles], [tag]
+        )
         taken = {place for places in named.values() for place in places}
         self._codec, self._free = codec, {k: h for k, h in enumerate(header) if k not in taken}
         self.tags = named.pop(tag, [])
@@ -31,13 +33,19 @@ class ResultLayout:
         action = {
             c: named[c][0] if c in named else self._find(c, f"params_{c}") for c in codec.columns
         }
+        parts = {c: named[c][0] if c in named else self._find(c) for c in codec.context_columns}
+        self.context = [place for place in parts.values() if place is not None]
+        """The place of each part of the context, unless one column has it all as JSON."""
         if action == {"arm": None}:
-            action["arm"] = self._find("name", "variant")
+            action["arm"] = self._find("name", "variant", *["action"] * codec.is_flat)
         self.action = [place for place in action.values() if place is not None]
         self.by_conditions = self._conditions() if action == {"arm": None} else []
         missing = [] if self.by_conditions else [c for c in action if action[c] is None]
         missing += [own_name("value", codec)] * (not self._take("value", *_VALUES))
-        missing += ["context"] * (codec.has_context and not self._take("context"))
+        if codec.has_context and (self.context or not self._take("context")):
+            missing += [c for c in parts if parts[c] is None] if parts else ["context"]
+        if codec.is_flat:
+            self._take("probability")
         if missing:
             options = " ".join(f"--column {role}=NAME" for role in missing)
             raise InputError(

@@ -119,7 +119,9 @@ class Replica:
     def _rebuilt(self) -> Agent:
         agent, results = self._start(), self.results()
         if len(results):
-            agent.learn(results.actions, results.values, self._stacked(results.contexts))
+            logged = results.contexts
+            contexts = None if logged is None else self.codec.contexts(logged)
+            agent.learn(results.actions, results.values, contexts)
         for _, action, context in results.failures() if self.can("fail") else ():
             agent.withdraw(*self._awaited(agent, action, context), failed=True)
         for key, ticket in self.pending.items():
@@ -127,13 +129,6 @@ class Replica:
         self._move_stream_on()
         self._unsaved_seconds = np.inf
         return agent
-
-    def _stacked(self, contexts: Any) -> Any:
-        """An array, or a list if their shapes differ."""
-        if contexts is None:
-            return None
-        rows = list(map(self.codec.context, contexts))
-        return np.array(rows) if len(set(map(np.shape, rows))) == 1 else rows
 
     def _move_stream_on(self) -> None:
         """To random numbers that no earlier event has used."""

@@ -53,6 +53,7 @@ from manyarms.study.tags import MAX_TEXT
 from manyarms.study.transaction import Taken, Transaction
 from manyarms.study.verdicts import assessor_of
 from manyarms.study.verdicts.base import Assessor, Evidence, Verdict, evidence_of
+from manyarms.study.verdicts.groups import standings_by
 from manyarms.study.verdicts.record import progress_table
 
 if TYPE_CHECKING:
@@ -457,27 +458,37 @@ class Study:
         confidence: Fraction = 0.95,
         tolerance: NonNegative | None = None,
         top: Count | None = None,
+        context: Any = None,
     ) -> Verdict:
         """The best action by the evidence, with an interval for its mean feedback.
 
         For duels the interval is for its chance of beating its closest rival, and `decided` says
         that no other item beats it more often than `1/2 + tolerance`. The tolerance is then 0.02
         by default; for numbers it is in their units, and 0 by default. `top` names the best few;
-        it is 1 unless the study's policy has a `top` of its own.
+        it is 1 unless the study's policy has a `top` of its own. With a `context` it is the best
+        for that one, and without, the best to give everyone.
         """
         with self._journal.lock:
             replica, assessor, evidence = self._evidence()
             top = top or self._usual_top(evidence)
             question = assessor.question(evidence, confidence, tolerance, top)
+            if context is not None:
+                question = question._replace(context=replica.codec.plain_context(context))
             if not len(evidence.values):
                 raise NoResults("there are no results yet, so there is nothing to recommend")
             return assessor.verdict(evidence, replica, question)
 
-    def status(self) -> "pd.DataFrame":
-        """The evidence as a table: for each arm or item, or along each axis of a box."""
+    def status(self, by: str | None = None) -> "pd.DataFrame":
+        """The evidence as a table: for each arm or item, or along each axis of a box.
+
+        `by` names a part of the context or a tag. The table is then given for each of its values,
+        or each quartile of a number, which are in a first column of that name.
+        """
         with self._journal.lock:
             _, assessor, evidence = self._evidence()
-            return assessor.standings(evidence)
+            if by is None:
+                return assessor.standings(evidence)
+            return standings_by(assessor, evidence, by)
 
     def progress(self) -> "pd.DataFrame":
         """After each fifth of the results: their number, that fifth's mean and the best so far."""

@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 
 def own_name(name: str, codec: Codec) -> str:
     """One of the table's own columns, renamed if an axis has taken its name."""
-    while name in [column.casefold() for column in codec.columns]:
+    while name in codec.headings:
         name += "_"
     return name
 
 
 def sheet_heading(condition: str, codec: Codec) -> str:
     """A condition keeps its own heading, unless the sheet needs that."""
-    taken = condition.casefold() in ("ticket", "value", "study", *codec.columns)
+    taken = condition.casefold() in ("ticket", "value", "study", *codec.headings)
     return f"{condition} (condition)" if taken else condition
 
 
@@ -43,6 +43,16 @@ def _action_frame(codec: Codec, names: Collection[object]) -> "pd.DataFrame":
     return frame
 
 
+def _with_contexts(frame: "pd.DataFrame", codec: Codec, contexts: list[object]) -> "pd.DataFrame":
+    import pandas as pd
+
+    if not codec.is_flat:
+        return frame.assign(**{own_name("context", codec): list(map(json.dumps, contexts))})
+    # Left to itself, pandas would turn a category's long numbers into floats.
+    cells = pd.DataFrame(contexts, columns=codec.context_columns, dtype=object)
+    return pd.concat([frame, cells.astype(dict.fromkeys(codec.space.numbers, float))], axis=1)
+
+
 def history_frame(codec: Codec, results: Results, study: str) -> "pd.DataFrame":
     import pandas as pd
 
@@ -50,7 +60,7 @@ def history_frame(codec: Codec, results: Results, study: str) -> "pd.DataFrame":
     frame, ids = _action_frame(codec, results.names), pd.Series(results.ids, dtype="Int64")
     frame.insert(0, own_name("ticket", codec), ids.where(ids > 0))
     if (contexts := results.contexts) is not None:
-        frame[own_name("context", codec)] = list(map(json.dumps, contexts))
+        frame = _with_contexts(frame, codec, list(contexts))
     frame[own_name("value", codec)] = results.values.copy()
     times = pd.to_datetime(results.times, unit="s", utc=True)
     frame[own_name("time", codec)] = times.floor("ms")
@@ -83,7 +93,7 @@ def sheet_frame(codec: Codec, tickets: Sequence[Ticket], study: str) -> "pd.Data
     frame = pd.concat([actions, pd.DataFrame(conditions, dtype=object)], axis=1)
     frame.insert(0, own_name("ticket", codec), [each.id for each in tickets])
     if codec.has_context:
-        frame[own_name("context", codec)] = [json.dumps(each.context) for each in tickets]
+        frame = _with_contexts(frame, codec, [each.context for each in tickets])
     return frame.assign(**{own_name("value", codec): None, own_name("study", codec): study})
 
 

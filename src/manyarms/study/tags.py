@@ -23,7 +23,7 @@ def checked_tags(tags: Any, codec: Codec) -> Tags | None:
         raise InputError(f"tags must be a dict, such as {{'voter': 'v1'}}, not {tags!r}")
     if len(tags) > MAX_TAGS:
         raise InputError(f"there are {len(tags):,} tags; the limit is {MAX_TAGS}")
-    taken, plain = {*OWN_COLUMNS, *map(str.casefold, codec.columns)}, {}
+    taken, plain = {*OWN_COLUMNS, *codec.headings}, {}
     for name, value in tags.items():
         if not isinstance(name, str) or not name.strip() or len(name) > MAX_TEXT:
             raise InputError(f"a tag's name must be a word, not {name!r:.50}")

@@ -34,6 +34,10 @@ def _probability(state: Any, action: Any, note: Any) -> Any:
     return state.probability(action, note)
 
 
+def _chances(state: Any, context: Any) -> Any:
+    return state.chances(context)
+
+
 def _recommend(state: Any) -> Any:
     return state.recommend()
 
@@ -45,7 +49,7 @@ class NativePolicy:
         self._select, self._update = NativeCall(_select), NativeCall(_update)
         self._annotate, self._recommend = NativeCall(_annotate), NativeCall(_recommend)
         self._cancel, self._fail = NativeCall(_cancel), NativeCall(_fail)
-        self._probability = NativeCall(_probability)
+        self._probability, self._chances = NativeCall(_probability), NativeCall(_chances)
         self.holding(state)
 
     def holding(self, state: Any) -> "NativePolicy":
@@ -74,6 +78,9 @@ class NativePolicy:
 
     def probability(self, action: Any, note: Any) -> Any:
         return self._probability(self._state, action, note)
+
+    def chances(self, context: Any) -> Any:
+        return self._chances(self._state, context)
 
     def recommend(self) -> Any:
         return self._recommend(self._state)

@@ -8,7 +8,9 @@ from manyarms.core.arrays import Flags
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import NonNegative, Positive, settings
+from manyarms.linear.context_arms import ContextArms
 from manyarms.linear.oracles import all_available, oracle_of, screened
+from manyarms.linear.policies.disjoint import DisjointState, Rule, disjoint
 from manyarms.linear.spaces import Arms, Ball, ChangingArms, Cube
 from manyarms.models.ridge import Ridge, empty_ridge
 
@@ -43,7 +45,8 @@ class LinTS(Policy):
     under the prior `N(0, prior_sd^2 I)` and Gaussian noise.
 
     Unless given, `noise_sd` comes from the environment, and `prior_sd` is 1 or the norm of the
-    environment's theta if that is larger. `intercept` is as in `LinUCB`.
+    environment's theta if that is larger. `intercept`, and the model on `ContextArms`, are as in
+    `LinUCB`.
 
     Paper: Agrawal and Goyal (2013); Lattimore and Szepesvari, section 36.3.
     Assumes: linear means, and noise of standard deviation `noise_sd`.
@@ -54,7 +57,7 @@ class LinTS(Policy):
     Departures: `inflation` is 1 by default, far below the paper's.
     """
 
-    spaces = (Arms, ChangingArms, Ball, Cube)
+    spaces = (Arms, ChangingArms, Ball, Cube, ContextArms)
 
     prior_sd: Positive | None = None
     noise_sd: NonNegative | None = None
@@ -64,9 +67,12 @@ class LinTS(Policy):
     def defaults(self, task: Task) -> dict[str, Any]:
         return {"prior_sd": 1.0, "intercept": False}
 
-    def start(self, task: Task) -> LinTSState:
+    def start(self, task: Task) -> LinTSState | DisjointState:
         prior_sd, intercept = known(self.prior_sd, "prior_sd"), bool(self.intercept)
         noise_sd = known(self.noise_sd, "noise_sd") or _LEAST_NOISE * prior_sd
+        if isinstance(task.space, ContextArms):
+            rule = Rule((noise_sd / prior_sd) ** 2, spread=self.inflation * noise_sd)
+            return disjoint(task.space, rule)
         return LinTSState(
             spread=self.inflation * noise_sd,
             ridge=empty_ridge(task.space.dimension + intercept, (noise_sd / prior_sd) ** 2),

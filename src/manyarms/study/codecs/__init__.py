@@ -4,13 +4,23 @@ from typing import Any
 
 from manyarms.study.codecs.arms import ArmChoice
 from manyarms.study.codecs.base import Codec
-from manyarms.study.codecs.box import Parameters
+from manyarms.study.codecs.box import ContextParameters, Parameters
+from manyarms.study.codecs.contexts import ContextChoice
 from manyarms.study.codecs.duels import ItemDuels
 from manyarms.study.codecs.vectors import ChangingChoice, PointDuels, Vectors
 
 __all__ = ["Codec", "codec_of"]
 
-_CODECS = (ItemDuels, PointDuels, Parameters, ChangingChoice, ArmChoice, Vectors)
+_CODECS = (
+    ItemDuels,
+    PointDuels,
+    ContextParameters,
+    Parameters,
+    ChangingChoice,
+    ContextChoice,
+    ArmChoice,
+    Vectors,
+)
 
 
 def codec_of(space: Any) -> Codec:

@@ -44,10 +44,14 @@ class Codec(ABC):
     goals: ClassVar[tuple[Goal, ...]] = ("maximize", "minimize")
     columns: list[str]
     """Those of an action in a table."""
+    is_flat: ClassVar[bool] = False
+    """Whether its own tables have a column for each part of a context, rather than one of JSON."""
 
     def __init__(self, space: Any) -> None:
         self.space, self.has_context = space, hasattr(space, "context")
         self.column_types: dict[str, Any] = {}
+        self.context_columns: list[str] = []
+        """The names in a context, if it is a dict."""
 
     @staticmethod
     @abstractmethod
@@ -109,6 +113,19 @@ class Codec(ABC):
         if box := getattr(self.space, "context_box", None):
             return box.name(rng.random(box.dimension))
         return 0 if self.has_context else None
+
+    def contexts(self, values: Iterable[Any]) -> Any:
+        """Many logged contexts: an array, or a list if their shapes differ."""
+        rows = list(map(self.context, values))
+        return np.array(rows) if len(set(map(np.shape, rows))) == 1 else rows
+
+    def context_from_cells(self, cells: list[Any]) -> Any:
+        return dict(zip(self.context_columns, cells, strict=True))
+
+    @functools.cached_property
+    def headings(self) -> set[str]:
+        """Those that the space takes in its own tables, in lower case."""
+        return set(map(str.casefold, self.columns + self.context_columns * self.is_flat))
 
     def plain_context(self, value: Any) -> Any:
         """A user's context, checked, as the log keeps it."""

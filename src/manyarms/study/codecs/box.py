@@ -7,7 +7,7 @@ from manyarms.continuous import ContextualZooming
 from manyarms.core.arrays import Floats
 from manyarms.io.cells import as_text
 from manyarms.spaces.axes import Categorical
-from manyarms.spaces.box import Box
+from manyarms.spaces.box import Box, ContextBox
 from manyarms.study.codecs.base import Codec, OutOfRange, cell_number
 
 if TYPE_CHECKING:
@@ -24,13 +24,6 @@ class Parameters(Codec):
     @staticmethod
     def suits(space: Any) -> bool:
         return isinstance(space, Box)
-
-    def recommended(self) -> Any:
-        return ContextualZooming() if self.has_context else super().recommended()
-
-    @property
-    def advice(self) -> str:
-        return "" if self.has_context else super().advice
 
     def action(self, name: Any) -> Floats:
         action: Floats = self.space.action(name)
@@ -55,6 +48,22 @@ class Parameters(Codec):
             if isinstance(number, float) and (number < axis.low or number > axis.high):
                 raise OutOfRange(f"{name} = {cell} is not from {axis.low} to {axis.high}")
         return parameters
+
+
+class ContextParameters(Parameters):
+    def __init__(self, space: Any) -> None:
+        super().__init__(space)
+        self.context_columns = list(space.contexts)
+
+    @staticmethod
+    def suits(space: Any) -> bool:
+        return isinstance(space, ContextBox)
+
+    def recommended(self) -> Any:
+        return ContextualZooming()
+
+    def context_from_cells(self, cells: list[Any]) -> Any:
+        return Parameters(self.space.context_box).from_cells(cells)
 
 
 def _choice(axis: Categorical, cell: str) -> Any:

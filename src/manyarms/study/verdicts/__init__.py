@@ -2,16 +2,23 @@
 
 from manyarms.study.codecs.arms import ArmChoice
 from manyarms.study.codecs.base import Codec
-from manyarms.study.codecs.box import Parameters
+from manyarms.study.codecs.box import ContextParameters, Parameters
+from manyarms.study.codecs.contexts import ContextChoice
 from manyarms.study.codecs.duels import ItemDuels
-from manyarms.study.codecs.vectors import PointDuels, Vectors
+from manyarms.study.codecs.vectors import ChangingChoice, PointDuels, Vectors
 from manyarms.study.verdicts.arms import BestArm
 from manyarms.study.verdicts.base import Assessor
 from manyarms.study.verdicts.box import BestParameters
+from manyarms.study.verdicts.changing import BestRow
+from manyarms.study.verdicts.context_box import BestForContext
+from manyarms.study.verdicts.contexts import BestInContext
 from manyarms.study.verdicts.duels import BestItem
 from manyarms.study.verdicts.vectors import BestVector, PreferredPoint
 
 _ASSESSORS: dict[type[Codec], type[Assessor]] = {
+    ContextChoice: BestInContext,
+    ContextParameters: BestForContext,
+    ChangingChoice: BestRow,
     ArmChoice: BestArm,
     Parameters: BestParameters,
     ItemDuels: BestItem,

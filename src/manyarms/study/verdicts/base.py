@@ -90,6 +90,11 @@ class Question(NamedTuple):
     confidence: float
     tolerance: float
     top: int
+    context: Any = None  # as the log keeps it
+
+    @property
+    def has_context(self) -> bool:
+        return self.context is not None
 
 
 class Evidence(NamedTuple):
@@ -114,14 +119,22 @@ class Evidence(NamedTuple):
     additions: Floats
     """The times at which arms were added or brought back."""
     control: str | None
+    contexts: Any
+    """As the log keeps them, or None."""
+    half_life: float | None
+
+    def among(self, rows: Integers) -> "Evidence":
+        columns = "actions", "values", "times", "asked", "offers", "tags", "ids", "names"
+        own = {name: getattr(self, name)[rows] for name in columns}
+        return self._replace(**own, contexts=None if self.contexts is None else self.contexts[rows])
 
 
 def evidence_of(replica: Replica, plan: Plan) -> Evidence:
     results = replica.results()
     results.read_ahead()
-    bounds = plan.facts.get("bounds")
+    bounds, contexts = plan.facts.get("bounds"), results.contexts
     return Evidence(
-        actions=replica.codec.tried(results.actions, results.contexts),
+        actions=replica.codec.tried(results.actions, contexts),
         values=results.values,
         sign=sign_of(plan.goal),
         retired=sorted(replica.retired),
@@ -136,6 +149,8 @@ def evidence_of(replica: Replica, plan: Plan) -> Evidence:
         names=results.names,
         additions=results.additions,
         control=plan.extras.get("control"),
+        contexts=contexts,
+        half_life=getattr(plan.policy, "half_life", None),
     )
 
 
@@ -167,6 +182,10 @@ class Assessor(ABC):
     @abstractmethod
     def standings(self, evidence: Evidence) -> "pd.DataFrame":
         """The columns name, results, estimate, low and high."""
+
+    def standings_among(self, evidence: Evidence, rows: Integers) -> "pd.DataFrame":
+        """For the kind of context or tag that these results have."""
+        return self.standings(evidence.among(rows))
 
     def stops(self, policy: Any) -> bool:
         """Whether `run` ends once the verdict is decided."""

@@ -127,10 +127,12 @@ class BestParameters(Modeller[BoxFit]):
 
     def standings(self, evidence: Evidence) -> "pd.DataFrame":
         """The fitted mean along each axis, with the others at their best."""
+        return self._table(self.fitted(evidence) if len(evidence.values) else None)
+
+    def _table(self, fit: BoxFit | None) -> "pd.DataFrame":
         import pandas as pd
 
         box, tables = self.space, []
-        fit = self.fitted(evidence) if len(evidence.values) else None
         slices = self._slices(fit.choice[0] if fit else np.full(box.dimension, 0.5))
         shares = importances(fit.model, box.levels) if fit else np.full(box.dimension, np.nan)
         for column, (axis, points) in enumerate(zip(box.axes, slices, strict=True)):

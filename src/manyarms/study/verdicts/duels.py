@@ -65,7 +65,9 @@ class _Hearing:
         self.results = tallied_by_input(*games, inputs) if self.inputs else tallied(*games)
 
     def test(self, question: Question) -> BestItemTest:
-        standard = Standard(*question, pairs_apart=not self.inputs)
+        standard = Standard(
+            question.confidence, question.tolerance, question.top, pairs_apart=not self.inputs
+        )
         return duel_verdict(self.results, self.scale, self.available, standard)
 
     def lacking(self, found: BestItemTest) -> Iterator[tuple[int, int, float]]:

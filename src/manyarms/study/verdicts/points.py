@@ -43,7 +43,7 @@ class PointFit:
         return self.record.as_told(means, lows, highs)
 
     def _failures(self, failed: Floats) -> Floats:
-        # Among changing arms, a failed action is a row's number and no point.
+        # A failure without its context is no point of a function that has one.
         if failed.shape[1:] != self.points.shape[1:] or not len(failed):
             return np.zeros(len(self.points))
         own, others = np.split(

@@ -11,8 +11,10 @@ from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import NonNegative, Positive, settings
+from manyarms.linear.context_arms import ContextArms
 from manyarms.linear.facts import truth_of
 from manyarms.linear.oracles import all_available, oracle_of
+from manyarms.linear.policies.disjoint import DisjointState, Rule, disjoint
 from manyarms.linear.policies.linucb.search import search_of
 from manyarms.linear.spaces import Arms, Ball, ChangingArms, Cube
 from manyarms.models.ridge import empty_ridge
@@ -50,6 +52,10 @@ class LinUCB(Policy):
     `noise_sd` and `theta_bound` come from the environment, and `delta` is 1 / horizon, unless
     given. `intercept` adds a constant feature; it is on if the environment has an offset.
 
+    On `ContextArms` each arm has a regression of its own (Li et al., 2010), on a constant, the
+    standardised numbers and indicators of the commonest categories. These are renewed whenever the
+    results have grown by half, which the guarantee does not cover. Arms' features are not used.
+
     Paper: Abbasi-Yadkori, Pal and Szepesvari (2011); Lattimore and Szepesvari, chapters 19, 20.
     Assumes: linear means, `|theta| <= theta_bound`, and `noise_sd`-subgaussian noise.
     Guarantee: with probability 1 - delta and means in [-1, 1], regret at most
@@ -60,7 +66,7 @@ class LinUCB(Policy):
     Departures: none.
     """
 
-    spaces = (Arms, ChangingArms, Ball, Cube)
+    spaces = (Arms, ChangingArms, Ball, Cube, ContextArms)
 
     regularization: Positive = 1.0
     theta_bound: NonNegative | None = None
@@ -87,13 +93,18 @@ class LinUCB(Policy):
         bound: Floats = likely + delta * truth.gap * rounds
         return bound
 
-    def start(self, task: Task) -> LinUCBState:
+    def start(self, task: Task) -> LinUCBState | DisjointState:
+        bias_radius = math.sqrt(self.regularization) * known(self.theta_bound, "theta_bound")
+        noise_sd, delta = known(self.noise_sd, "noise_sd"), known(self.delta, "delta")
+        if isinstance(task.space, ContextArms):
+            rule = Rule(self.regularization, bias_radius, noise_sd, -2 * math.log(delta))
+            return disjoint(task.space, rule)
         intercept = bool(self.intercept)
         ridge = empty_ridge(task.space.dimension + intercept, self.regularization)
         return LinUCBState(
-            bias_radius=math.sqrt(self.regularization) * known(self.theta_bound, "theta_bound"),
-            noise_sd=known(self.noise_sd, "noise_sd"),
-            confidence=np.array([-2 * math.log(known(self.delta, "delta"))]),
+            bias_radius=bias_radius,
+            noise_sd=noise_sd,
+            confidence=np.array([-2 * math.log(delta)]),
             search=search_of(task.space, intercept, ridge),
             oracle=oracle_of(task.space, intercept),
             available=all_available(task.space),

@@ -2,6 +2,8 @@
 
 from manyarms.core.protocol import Policy, Task
 from manyarms.core.settings import Positive, settings
+from manyarms.linear.context_arms import ContextArms
+from manyarms.linear.policies.self_tuning.contexts import ContextState, context_state
 from manyarms.linear.policies.self_tuning.fixed_arms import ChallengeState, challenge
 from manyarms.linear.policies.self_tuning.thompson import LearnedThompsonState, learned_thompson
 from manyarms.linear.spaces import Arms, Ball, ChangingArms, Cube
@@ -31,11 +33,13 @@ class SelfTuning(Policy):
     Departures: not applicable.
     """
 
-    spaces = (Arms, ChangingArms, Ball, Cube)
+    spaces = (Arms, ChangingArms, Ball, Cube, ContextArms)
 
     optimism: Positive = 1.0
 
-    def start(self, task: Task) -> ChallengeState | LearnedThompsonState:
+    def start(self, task: Task) -> ChallengeState | LearnedThompsonState | ContextState:
+        if isinstance(task.space, ContextArms):
+            return context_state(task.space, self.optimism, None, 0.0)
         if isinstance(task.space, Arms):
             return challenge(task.space, self.optimism)
         return learned_thompson(task.space, self.optimism)

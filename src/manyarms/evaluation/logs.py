@@ -1,0 +1,150 @@
+"""A log of decisions, read in batches so that millions of rows take little memory."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from manyarms.core.arrays import Floats, Integers
+from manyarms.core.errors import InputError
+from manyarms.io.cells import Column
+from manyarms.io.table import Table, find_column, open_table
+from manyarms.linear.context_tables import encoded_contexts, holds_numbers, numbers_of
+
+MAX_ROWS, MAX_BYTES, MAX_ARMS = 10**8, 2**35, 100_000
+_BATCH = 2**16
+_LEAST_PROBABILITY = 1e-15
+
+
+class Request(NamedTuple):
+    """The columns to read. With `rest`, all the others are read too, as what they seem to be."""
+
+    action: str
+    value: str
+    probability: str
+    numbers: Sequence[str] = ()
+    categories: Sequence[str] = ()
+    either: Sequence[str] = ()
+    rest: bool = False
+
+
+class Batch(NamedTuple):
+    arms: Integers
+    values: Floats
+    probabilities: Floats
+    numbers: dict[str, Floats]  # with NaN for a missing one
+    categories: dict[str, Column]
+
+    def take(self, rows: slice) -> "Batch":
+        return Batch(
+            self.arms[rows],
+            self.values[rows],
+            self.probabilities[rows],
+            {name: cells[rows] for name, cells in self.numbers.items()},
+            {n: dataclasses.replace(c, codes=c.codes[rows]) for n, c in self.categories.items()},
+        )
+
+    def encoded(self, numbers: Sequence[str], categories: Sequence[str]) -> Floats:
+        """These columns, as `ContextArms.context` gives them."""
+        own = [self.numbers[name] for name in numbers], [self.categories[n] for n in categories]
+        return encoded_contexts(*own) if numbers or categories else np.empty((len(self.arms), 0))
+
+    def contexts(self) -> Iterator[dict[str, Any]]:
+        """As a user's function takes them, with None for a missing value."""
+        cells: list[list[Any]] = [
+            [None if x != x else int(x) if x.is_integer() else x for x in numbers.tolist()]
+            for numbers in self.numbers.values()
+        ]
+        cells += [[cell or None for cell in column.cells] for column in self.categories.values()]
+        names = [*self.numbers, *self.categories]
+        rows = zip(*cells, strict=True) if cells else [()] * len(self.arms)
+        return (dict(zip(names, row, strict=True)) for row in rows)
+
+
+class Log(NamedTuple):
+    arms: list[str]
+    batches: list[Batch]
+
+    @property
+    def rows(self) -> int:
+        return sum(len(batch.arms) for batch in self.batches)
+
+
+def _parts(table: Table) -> Iterator[Table]:
+    if table.frame is not None:
+        for first in range(0, len(table.frame), _BATCH):
+            yield dataclasses.replace(table, frame=table.frame.iloc[first : first + _BATCH])
+        return
+    rows = iter(table.rows)
+    for row in rows:
+        yield dataclasses.replace(table, rows=chain([row], islice(rows, _BATCH - 1)))
+
+
+def _probabilities(column: Column) -> Floats:
+    chances = column.numbers()
+    column.refuse(
+        ~((chances >= _LEAST_PROBABILITY) & (chances <= 1)),
+        "not a probability above 0 and at most 1",
+    )
+    return chances
+
+
+class _Reader:
+    def __init__(self, headings: list[str], request: Request) -> None:
+        self._roles = [find_column(headings, name) for name in request[:3]]
+        if len(set(self._roles)) < 3:
+            raise InputError("the action, the value and the probability must be three columns")
+        named = chain(request.numbers, request.categories, request.either)
+        self._places = {name: find_column(headings, name) for name in named}
+        for name, place in self._places.items():
+            if place in self._roles:
+                raise InputError(f"{name!r} is not known before the choice, so it is no context")
+        taken = {*self._roles, *self._places.values()}
+        others = {name: k for k, name in enumerate(headings) if name and k not in taken}
+        self._places |= others if request.rest else {}
+        self._unasked = set(others)
+        self._is_number = dict.fromkeys(request.numbers, True)
+        self._is_number |= dict.fromkeys(request.categories, False)
+        self.arms: dict[str, int] = {}
+
+    def batch(self, part: Table) -> Batch | None:
+        columns = part.columns(_BATCH, [*self._roles, *self._places.values()], self._roles[:2])
+        actions, values, probabilities = (columns[place] for place in self._roles)
+        if not len(actions.codes):
+            return None
+        actions.refuse(actions.each(len) == 0, "not an arm")
+        known = [self.arms.setdefault(name, len(self.arms)) for name in actions.values]
+        if len(self.arms) > MAX_ARMS:
+            raise InputError(f"{actions.heading} has more than the limit of {MAX_ARMS:,} arms")
+        arms = np.array(known, np.int32)[actions.codes]
+        batch = Batch(arms, values.finite(), _probabilities(probabilities), {}, {})
+        for name, place in self._places.items():
+            column = columns[place]
+            if name not in self._is_number:
+                self._is_number[name] = holds_numbers(column)
+            if self._is_number[name]:
+                lenient = name in self._unasked
+                batch.numbers[name] = column.numbers() if lenient else numbers_of(column)
+            else:
+                codes = column.codes.astype(np.min_scalar_type(len(column.values)))
+                batch.categories[name] = Column(name, column.values, codes, str)
+        return batch
+
+
+def read_log(source: Any, request: Request, encoding: str, separator: str | None) -> Log:
+    if not isinstance(source, str | os.PathLike | list) and not hasattr(source, "iloc"):
+        raise InputError(
+            f"log must be a file, a data frame or a study, not {type(source).__name__}"
+        )
+    with open_table(source, encoding, separator, most_bytes=MAX_BYTES) as table:
+        reader, batches = _Reader(table.headings, request), list[Batch]()
+        for part in _parts(table):
+            if len(batches) * _BATCH > MAX_ROWS:
+                raise InputError(f"there are too many rows; the limit is {MAX_ROWS:,}")
+            batches += filter(None, [reader.batch(part)])
+        if not batches:
+            raise InputError("the log has a header and no rows")
+    return Log(list(reader.arms), batches)

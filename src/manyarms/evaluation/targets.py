@@ -1,0 +1,155 @@
+"""The policies that a log can judge. Each gives its chance of every arm in every row."""
+
+import math
+import numbers
+import reprlib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from manyarms.core.arrays import Floats, Integers
+from manyarms.core.errors import InputError, unknown
+from manyarms.core.text import counted
+from manyarms.evaluation.logs import Batch, Log
+from manyarms.io.cells import as_text
+from manyarms.study.shadow import Shadow
+
+_FOLDS = 5
+
+
+class Target:
+    """The columns of `chances` are the logged arms, and then one for all that were never logged."""
+
+    def __init__(self, log: Log) -> None:
+        self._arms = {name: arm for arm, name in enumerate(log.arms)}
+        self.width = len(log.arms) + 1
+        self.unlogged: set[str] = set()
+        self.notes: list[str] = []
+
+    def chances(self, batch: Batch, first: int) -> Floats:
+        """For a batch that starts at this row of the log. By default they are uniform."""
+        return self._every_row(np.append(np.ones(self.width - 1), 0) / (self.width - 1), batch)
+
+    def _every_row(self, chances: Floats, batch: Batch) -> Floats:
+        return np.broadcast_to(chances, (len(batch.arms), self.width))
+
+    def _column(self, arm: Any) -> int:
+        if (column := self._arms.get(arm) if type(arm) is str else None) is not None:
+            return column
+        if not isinstance(arm, str | numbers.Real | np.bool_) or not (name := as_text(arm)):
+            raise InputError(
+                f"the target gave {reprlib.repr(arm)}, neither an arm nor a dict of chances"
+            )
+        if name not in self._arms:
+            self.unlogged.add(name)
+        return self._arms.get(name, self.width - 1)
+
+    def _fill(self, choice: Any, row: Floats) -> None:
+        if not isinstance(choice, Mapping):
+            row[self._column(choice)] = 1.0
+            return
+        fair = all(isinstance(each, numbers.Real) and float(each) >= 0 for each in choice.values())
+        if not fair or not math.isclose(total := sum(choice.values()), 1.0, abs_tol=1e-3):
+            raise InputError(
+                f"the target's chances must be at least 0 and add up to 1: {reprlib.repr(choice)}"
+            )
+        for arm, chance in choice.items():
+            if chance:
+                row[self._column(arm)] += chance / total
+
+
+class Constant(Target):
+    """One arm, or the same chances for everyone."""
+
+    def __init__(self, log: Log, choice: Any, known: list[str]) -> None:
+        super().__init__(log)
+        self._row = np.zeros(self.width)
+        self._fill(choice, self._row)
+        for name in self.unlogged.difference(known):
+            raise unknown("arm", name, [*log.arms[:1000], *known, "uniform"])
+
+    def chances(self, batch: Batch, first: int) -> Floats:
+        return self._every_row(self._row, batch)
+
+
+class Rule(Target):
+    def __init__(self, log: Log, function: Callable[[dict[str, Any]], Any]) -> None:
+        super().__init__(log)
+        self._function = function
+
+    def chances(self, batch: Batch, first: int) -> Floats:
+        chances = np.zeros((len(batch.arms), self.width))
+        for row, context in zip(chances, batch.contexts(), strict=True):
+            try:
+                choice = self._function(context)
+            except KeyError as error:
+                if len(error.args) != 1 or error.args[0] in context:
+                    raise
+                wanted = unknown("column", error.args[0], context)
+                raise InputError(f"the target looked up an {wanted}") from error
+            self._fill(choice, row)
+        return chances
+
+
+def _keys(contexts: Floats, arms: Integers, values: Floats) -> Integers:
+    """Equal for equal rows, even if a file has rounded their last digits."""
+    cells = np.column_stack([contexts, arms, values]).clip(-1e30, 1e30).astype(np.float32) + 0
+    odd = np.random.default_rng(0).integers(2**62, size=cells.shape[1]) | 1
+    keys: Integers = cells.view(np.int32).astype(np.int64) @ odd
+    return keys
+
+
+class Learner(Target):
+    """A study's policy as it stands. It is cross-fitted on rows that it has learnt from."""
+
+    def __init__(self, log: Log, shadow: Shadow) -> None:
+        super().__init__(log)
+        self._shadow, self._names = shadow, [as_text(name) for name in shadow.names]
+        self._columns = np.array([self._arms.get(name, self.width - 1) for name in self._names])
+        self._folds, own_folds = self._shared_rows(log)
+        self._policies = {
+            fold: shadow.policy(own_folds != fold if fold else None)
+            for fold in np.flatnonzero(np.bincount(self._folds)).tolist()
+        }
+        if shared := int(np.count_nonzero(own_folds)):
+            self.notes.append(
+                f"The study has learnt from {counted(shared, 'result')} that match rows of this "
+                f"log. So that they do not flatter it, each of {_FOLDS} parts of them was judged "
+                "by a copy that had not seen that part."
+            )
+
+    def _contexts(self, batch: Batch) -> Floats:
+        return batch.encoded(self._shadow.numbers, self._shadow.categories)
+
+    def _shared_rows(self, log: Log) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
+        """The fold, from 1, of each row of the log and of each result; 0 if the other lacks it."""
+        shadow, first = self._shadow, 0
+        own = _keys(shadow.contexts, self._columns[shadow.actions], shadow.values)
+        order = np.argsort(own, kind="stable")
+        own, used = own[order], np.zeros(len(own) + 1, np.int64)
+        folds, own_folds = np.zeros(log.rows, np.int8), np.zeros(len(own), np.int8)
+        for batch in log.batches:
+            keys = _keys(self._contexts(batch), batch.arms, batch.values)
+            rows = np.argsort(keys, kind="stable")
+            keys = keys[rows]
+            # The nth of some equal rows is the nth of the results that equal them.
+            starts, ends = np.searchsorted(own, keys), np.searchsorted(own, keys, "right")
+            places = starts + used[starts] + np.arange(len(keys)) - np.searchsorted(keys, keys)
+            found = places < ends
+            used += np.bincount(starts[found], minlength=len(used))
+            rows = first + rows[found]
+            folds[rows] = own_folds[order[places[found]]] = 1 + rows % _FOLDS
+            first += len(keys)
+        return folds, own_folds
+
+    def chances(self, batch: Batch, first: int) -> Floats:
+        contexts, folds = self._contexts(batch), self._folds[first : first + len(batch.arms)]
+        own, chances = np.empty((len(folds), len(self._names))), np.zeros((len(folds), self.width))
+        for fold in np.unique(folds).tolist():
+            own[folds == fold] = self._policies[fold](contexts[folds == fold])
+        np.add.at(chances.T, self._columns, own.T)
+        unlogged = (self._columns == self.width - 1) & own.any(axis=0)
+        self.unlogged.update(self._names[arm] for arm in np.flatnonzero(unlogged))
+        return chances

@@ -1,0 +1,77 @@
+"""Each arm's mean over the same contexts, whoever it was shown to: regression standardisation.
+
+A prior that suits prediction shrinks weak effects of the context, and so leaves some confounding.
+The model is therefore refitted about its own estimate under a much wider prior. What the results
+then cannot tell apart stays in the variance, and the noise is also measured by the sandwich.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from manyarms.core.arrays import Floats
+from manyarms.models.contextual.fitting import Sample, blocks_of, fit, moments_of
+from manyarms.models.contextual.hierarchy import groups_of, inverse_roots, solved
+from manyarms.models.contextual.inputs import spread_rows
+
+_WIDENING = 4.0
+_CONTEXTS_AVERAGED = 100_000
+
+
+class Means(NamedTuple):
+    """Each has an entry for every arm."""
+
+    means: Floats
+    variances: Floats
+    guessed: Floats  # the share of the variance that comes from the prior
+
+
+class Adjustment:
+    def __init__(self, sample: Sample, loadings: Floats, numbers: int) -> None:
+        self._fit = found = fit(sample, loadings, numbers)
+        features, self._grams = found.features, found.moments.grams
+        columns, parts = sample.contexts.shape[1], 2 + (loadings.shape[1] > 1)
+        variances = found.prior.variances[:parts].sum(axis=0)
+        # Whatever passes for a difference between arms could as well be any column's effect.
+        variances[1 : 1 + columns] = variances[1 : 1 + columns].clip(variances[0] / columns)
+        groups = groups_of(features.inputs.sources, columns, features.whitener.shape[1])
+        self._prior = _WIDENING * variances[groups]
+        self._roots = inverse_roots(self._grams, 1 / self._prior)
+        self._thetas = solved(
+            self._roots, found.moments.pulls + found.posterior.thetas / self._prior
+        )
+        errors = sample.values - found.fitted(sample.contexts, sample.arms)
+        spread = sample._replace(weights=(sample.weights * errors) ** 2)
+        self._spreads = moments_of(features, spread, len(loadings)).grams
+        self.noise = found.posterior.noise * found.scale**2
+        """The variance of one result."""
+
+    def features(self, contexts: Floats) -> Floats:
+        return self._fit.features.of(contexts)
+
+    def means(self, features: Floats) -> Floats:
+        """For every arm, from one row of features or several."""
+        return self._fit.level + self._fit.scale * features @ self._thetas.T
+
+    def at(self, features: Floats) -> Means:
+        """For one row of features, or their mean over several contexts."""
+        pulls = solved(self._roots, np.broadcast_to(features, self._thetas.shape))
+
+        def along(matrices: Floats) -> Floats:
+            products: Floats = (pulls[:, None] @ matrices @ pulls[:, :, None]).ravel()
+            return products
+
+        guessed = self.noise * (pulls**2 / self._prior).sum(axis=1)
+        variances = guessed + np.maximum(self.noise * along(self._grams), along(self._spreads))
+        return Means(self.means(features), variances, guessed / variances.clip(1e-300))
+
+    def over(self, contexts: Floats) -> Means:
+        """For a context drawn as these were."""
+        contexts = contexts[spread_rows(len(contexts), _CONTEXTS_AVERAGED)]
+        total, means = np.zeros(self._thetas.shape[1]), []
+        for rows in blocks_of(len(contexts)):
+            features = self.features(contexts[rows])
+            total += features.sum(axis=0)
+            means.append(self.means(features))
+        found = self.at(total / len(contexts))
+        return found._replace(variances=found.variances + np.vstack(means).var(0) / len(contexts))

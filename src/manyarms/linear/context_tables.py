@@ -1,0 +1,39 @@
+"""Contexts from a table with a column for each number or category."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from manyarms.core.arrays import MAX_MAGNITUDE, Floats
+from manyarms.io.cells import Column, is_number, parse_number
+from manyarms.models.contextual.inputs import MISSING, hashed
+
+_UNKNOWN = "?"  # how many data sets write a missing number
+
+
+def holds_numbers(column: Column) -> bool:
+    """Whether most of its filled cells do, so that a slip among numbers is refused."""
+    if column.is_categorical or not isinstance(column.levels, list):
+        return not column.is_categorical
+    votes = column.each(
+        lambda cell: is_number(cell) - (parse_number(cell) is None and cell != _UNKNOWN)
+    )
+    return bool(votes.sum() > 0)
+
+
+def numbers_of(column: Column) -> Floats:
+    """With NaN for a missing one."""
+    numbers = column.numbers()
+    faulty = np.abs(numbers) > MAX_MAGNITUDE
+    if isinstance(column.levels, list):
+        faulty |= column.each(lambda cell: parse_number(cell) is None and cell != _UNKNOWN) > 0
+    column.refuse(faulty, "not a finite number; correct it, or name the column as a category")
+    return numbers
+
+
+def encoded_contexts(numbers: Sequence[Floats], categories: Sequence[Column]) -> Floats:
+    """A row for each context, as `ContextArms.context` gives it."""
+    cells = [np.where(np.isfinite(each), each, MISSING) for each in numbers]
+    for column in categories:
+        cells.append(np.take([hashed(column.heading, v) for v in column.values], column.codes))
+    return np.column_stack(cells)

@@ -1,0 +1,1 @@
+"""A model of each arm's mean feedback, given a context of numbers and categories."""

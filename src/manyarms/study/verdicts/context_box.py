@@ -1,0 +1,91 @@
+"""The best point of a box for one context, or for all of them together."""
+
+import copy
+import functools
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from manyarms.core.arrays import Floats, Integers
+from manyarms.inference.averaged import Averaged
+from manyarms.inference.optimum import local_optima, merits
+from manyarms.inference.sites import distinct, gathered
+from manyarms.spaces.box import Box, ContextBox
+from manyarms.study.replica import Replica
+from manyarms.study.verdicts.base import Evidence, Question, Verdict
+from manyarms.study.verdicts.box import BestParameters, BoxFit
+from manyarms.study.verdicts.points import PointFit
+from manyarms.study.verdicts.record import TOO_FEW
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_STRATA, _STARTS = 24, 128
+
+
+class ContextBoxFit(BoxFit):
+    """A function of the action and the context, seen as one of the action alone."""
+
+    def __init__(self, box: ContextBox, evidence: Evidence, contexts: Floats) -> None:
+        joint = evidence._replace(actions=np.hstack([evidence.actions, contexts]), exact=False)
+        PointFit.__init__(self, joint, Box(box.axes | box.contexts))
+        self._box, self._levels, self._joint = box, box.levels, self.model
+        self.points, self.contexts = self.points[:, : box.dimension], contexts
+        self._average(contexts)
+
+    def _average(self, contexts: Floats) -> None:
+        points, places = distinct(contexts)
+        counts = np.bincount(places)
+        strata = gathered(points, counts, self._box.context_box.unordered, _STRATA)
+        shares = np.bincount(strata.places, counts) / len(contexts)
+        self.model = Averaged(self._joint, strata.points, shares, len(contexts))  # type: ignore[assignment]
+
+    def over(self, contexts: Floats) -> "ContextBoxFit":
+        other = copy.copy(self)
+        vars(other).pop("choice", None)
+        other._average(contexts)
+        return other
+
+    @functools.cached_property
+    def choice(self) -> tuple[Floats, int | None]:
+        starts = self.points[self.candidates[:: 1 + len(self.candidates) // _STARTS]]
+        # Where trials have failed, only a trial shows that a point works.
+        has_failed = len(self.record.evidence.failures) > 0
+        points = starts if has_failed else local_optima(self.model, starts, self._levels)
+        return points[merits(*self.model.predict(points)).argmax()], None
+
+
+class BestForContext(BestParameters):
+    def fit(self, evidence: Evidence) -> ContextBoxFit:
+        return ContextBoxFit(self.space, evidence, self.codec.contexts(evidence.contexts))
+
+    def verdict(self, evidence: Evidence, learner: Replica, question: Question) -> Verdict:
+        fit: Any = self.fitted(evidence)
+        notes = [*fit.record.notes, *fit.record.change_note(fit.start)]
+        if question.has_context:
+            fit = fit.over(self.codec.contexts([question.context]))
+        else:
+            notes.append(
+                "This is the best point to give everyone, with all points compared on the same mix "
+                "of contexts. Give a context for the best point in it."
+            )
+        point, risk = fit.choice[0], (1 - question.confidence) / 2
+        found = fit.intervals(*fit.model.predict(point[None]), risk)
+        estimate, low, high = (float(each[0]) for each in found)
+        action = self.codec.name(point)
+        return Verdict(
+            action,
+            estimate,
+            (low, high),
+            question.confidence,
+            len(evidence.values),
+            measure="mean feedback "
+            + ("over all contexts", "in this context")[question.has_context],
+            notes=notes + [TOO_FEW] * (not math.isfinite(high - low)),
+            label=self._label(action),
+        )
+
+    def standings_among(self, evidence: Evidence, rows: Integers) -> "pd.DataFrame":
+        fit: Any = self.fitted(evidence)
+        return self._table(fit.over(fit.contexts[rows]))
