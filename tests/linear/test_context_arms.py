@@ -111,6 +111,14 @@ def test_features_are_the_same_one_at_a_time():
     assert is_rare.tolist() == [False, False, True]
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_number_that_is_always_missing_does_no_harm():
+    contexts = np.array([SPACE.context({"age": age}) for age in range(20)])
+    sample = fitting.Sample(contexts, np.arange(20) % 3, 1e-200 * contexts[:, 0], np.ones(20))
+    means = fitting.fit(sample, np.ones((3, 1)), 2).means(contexts)
+    np.testing.assert_allclose(1e200 * means[:, 0], range(20), atol=2)
+
+
 def test_the_hierarchy_is_the_joint_posterior_mean():
     rng = np.random.default_rng(1)
     loadings = hierarchy.arm_loadings(3, np.array([[0.0], [1.0], [3.0]]))

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
+from unicodedata import normalize
 
 import numpy as np
 from pydantic import Field
@@ -83,6 +84,16 @@ def _decisions(study: Study, request: Request, notes: list[str]) -> "pd.DataFram
     if left_out := int(history[request.probability].isna().sum()):
         notes.append(f"{counted(left_out, 'result')} without a probability are left out.")
     return history.dropna(subset=request.probability)
+
+
+def _alike(arms: list[str]) -> list[str]:
+    """Some names differ by no more, so this is no error."""
+    first: dict[str, str] = {}
+    for arm in arms:
+        spelling = normalize("NFKC", arm).casefold().rstrip(".")
+        if (other := first.setdefault(spelling, arm)) != arm:
+            return [f"{other!r} and {arm!r} count as two arms. If they are one, spell them alike."]
+    return []
 
 
 def _bounds(log: Log, bounds: Any, notes: list[str]) -> tuple[float, float]:
@@ -234,5 +245,5 @@ def evaluate(
         rows.rows,
         logged,
         pd.DataFrame(cells, list(found), list(Estimate._fields)),
-        [*_limits(tally, policy, untried, (low, high)), *policy.notes, *notes],
+        [*_limits(tally, policy, untried, (low, high)), *policy.notes, *notes, *_alike(rows.arms)],
     )

@@ -1,8 +1,9 @@
 """Each arm's mean over the same contexts, whoever it was shown to: regression standardisation.
 
-A prior that suits prediction shrinks weak effects of the context, and so leaves some confounding.
-The model is therefore refitted about its own estimate under a much wider prior. What the results
-then cannot tell apart stays in the variance, and the noise is also measured by the sandwich.
+The estimate is the posterior mean, whose shrinkage offsets a policy's habit of leaving an arm where
+it was unlucky. But shrinking a context's effect leaves some confounding. So the variance is that
+under a much wider prior, with the noise also measured by the sandwich, plus the square of how far
+that prior would move the estimate.
 """
 
 from typing import NamedTuple
@@ -37,11 +38,10 @@ class Adjustment:
         groups = groups_of(features.inputs.sources, columns, features.whitener.shape[1])
         self._prior = _WIDENING * variances[groups]
         self._roots = inverse_roots(self._grams, 1 / self._prior)
-        self._thetas = solved(
-            self._roots, found.moments.pulls + found.posterior.thetas / self._prior
-        )
+        self._thetas = thetas = found.posterior.thetas
+        self._shifts = solved(self._roots, found.moments.pulls + thetas / self._prior) - thetas
         errors = sample.values - found.fitted(sample.contexts, sample.arms)
-        spread = sample._replace(weights=(sample.weights * errors) ** 2)
+        spread = sample._replace(values=0 * errors, weights=(sample.weights * errors) ** 2)
         self._spreads = moments_of(features, spread, len(loadings)).grams
         self.noise = found.posterior.noise * found.scale**2
         """The variance of one result."""
@@ -63,7 +63,8 @@ class Adjustment:
 
         guessed = self.noise * (pulls**2 / self._prior).sum(axis=1)
         variances = guessed + np.maximum(self.noise * along(self._grams), along(self._spreads))
-        return Means(self.means(features), variances, guessed / variances.clip(1e-300))
+        shifts = self._fit.scale * self._shifts @ features
+        return Means(self.means(features), variances + shifts**2, guessed / variances.clip(1e-300))
 
     def over(self, contexts: Floats) -> Means:
         """For a context drawn as these were."""

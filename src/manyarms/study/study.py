@@ -577,7 +577,8 @@ def _own_copy(ticket: Ticket) -> Ticket:
         return ticket
     action, context, tags = (
         copy.copy(ticket.action),
-        copy.deepcopy(ticket.context),
+        # A dict of a context holds single values, and a deep copy would cost a tenth of a round.
+        (copy.copy if isinstance(ticket.context, dict) else copy.deepcopy)(ticket.context),
         copy.copy(ticket.tags),
     )
     return Ticket(ticket.id, action, context, ticket.probability, tags)

@@ -18,7 +18,7 @@ from manyarms.models.contextual.hierarchy import (
 from manyarms.models.contextual.inputs import Inputs, fit_inputs, spread_rows
 
 _MOST_INDICATORS, _MOST_COMPONENTS = 128, 96
-_RESULTS_PER_COMPONENT = 4
+_RESULTS_PER_COMPONENT, _FIRST_COMPONENTS, _COMPONENTS_AN_ARM = 4, 32, 8
 _MOST_ENTRIES = 2**24  # of all the arms' covariances, unless the numbers alone need more
 _BLOCK = 1_024
 _ROWS_FOR_RELEVANCE, _ROWS_FOR_PRIOR = 256, 20_000
@@ -115,11 +115,15 @@ def refit(
     """New features and a new posterior, and a prior that is `steps` nearer to the likeliest."""
     contexts, count, arms = sample.contexts, len(sample.values), len(loadings)
     level = float(np.average(sample.values, weights=sample.weights))
-    scale = math.sqrt(np.average((sample.values - level) ** 2, weights=sample.weights))
-    scale *= bool(np.ptp(sample.values))
+    span = float(np.ptp(sample.values))
+    shares = (sample.values - level) / (span or math.inf)
+    scale = span * math.sqrt(np.average(shares**2, weights=sample.weights))
     sample = sample._replace(values=(sample.values - level) / (scale or math.inf))
     numbers = len(prior.inputs.medians)
     indicators, components = room_for(arms, numbers)
+    # Few arms have few boundaries to find, so they get their detail later, and are quicker for it.
+    detail = max(_FIRST_COMPONENTS + _COMPONENTS_AN_ARM * arms, math.isqrt(count) // 2)
+    components = min(components, detail, count // _RESULTS_PER_COMPONENT) if curved else 0
     inputs = fit_inputs(contexts, numbers, indicators)
     features = fit_features(
         inputs,
@@ -127,7 +131,7 @@ def refit(
         # Unusual results, such as rare clicks, are where detail is needed.
         sample.weights * (1 + sample.values**2),
         _carried_over(prior, inputs),
-        min(components, count // _RESULTS_PER_COMPONENT) if curved else 0,
+        components,
         np.random.default_rng(count),
     )
     moments, variances = moments_of(features, sample, arms), prior.variances

@@ -43,8 +43,8 @@ class Inputs(NamedTuple):
     def of(self, contexts: Floats) -> Floats:
         """`fill` for many contexts."""
         raw = contexts[:, : len(self.medians)]
-        numbers = self.gains * np.arcsinh((raw - self.medians) / self.ranges)
-        numbers = np.where(raw == MISSING, 0.0, numbers.clip(-_FARTHEST, _FARTHEST))
+        offsets = np.where(raw == MISSING, 0.0, raw - self.medians) / self.ranges
+        numbers = (self.gains * np.arcsinh(offsets)).clip(-_FARTHEST, _FARTHEST)
         return np.hstack([numbers, contexts[:, self.columns] == self.values])
 
     @property

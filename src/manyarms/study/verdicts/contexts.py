@@ -8,7 +8,7 @@ import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.inference.adjustment import Adjustment, Means
-from manyarms.inference.intervals import model_intervals
+from manyarms.inference.intervals import binary_noise, model_intervals
 from manyarms.inference.optimum import merits
 from manyarms.inference.sequential import boundary
 from manyarms.models.contextual.fitting import Sample
@@ -48,9 +48,10 @@ class ContextFit:
     def intervals(self, found: Means, risk: float) -> tuple[Floats, Floats, Floats]:
         """In the user's own direction. Each end is wrong but for this `risk`."""
         record, variances = self.record, found.variances
-        if not self.model.noise:
+        if record.support.is_binary and not self.model.noise:
             # Results that are all alike tell no more than their number.
-            variances = np.full_like(variances, 1.0 / self.results.clip(1).min())
+            noise = binary_noise(record.values, record.support, found.means)
+            variances = noise / self.results.clip(1e-3).min()
         ends = model_intervals(record.values, record.support, found.means, variances, risk)
         return record.as_told(record.support.clip(found.means), *ends)
 
