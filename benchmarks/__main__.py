@@ -18,6 +18,7 @@ SPEED = [
     "commands",
 ]
 REGRET = [
+    "small_budget",
     "linear_regret",
     "continuous_regret",
     "tree_splits",

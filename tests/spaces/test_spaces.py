@@ -74,7 +74,7 @@ def test_a_function_of_arms_takes_points_indices_or_a_list():
     [
         (lambda: BOX.action({"price": 20}), "'workers' has no value"),
         (lambda: BOX.action([0.5] * 5), "expected a dict"),
-        (lambda: Categorical(["a"]), "from 2 to"),
+        (lambda: Categorical([]), "from 1 to"),
         (lambda: Categorical("abc"), "must be a list"),
         (lambda: Categorical(["a", "a"]), "'a' is used 2 times"),
         (lambda: Categorical([1, 1.0]), "are equal"),

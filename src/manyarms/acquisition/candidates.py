@@ -1,63 +1,68 @@
-"""The points among which AdaptiveGP looks for its next shortlist."""
+"""The points of a box among which the default looks for its next trials."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import Floats
-from manyarms.models.gp.regression import Surface
+from manyarms.core.arrays import Flags, Floats
 from manyarms.spaces.box import snapped
 
-# On a line: points near the leaders, as many near other points of interest, and uniform points.
-_LEADERS, _NEAR, _FAR = 8, 48, 64
-_WIDEST_STEP = 0.3
-_PIVOTS, _MOST_COORDINATES = 64, 8
+# Multiples of the roots of primes fill a cube evenly; there are more than a box can have axes.
+_ROOTS = np.sqrt([n for n in range(2, 600) if all(n % factor for factor in range(2, n))])
+# On a line: points near each set of parents, and uniform points.
+_NEAR, _FAR = 64, 96
+_WIDEST_STEP, _AXES_AFRESH = 0.3, 0.7
+_LARGEST_GRID = 2048
+_CLIMBERS, _OFFSPRING, _GENERATIONS = 5, 100, 2
 
 
-def box_pool(
-    surface: Surface, levels: Floats, earlier: Floats, results: int, rng: Generator
-) -> Floats:
-    """The best sites, uniform points, and points at all distances from whatever is of interest.
+class Candidates:
+    """Draws points of a box, given its `levels` and `unordered` axes."""
 
-    That is the best sites, the surprising ones and the `earlier` shortlist.
-    """
-    sites, dimension = surface.sites, len(levels)
-    near, far = (int(count * math.sqrt(dimension)) for count in (_NEAR, _FAR))
-    leaders = sites.points[np.argsort(-surface.site_means, kind="stable")[:_LEADERS]]
-    odd = np.argsort(-surface.surprises, kind="stable")[:4]
-    others = np.concatenate([sites.points[odd[surface.surprises[odd] > 0].repeat(4)], earlier])
-    ranks = (len(leaders) * rng.random(near) ** 3).astype(int)
-    parents = np.concatenate([leaders[ranks], others[np.arange(near) % len(others)]])
+    def __init__(self, levels: Floats, unordered: Flags, rng: Generator) -> None:
+        self._levels, self._unordered, self._rng = levels, unordered, rng
+        self._axes = len(levels)
 
-    finest = min(1 / results, math.sqrt(surface.noise))
-    radii = _WIDEST_STEP * (finest / _WIDEST_STEP) ** rng.random((len(parents), 1)) ** 2.3
-    moved = parents + radii * rng.standard_normal(parents.shape)
-    # Only the leaders' offspring may pile up on the boundary; the rest bounce off it.
-    moved[near:] = 1 - np.abs(1 - np.abs(moved[near:]))
-    if levels.any():
-        # A small step never leaves an integer, and no category is nearer than another.
-        draws = rng.random(moved.shape)
-        next_door = moved + np.sign(draws - 0.5) / np.maximum(levels, 1)
-        jumps = (levels > 0) & (rng.random(moved.shape) * (dimension + 1) < 1)
-        moved = np.where(sites.unordered, parents, moved)
-        moved = np.where(jumps, np.where(sites.unordered, draws, next_door), moved)
-    points = np.concatenate([leaders, moved, rng.random((far, dimension))]).clip(0, 1)
-    if levels.any():
-        middles = snapped(points, np.maximum(levels, 1))
-        points = np.unique(np.where(levels > 0, middles, points), axis=0)
-    return points
+    def snapped(self, points: Floats) -> Floats:
+        if not self._levels.any():
+            return points
+        return np.where(self._levels > 0, snapped(points, np.maximum(self._levels, 1)), points)
 
+    def quasi_random(self, origin: Floats, first: int, count: int) -> Floats:
+        """These terms of a Kronecker sequence."""
+        terms = np.arange(first, first + count)[:, None]
+        return self.snapped((origin + terms * _ROOTS[: self._axes]) % 1.0)
 
-def arm_coordinates(distances: Floats) -> Floats:
-    """Places for the arms that keep their distances roughly, by pivot scaling. Then their index."""
-    pivots = np.unique(np.linspace(0, len(distances) - 1, _PIVOTS).astype(int))
-    squares = (distances[:, pivots] / (distances.max() or 1.0)) ** 2
-    squares -= squares.mean(axis=0)
-    squares -= squares.mean(axis=1, keepdims=True)
-    directions, sizes, _ = np.linalg.svd(squares, full_matrices=False)
-    kept = min(np.count_nonzero(sizes > 1e-3 * sizes[0]), _MOST_COORDINATES)
-    places = directions[:, :kept] * np.sqrt(sizes[:kept])
-    if kept:
-        places /= np.ptp(places, axis=0).max()
-    return np.ascontiguousarray(np.column_stack([places, np.arange(len(distances))]))
+    def uniform(self) -> Floats:
+        """All points, in any order, if they are few."""
+        if 0 < math.prod(self._levels.tolist()) <= _LARGEST_GRID:
+            sides, free = self._levels.astype(int), self._levels > 1
+            grid = np.zeros((sides.prod(), self._axes))
+            grid[:, free] = np.indices(sides[free].tolist()).reshape(free.sum(), len(grid)).T
+            return self._rng.permutation((grid + 0.5) / self._levels)
+        count = int(_FAR * math.sqrt(self._axes))
+        return self.snapped(self._rng.random((count, self._axes)))
+
+    def near(self, parents: Floats, finest: float, count: int = 0) -> Floats:
+        """Points at all distances from `parents`, of which the first have the most offspring."""
+        rng, count = self._rng, count or int(_NEAR * math.sqrt(self._axes))
+        parents = parents[(len(parents) * rng.random(count) ** 3).astype(int)]
+        radii = _WIDEST_STEP * (finest / _WIDEST_STEP) ** rng.random((count, 1)) ** 1.3
+        moved = parents + radii * rng.standard_normal(parents.shape)
+        # An axis may also be drawn afresh. No category is nearer than another.
+        afresh = rng.random(moved.shape) * (self._axes + 1) < _AXES_AFRESH
+        moved = np.where(afresh, rng.random(moved.shape), np.where(self._unordered, parents, moved))
+        return self.snapped(moved.clip(0, 1))
+
+    def climbed(
+        self, points: Floats, scores: Floats, score: Callable[[Floats], Floats], finest: float
+    ) -> Floats:
+        """The best few points after some generations of an evolution strategy."""
+        for _ in range(_GENERATIONS):
+            best = np.argsort(-scores, kind="stable")[:_CLIMBERS]
+            offspring = self.near(points[best], finest, _OFFSPRING)
+            points = np.vstack([points[best], offspring])
+            scores = np.append(scores[best], score(offspring))
+        return points[np.argsort(-scores, kind="stable")[:_CLIMBERS]]

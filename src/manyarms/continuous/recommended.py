@@ -3,6 +3,10 @@
 from manyarms.continuous.policies.adaptive_gp.policy import AdaptiveGP
 
 
-def recommended() -> AdaptiveGP:
-    """The continuous-armed policy with the lowest regret that needs no tuning."""
-    return AdaptiveGP()
+def recommended(identify: bool = False, half_life: float | None = None) -> AdaptiveGP:
+    """The continuous-armed policy with the lowest regret that needs no tuning.
+
+    With `identify` only the final answer matters. A result's weight halves with each `half_life`
+    later results.
+    """
+    return AdaptiveGP(identify=identify, half_life=half_life)

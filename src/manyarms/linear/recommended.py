@@ -3,6 +3,10 @@
 from manyarms.linear.policies.self_tuning.policy import SelfTuning
 
 
-def recommended() -> SelfTuning:
-    """The linear policy with the lowest regret that needs no tuning: `SelfTuning()`."""
-    return SelfTuning()
+def recommended(identify: bool = False, half_life: float | None = None) -> SelfTuning:
+    """The linear policy with the lowest regret that needs no tuning: `SelfTuning()`.
+
+    With `identify` only the final answer matters. A result's weight halves with each `half_life`
+    later results.
+    """
+    return SelfTuning(identify=identify, half_life=half_life)

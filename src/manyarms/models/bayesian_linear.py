@@ -19,7 +19,6 @@ _LOG_SIGNALS = np.arange(-9.0, 19.0, 0.5)
 _USUAL_LOG_SIGNAL, _LOG_SIGNAL_SD = -1.0, 2.5
 _MISFITS = np.array([0, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 100, 1e4, 1e6])
 _MISFIT_ODDS, _USUAL_LOG_SHARE, _LOG_SHARE_SD = 0.25, -1.5, 2.0
-_REFIT_GROWTH = 1.25
 _BLOCK_ENTRIES = 2**15
 
 
@@ -51,16 +50,13 @@ class LinearFit(NamedTuple):
     ridge: Ridge  # of theta and, last, the intercept
     noise_sd: float  # 0 if all the rewards so far are equal
     misfit: float
-
-
-def next_refit(results: int) -> int:
-    return max(results + 1, math.ceil(_REFIT_GROWTH * results))
+    doubt: float  # the posterior chance that there is any misfit
 
 
 class _MarginalLikelihood:
     """The marginal likelihood, for any signal. NumPy takes all the misfits in each call."""
 
-    def __init__(self, summaries: Summaries, results: int) -> None:
+    def __init__(self, summaries: Summaries, results: float) -> None:
         self.summaries, self.freedom = summaries, max(results - 1, 0)
         values, self.vectors = np.linalg.eigh(summaries.scatters[:, :-1, :-1])
         seen = values > 1e-13 * values[:, -1:]
@@ -84,8 +80,8 @@ class _MarginalLikelihood:
         logs: Floats = log_prior - costs[:, None] - (np.log(growths).sum(axis=1) + errors) / 2
         return logs
 
-    def ratios(self) -> tuple[float, int]:
-        """A likely signal, and the place of the likeliest misfit."""
+    def ratios(self) -> tuple[float, int, float]:
+        """A likely signal, the place of the likeliest misfit, and the chance of any."""
         logs = self.log_posterior()
         chances = np.exp(logs - logs.max())
         masses = chances.sum(axis=1)
@@ -93,13 +89,14 @@ class _MarginalLikelihood:
         shares = chances[best] / masses[best]
         mean = shares @ _LOG_SIGNALS
         # One sd high: too narrow a prior stops the exploration that would correct it.
-        return math.exp(mean + math.sqrt(shares @ (_LOG_SIGNALS - mean) ** 2)), best
+        signal = math.exp(mean + math.sqrt(shares @ (_LOG_SIGNALS - mean) ** 2))
+        return signal, best, float(1 - masses[0] / masses.sum())
 
 
-def fit_summaries(summaries: Summaries, results: int, basis: Floats | None = None) -> LinearFit:
+def fit_summaries(summaries: Summaries, results: float, basis: Floats | None = None) -> LinearFit:
     """If the results are in n of the d dimensions, `basis` has those as orthonormal columns."""
     evidence = _MarginalLikelihood(summaries, results)
-    signal, best = evidence.ratios()
+    signal, best, doubt = evidence.ratios()
     variances = 1 / (1 / signal + evidence.values)
     vectors, centre = evidence.vectors[best], summaries.centres[best, :-1]
     if basis is not None:
@@ -114,7 +111,7 @@ def fit_summaries(summaries: Summaries, results: int, basis: Floats | None = Non
     # Student's tails, at about 2.5 standard deviations, in a Gaussian's terms.
     widening = math.expm1(6 / max(evidence.freedom, 1)) / 6
     variance = evidence.unexplained(variances[..., None])[best, 0] * widening
-    return LinearFit(ridge, math.sqrt(variance), float(_MISFITS[best]))
+    return LinearFit(ridge, math.sqrt(variance), float(_MISFITS[best]), doubt)
 
 
 def fit_arms(features: Floats, counts: Floats, means: Floats, within: float) -> LinearFit:
@@ -135,4 +132,4 @@ def fit_arms(features: Floats, counts: Floats, means: Floats, within: float) -> 
         scatters[block] = spread.transpose(0, 2, 1) * weights[block, None] @ spread
     scatters[:, -1, -1] += within
     summaries = Summaries(totals, centres, scatters, np.log(dilutions).sum(axis=1) / 2)
-    return fit_summaries(summaries, int(counts.sum()), basis)
+    return fit_summaries(summaries, float(counts.sum()), basis)

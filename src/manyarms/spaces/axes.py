@@ -26,8 +26,8 @@ class Interval:
     high: Real
 
     def __post_init__(self) -> None:
-        if not self.low < self.high:
-            raise InputError(f"{self}: low must be below high")
+        if not self.low <= self.high:
+            raise InputError(f"{self}: low must be below high, or equal to it for a fixed value")
         if max(-self.low, self.high) > self.limit:
             raise InputError(f"{self}: the bounds must be within {self.limit:g} of zero")
 
@@ -37,7 +37,8 @@ class Interval:
 
     def unit(self, value: Any) -> float:
         """Where a user's value lies, from 0 to 1."""
-        return (self._inside(value) - self.low) / (self.high - self.low)
+        above, width = self._inside(value) - self.low, self.high - self.low
+        return above / width if width else 0.5
 
     def _inside(self, value: Any) -> float:
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
@@ -80,7 +81,8 @@ class Log(Interval):
 
     def unit(self, value: Any) -> float:
         start = math.log(self.low)
-        return (math.log(self._inside(value)) - start) / (math.log(self.high) - start)
+        above, width = math.log(self._inside(value)) - start, math.log(self.high) - start
+        return above / width if width else 0.5
 
 
 @settings
@@ -96,9 +98,9 @@ class Categorical:
         with located("Categorical"):
             if isinstance(self.choices, str) or not isinstance(self.choices, Sequence | np.ndarray):
                 raise InputError(f"choices must be a list, not {self.choices!r}")
-            if not 2 <= len(self.choices) <= MAX_CHOICES:
+            if not 1 <= len(self.choices) <= MAX_CHOICES:
                 raise InputError(
-                    f"there must be from 2 to {MAX_CHOICES:,} choices, not {len(self.choices):,}"
+                    f"there must be from 1 to {MAX_CHOICES:,} choices, not {len(self.choices):,}"
                 )
             choices = tuple(c.item() if isinstance(c, np.generic) else c for c in self.choices)
             for choice in choices:

@@ -90,8 +90,9 @@ class Box(Space):
             read_only(np.array([axis.low for axis in self.axes.values()], np.float64)),
             read_only(np.array([axis.high for axis in self.axes.values()], np.float64)),
         )
-        self.levels = read_only(np.where(cube.scales == WHOLE, cube.highs - cube.lows + 1, 0.0))
-        """How many values each axis has; 0 for a real one."""
+        widths = cube.highs - cube.lows
+        self.levels = read_only(np.where((cube.scales == WHOLE) | (widths == 0), widths + 1, 0.0))
+        """How many values each axis has; 0 for a real one that is not held fixed."""
         self.unordered = read_only(
             np.array([isinstance(axis, Categorical) for axis in self.axes.values()])
         )

@@ -4,6 +4,10 @@ from support import Driver, final_regret, unit_rows
 
 import manyarms as ma
 from manyarms import linear
+from manyarms.acquisition.arms.coordinates import feature_coordinates
+from manyarms.acquisition.arms.fitting import linear_model
+from manyarms.acquisition.arms.state import PROCESS
+from manyarms.acquisition.arms.tally import Summary
 from manyarms.linear import Arms, Ball, ChangingArms, Cube, LinTS, LinUCB, Stochastic, recommended
 from manyarms.models.bayesian_linear import fit_arms
 
@@ -69,35 +73,37 @@ def test_learns_the_noise_level_and_the_misfit(misfit):
 
 
 def test_updates_between_refits_keep_the_exact_posterior():
-    driver = Driver(recommended(), SPHERE, 10**9)
-    play(SPHERE, 300, lambda mean, rng: np.sin(9 * mean) + 0.3 * rng.normal(), driver)
-    state = driver.state.service()
-    features, ridge = state.estimates.features, state.estimates.ridge
-    assert state.misfit > 0
+    rng = np.random.default_rng(0)
+    coordinates, counts = feature_coordinates(SPHERE.features, False), np.full(15, 20.0)
+    summary = Summary(counts, rng.normal(size=15), counts - 1)
+    fit = fit_arms(coordinates.features[:, :-1], counts, summary.means, summary.scatters.sum())
+    model = linear_model(coordinates, summary, 0.0, fit)
+    features, ridge = coordinates.features, model.estimates.ridge
+    assert fit.misfit > 0 and fit.doubt > 0.99
 
     def natural_parameters():
         """The posterior's, less what each arm's average contributes: those of the prior."""
         precision = np.linalg.inv(ridge.root @ ridge.root.T)
-        weighted = features.T * state.counts / (1 + state.misfit * state.counts)
-        shift = precision @ ridge.theta - weighted @ state.averages
+        weighted = features.T * model.counts / (1 + fit.misfit * model.counts)
+        shift = precision @ ridge.theta - weighted @ model.averages
         return np.column_stack([precision - weighted @ features, shift])
 
     prior = natural_parameters()
     np.testing.assert_allclose(prior[:, -2:], 0, atol=1e-9)
     for arm in [*range(15), 3, 3]:
-        state.update(arm, arm / 7, None)
+        model.add(arm, arm / 7, 0.8)
     np.testing.assert_allclose(natural_parameters(), prior, atol=1e-9)
 
 
-def plain_choice(state):
+def plain_choice(model, jitters):
     """The docstring's rule, from the arms' whole posterior covariance in units of the noise."""
-    trust, fit, t = state.trust, state.estimates, state.results[0]
-    loadings = trust[:, None] * fit.features @ fit.ridge.root
-    shared, own = (loadings**2).sum(axis=1), trust * state.misfit
-    means = trust * (fit.features @ fit.ridge.theta) + (1 - trust) * state.averages
-    means = means / (state.noise_sd or 1) + state.tilts
-    squared = shared * np.log(1 + (t + 10_000) / 16 * shared / (1 + shared))
-    squared += own * np.log(1 + t / (np.count_nonzero(state.counts) + 16) * own / (1 + own))
+    shrinkage, fit = model.shrinkage, model.estimates
+    loadings = shrinkage[:, None] * fit.features @ fit.ridge.root
+    shared, own = (loadings**2).sum(axis=1), shrinkage * model.effects
+    means = shrinkage * (fit.features @ fit.ridge.theta) + (1 - shrinkage) * model.averages
+    means = (model.bases + means) / model.noise_sd + jitters
+    squared = shared * np.log(1 + model.reach * shared / (1 + shared))
+    squared += own * np.log(1 + model.own_reach * own / (1 + own))
     bonuses = np.sqrt(2 * squared)
     leader, challenger = means.argmax(), (means + bonuses).argmax()
     if leader == challenger:
@@ -111,16 +117,14 @@ def plain_choice(state):
 
 @pytest.mark.parametrize("bend", [0, 3])
 def test_matches_a_plain_transcription(bend):
-    driver, rng = Driver(recommended(), SPHERE, 10**9), np.random.default_rng(0)
+    driver, rng = Driver(recommended(), SPHERE, 10**5), np.random.default_rng(0)
     means = SPHERE.features @ THETA + bend * rng.normal(size=15)
-    for results in range(300):
-        arm = driver.select()[0]
-        if results in (10, 30, 90, 270):
-            assert driver.state.counts[arm] == driver.state.counts.min()
-        else:
-            assert arm == plain_choice(driver.state)
-        driver.update(arm, gaussian(means[arm], rng))
-    assert (driver.state.misfit > 0.1) == bool(bend)
+    for results in range(100):
+        arm, note = driver.select()
+        if results > 10:
+            assert arm == plain_choice(driver.state.model, driver.state.roster.jitters)
+        driver.update(arm, gaussian(means[arm], rng), note)
+    assert (driver.state.mode["kind"] == PROCESS) == bool(bend)
 
 
 def test_fits_the_same_model_when_fewer_arms_than_features_are_tried():
@@ -141,8 +145,9 @@ def test_finds_the_best_arm_when_the_means_are_not_linear():
     driver = Driver(recommended(), Arms(dose[:, None]), 10**9)
     rng, played = np.random.default_rng(0), []
     for _ in range(1500):
-        played.append(driver.select()[0])
-        driver.update(played[-1], dose[played[-1]] * (0.8 - dose[played[-1]]) + rng.normal() / 50)
+        arm, note = driver.select()
+        played.append(arm)
+        driver.update(arm, dose[arm] * (0.8 - dose[arm]) + rng.normal() / 50, note)
     assert np.median(played[-300:]) in (7, 8, 9)
 
 
@@ -167,7 +172,7 @@ def test_spreads_open_asks(results):
 
 def test_soon_tries_an_added_arm_however_bad_it_looks():
     driver = Driver(recommended(), Arms([*SPHERE.features, -THETA]), 10**9)
-    for arm in np.arange(500) % 5:
+    for arm in np.arange(500) % 15:
         driver.update(arm, SPHERE.features[arm] @ THETA, driver.state.annotate(arm, None))
     assert 15 in [driver.select()[0] for _ in range(3)]
 

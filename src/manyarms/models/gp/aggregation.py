@@ -1,48 +1,39 @@
-"""Any number of results, summed up at a bounded number of sites."""
+"""Any number of results, summed up at a bounded number of points."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.jit.native import NativeCall
-from manyarms.models.gp.kernels import squared_gap
+from manyarms.models.gp.covariance import squared_gap
 
-# A cliff is a jump by this factor in how far the sites lie below the best.
-_CLIFF = 300.0
+# Results that come all at once are first cut down to about this many rows.
+_CELLS = 600
 
 
 @compiled
-class Sites(NamedTuple):
-    """Each site pools the results at one point, or at several that lie close together."""
+class Aggregates(NamedTuple):
+    """Each row pools the results at one point, or at several that lie close together."""
 
     unordered: Flags  # (D,) the axes on which values are only equal or not
-    size: Integers  # (1,)
-    points: Floats  # (capacity, D) centres of mass
-    counts: Floats  # (capacity,)
-    means: Floats  # (capacity,)
-    scatters: Floats  # (capacity,) squared deviations among repeats, which are noise alone
-    repeats: Floats  # (capacity,) the degrees of freedom of those
-    blurs: Floats  # (capacity,) mean squared distance of the pooled points, in length scales
+    points: Floats  # (N, D) centres of mass
+    counts: Floats  # (N,) 0 in a row that is free
+    means: Floats  # (N,)
+    scatters: Floats  # (N,) squared deviations among repeats, which are noise alone
+    repeats: Floats  # (N,) the degrees of freedom of those
+    spreads: Floats  # (N,) mean squared distance of the pooled points, in length scales
 
-    def record(self, site: int, point: Floats, reward: float) -> None:
-        """Add a result to a site, or start the next one, `size`."""
-        self.size[0] = max(self.size[0], site + 1)
-        self.counts[site] += 1.0
-        count, surprise = self.counts[site], reward - self.means[site]
-        self.means[site] += surprise / count
-        self.scatters[site] += surprise * (reward - self.means[site])
-        self.repeats[site] = count - 1.0
+    def record(self, row: int, point: Floats, reward: float, weight: float) -> None:
+        self.repeats[row] += weight if self.counts[row] else 0.0
+        self.counts[row] += weight
+        share, surprise = weight / self.counts[row], reward - self.means[row]
+        self.means[row] += share * surprise
+        self.scatters[row] += weight * surprise * (reward - self.means[row])
         for axis in range(len(point)):
-            self.points[site, axis] += (point[axis] - self.points[site, axis]) / count
-
-    def gaps(self, noise_variance: float) -> Floats:
-        """How far each site's mean lies below a level that the best one surely reaches."""
-        best = (self.means - 2 * np.sqrt(noise_variance / self.counts)).max()
-        gaps: Floats = np.maximum(best - self.means, 0.0)
-        return gaps
+            self.points[row, axis] += share * (point[axis] - self.points[row, axis])
 
     def squared_distance(self, one: int, other: int, weights: Floats) -> float:
         total = 0.0
@@ -60,10 +51,10 @@ class Sites(NamedTuple):
         self.repeats[heavy] += self.repeats[light]
         if squared_distance == 0.0:
             self.scatters[heavy] += gap * gap * share * self.counts[heavy]
-            self.repeats[heavy] += 1.0
+            self.repeats[heavy] += min(self.counts[light], 1.0)
         self.means[heavy] += share * gap
-        added = self.blurs[light] - self.blurs[heavy] + (1.0 - share) * squared_distance
-        self.blurs[heavy] += share * added
+        added = self.spreads[light] - self.spreads[heavy] + (1.0 - share) * squared_distance
+        self.spreads[heavy] += share * added
         for axis in range(len(self.unordered)):
             if not self.unordered[axis]:
                 self.points[heavy, axis] += share * (
@@ -75,12 +66,12 @@ class Sites(NamedTuple):
     def merge_cheapest(
         self, excess: int, weights: Floats, margins: Floats, partners: Integers, costs: Floats
     ) -> int:
-        """Merge sites at one point, and up to `excess` other pairs. Returns how many pairs.
+        """Merge rows at one point, and up to `excess` other pairs. Returns how many pairs.
 
-        Merging is cheap where the sites are close, and both lie far below the best: `margins`.
+        Merging is cheap where the points are close, and both lie far below the best: `margins`.
         `partners` and `costs` are scratch.
         """
-        size = self.size[0]
+        size = len(costs)
         for one in range(size):
             costs[one] = math.inf
             for other in range(one if self.counts[one] else 0):
@@ -107,57 +98,99 @@ class Sites(NamedTuple):
                 # Its partner has gone, so the costs are out of date.
                 return merged
 
+    def rows(self, which: Integers) -> "Aggregates":
+        return Aggregates(self.unordered, *(column[which] for column in self[1:]))
 
-_merge_cheapest = NativeCall(Sites.merge_cheapest)
+    def occupied(self) -> "Aggregates":
+        return self.rows(np.flatnonzero(self.counts))
+
+    def joined(self, *others: "Aggregates") -> "Aggregates":
+        columns = zip(*(part[1:] for part in (self, *others)), strict=True)
+        return Aggregates(self.unordered, *map(np.concatenate, columns))
+
+    def gaps(self, noise_variance: float) -> Floats:
+        """How far each mean lies below a level that the best one surely reaches."""
+        best = (self.means - 2 * np.sqrt(noise_variance / self.counts)).max()
+        gaps: Floats = np.maximum(best - self.means, 0.0)
+        return gaps
+
+    def thinned(self, limit: int, weights: Floats, noise_variance: float) -> "Aggregates":
+        """A copy with at most `limit` rows, all occupied and at different points."""
+        kept = self.occupied()
+        if not (size := len(kept.counts)):
+            return kept
+        margins = kept.gaps(noise_variance) ** 2 + noise_variance / kept.counts + 1e-300
+        margins, excess = margins / margins.max() + 1e-100, size - limit
+        scratch = np.empty(size, np.int64), np.empty(size)
+        while merged := _merge_cheapest(kept, excess, weights, margins, *scratch):
+            excess -= merged
+        return kept.occupied()
 
 
-def empty_sites(unordered: Flags, capacity: int) -> Sites:
-    columns = (np.zeros(capacity) for _ in range(5))
-    return Sites(unordered, np.zeros(1, np.int64), np.zeros((capacity, len(unordered))), *columns)
+_merge_cheapest = NativeCall(Aggregates.merge_cheapest)
 
 
-def occupied(sites: Sites) -> Sites:
-    """A copy without the sites that have no results."""
-    kept = np.flatnonzero(sites.counts)
-    return Sites(sites.unordered, np.array([len(kept)]), *(column[kept] for column in sites[2:]))
+def single_results(unordered: Flags, points: Floats, values: Floats, counts: Floats) -> Aggregates:
+    return Aggregates(unordered, points, counts, values, *np.zeros((3, len(counts))))
 
 
-def thinned(sites: Sites, limit: int, weights: Floats, noise_variance: float) -> Sites:
-    """A copy with at most `limit` sites, all at different points."""
-    sites = occupied(sites)
-    margins = sites.gaps(noise_variance) ** 2 + noise_variance / sites.counts + 1e-300
-    margins, excess = margins / margins.max() + 1e-100, len(margins) - limit
-    scratch = np.empty(len(margins), np.int64), np.empty(len(margins))
-    while merged := _merge_cheapest(sites, excess, weights, margins, *scratch):
-        excess -= merged
-    return occupied(sites)
+def free_rows(unordered: Flags, size: int) -> Aggregates:
+    return single_results(unordered, np.zeros((size, len(unordered))), *np.zeros((2, size)))
 
 
-def without_cliff(sites: Sites) -> Sites:
-    """A copy in which any sites far below all the rest, such as crashes, are merely the worst.
+def point_codes(points: Floats) -> Floats:
+    """A number for each point, which is the same only for the same point."""
+    codes = np.zeros(len(points))
+    for axis, column in enumerate(points.T):
+        codes += math.exp(math.sin(axis + 1)) * column
+    return codes
 
-    Their size would otherwise drown every difference that matters.
-    """
-    best, order = sites.means.max(), np.argsort(-sites.means)
-    noise = sites.scatters[order].cumsum() / np.maximum(sites.repeats[order].cumsum(), 1.0)
-    gaps = best - sites.means[order]
-    # How far down the results of the sites so far reach. It takes three sites to tell.
-    reaches = (gaps + 2 * np.sqrt(noise))[2:-1]
-    (edges,) = np.nonzero((gaps[3:] > _CLIFF * reaches) & (reaches > 0))
-    if not len(edges):
-        return sites
-    edge = reaches[edges[-1]]
-    kept = best - sites.means <= edge
-    return sites._replace(
-        means=np.where(kept, sites.means, best - 2 * edge),
-        scatters=sites.scatters * kept,
-        repeats=sites.repeats * kept,
+
+def _grouped(rows: Aggregates, groups: Integers, weights: Floats | None) -> Aggregates:
+    """One row for each group. Without `weights`, a group's rows are all at one point."""
+
+    def total(values: Floats) -> Floats:
+        return np.bincount(groups, values).astype(float)
+
+    counts = total(rows.counts)
+    shares, members = rows.counts / counts[groups], np.empty(len(counts), np.int64)
+    members[groups] = np.arange(len(groups))
+    points, means = rows.points[members], rows.means[members]
+    means += total(shares * (rows.means - means[groups]))
+    scatters, repeats, spreads = total(rows.scatters), total(rows.repeats), np.zeros(len(counts))
+    if weights is None:
+        scatters += total(rows.counts * (rows.means - means[groups]) ** 2)
+        repeats += np.maximum(counts - 1, 0.0)
+    else:
+        for axis in np.flatnonzero(~rows.unordered):
+            points[:, axis] = centres = total(shares * rows.points[:, axis])
+            spreads += weights[axis] * total(shares * (rows.points[:, axis] - centres[groups]) ** 2)
+    return Aggregates(rows.unordered, points, counts, means, scatters, repeats, spreads)
+
+
+def aggregated(results: Aggregates, weights: Floats) -> Aggregates:
+    """Single results, however many, in few enough rows for `thinned`."""
+    from scipy.spatial import cKDTree
+
+    rows = _grouped(results, np.unique(point_codes(results.points), return_inverse=True)[1], None)
+    if (size := len(rows.counts)) <= _CELLS:
+        return rows
+    # Of the leaves of a k-d tree, which splits on categories first.
+    tree = cKDTree(
+        rows.points * np.where(rows.unordered, 1e5, 1.0),
+        leafsize=math.ceil(3 * size / _CELLS),
+        balanced_tree=False,
+        compact_nodes=False,
     )
-
-
-def refill(sites: Sites, kept: Sites, start: int) -> None:
-    """Empty `sites`, and put `kept` there from row `start` on."""
-    sites.size[0] = end = start + len(kept.counts)
-    for column, values in zip(sites[2:], kept[2:], strict=True):
-        column[...] = 0.0
-        column[start:end] = values
+    groups = np.empty(size, np.int64)
+    nodes: list[Any] = [tree.tree]
+    for number, node in enumerate(nodes):
+        if node.lesser is None or node.greater is None:
+            groups[node.indices] = number
+        else:
+            nodes += [node.lesser, node.greater]
+    # The best and the most played points stay as they are.
+    for merit in rows.means, rows.counts:
+        own = np.argpartition(merit, -_CELLS // 6)[-_CELLS // 6 :]
+        groups[own] = groups.max() + 1 + np.arange(len(own))
+    return _grouped(rows, (np.bincount(groups) > 0).cumsum()[groups] - 1, weights)

@@ -13,7 +13,10 @@ _FACTORS = 128
 
 @compiled
 class Posterior(NamedTuple):
-    """A play is counted in two steps, `expect` and `correct`, as in a Belief.
+    """A play is counted in two steps, so that one whose result is still out is not repeated.
+
+    `expect` narrows the posterior as if the result had equalled the arm's mean at that moment.
+    `correct` moves the means by how far the result was from that. Together they are Bayes' rule.
 
     No play touches the covariance matrix. A streak on one arm is two numbers, a finished streak is
     a row of `factors`, and `folded` takes those out of the matrix all at once.
@@ -56,13 +59,24 @@ class Posterior(NamedTuple):
         for other in range(len(column)):
             self.means[other], factor[other] = self.mean(other), scale * column[other]
             self.variances[other] -= factor[other] * factor[other]
-            column[other] = self.covariance[arm, other]
         self.streak[0]["factors"] += 1 if self.streak[0]["plays"] else 0
         self.streak[0]["arm"], self.streak[0]["plays"], self.streak[0]["shift"] = arm, 0.0, 0.0
+        self._before_streak(arm, column)
+
+    def covariances(self, arm: int, out: Floats) -> None:
+        """Of this arm with each."""
+        self._before_streak(arm, out)
+        learnt = self.streak[0]["plays"] * self.gain() * self.column[arm]
+        for other in range(len(out)):
+            out[other] -= learnt * self.column[other]
+
+    def _before_streak(self, arm: int, out: Floats) -> None:
+        for other in range(len(out)):
+            out[other] = self.covariance[arm, other]
         for row in range(self.streak[0]["factors"]):
             factor, weight = self.factors[row], self.factors[row, arm]
-            for other in range(len(column)):
-                column[other] -= weight * factor[other]
+            for other in range(len(out)):
+                out[other] -= weight * factor[other]
 
     def expect(self) -> float:
         """Count a play of the streak's arm as if its result were the mean, and return that."""

@@ -82,8 +82,12 @@ class Hyperprior(NamedTuple):
         return self.precision @ (self.mean - hyperparameters)
 
 
-def hyperprior(unordered: Flags, nugget: bool = False) -> Hyperprior:
-    """With `nugget`, each observed point has an effect of its own, as an arm has."""
+def hyperprior(unordered: Flags, nugget: bool = False, caution: float = 0.0) -> Hyperprior:
+    """With `nugget`, each observed point has an effect of its own, as an arm has.
+
+    `caution`, from 0 to 1, holds the length scales shorter and closer together. A policy that has
+    settled on one peak gathers little evidence against long ones, and would stay there.
+    """
     means, sds = zip(
         (0.0, 1.0),  # the smooth part's variance
         (-1.0, 1.5),  # the additive part's
@@ -94,9 +98,11 @@ def hyperprior(unordered: Flags, nugget: bool = False) -> Hyperprior:
         strict=True,
     )
     # Length scales grow with the root of the dimension (Hvarfner, Hellsten and Nardi, 2024).
-    lengths = _LENGTH * math.sqrt(len(unordered)) * np.where(unordered, _CATEGORY_LENGTH, 1.0)
+    length, narrowing = _LENGTH * (1 - caution / 3), 1 - 0.55 * caution
+    lengths = length * math.sqrt(len(unordered)) * np.where(unordered, _CATEGORY_LENGTH, 1.0)
     covariance = np.diag(np.square([*sds, *np.full(len(unordered), _OWN_LENGTH_SD)]))
     covariance[LENGTHS:, LENGTHS:] += _SHARED_LENGTH_SD**2
+    covariance[LENGTHS:, LENGTHS:] *= narrowing**2
     return Hyperprior(np.array([*means, *np.log(lengths)]), np.linalg.inv(covariance))
 
 

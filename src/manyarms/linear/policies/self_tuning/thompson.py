@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.acquisition.schedule import Preferences, Schedule
+from manyarms.core.arrays import Fields, Floats, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.linear.oracles import oracle_of
 from manyarms.linear.spaces import Body, ChangingArms
 from manyarms.models.algebra import subtract_outer
-from manyarms.models.bayesian_linear import Summaries, fit_summaries, next_refit
+from manyarms.models.bayesian_linear import Summaries, fit_summaries
 from manyarms.models.ridge import Ridge, empty_ridge, ridge_at
 
 
@@ -22,29 +23,31 @@ class LearnedThompsonState(NamedTuple):
     width: float  # of the draws, over the posterior's and sqrt(ln t)
     body_radius: float  # 0 for changing arms, whose features may be in any units
     noise_sd: float  # 0 while all rewards are equal
-    refit_at: int  # results
+    stretch: int  # the results from one fit to the next
+    schedule: Schedule
     ridge: Ridge
     oracle: Any
-    results: Integers  # (1,)
-    origin: Floats  # (1,)
+    sums: Fields  # the `weight` of all results, the `results` since the fit, and the `origin`
     centre: Floats  # (d + 1,) as in Summaries
     scatter: Floats  # (d + 1, d + 1)
     deviation: Floats  # (d + 1,) scratch
 
     def select(self, rng: Generator, context: Any) -> tuple[Any, Any]:
-        inflation = self.width * math.sqrt(math.log(self.results[0] + 10.0))
+        inflation = self.width * math.sqrt(math.log(self.sums[0]["weight"] + 10.0))
         spread = inflation * (self.noise_sd if self.noise_sd > 0.0 else 1.0)
         action = self.oracle.best(self.ridge.draw(rng, spread), context, None)
         return action, self.annotate(action, context)
 
     def update(self, action: Any, reward: float, note: Any) -> None:
-        if self.results[0] == 0:
-            self.origin[0] = reward
-        reward -= self.origin[0]
+        sums = self.sums[0]
+        if sums["weight"] == 0.0:
+            sums["origin"] = reward
+        reward -= sums["origin"]
         features = self.oracle.features(action, note)
         self.ridge.add(features, reward, 1.0)
-        self.results[0] += 1
-        count, last = self.results[0], len(self.centre) - 1
+        sums["results"] += 1
+        sums["weight"] += 1.0
+        count, last = sums["weight"], len(self.centre) - 1
         for axis in range(last + 1):
             self.deviation[axis] = (reward if axis == last else features[axis]) - self.centre[axis]
             self.centre[axis] += self.deviation[axis] / count
@@ -55,10 +58,14 @@ class LearnedThompsonState(NamedTuple):
 
     def needs_service(self) -> bool:
         first_spread = self.noise_sd == 0.0 and self.scatter[-1, -1] > 0.0
-        return bool(self.results[0] >= self.refit_at or first_spread)
+        return bool(self.sums[0]["results"] >= self.stretch or first_spread)
 
     def service(self) -> "LearnedThompsonState":
-        count, dimension = int(self.results[0]), len(self.centre) - 1
+        sums, dimension = self.sums[0], len(self.centre) - 1
+        decay = self.schedule.decay(sums["results"])
+        self.scatter[:] *= decay
+        sums["weight"], sums["results"] = decay * sums["weight"], 0
+        count = float(sums["weight"])
         units = np.full(dimension + 1, self.body_radius)
         if not self.body_radius:
             sds = np.sqrt(self.scatter.diagonal() / count)
@@ -66,23 +73,44 @@ class LearnedThompsonState(NamedTuple):
         units[-1] = 1.0
         centre, scatter = self.centre / units, self.scatter / units / units[:, None]
         summary = Summaries(np.array([float(count)]), centre[None], scatter[None], np.zeros(1))
-        ridge, noise_sd, _ = fit_summaries(summary, count)
+        ridge, noise_sd, *_ = fit_summaries(summary, count)
         ridge = ridge_at(ridge.root / units[:, None], ridge.theta / units)
-        return self._replace(noise_sd=noise_sd, refit_at=next_refit(count), ridge=ridge)
+        stretch = self.schedule.stretch(count, 1.0)
+        return self._replace(noise_sd=noise_sd, stretch=stretch, ridge=ridge)
+
+    def learn(self, actions: Any, rewards: Floats, contexts: Any) -> "LearnedThompsonState":
+        if not len(rewards):
+            return self
+        recent = self.schedule.remembered(len(rewards))
+        features, rewards = actions[recent], rewards[recent]
+        if contexts is not None:
+            features = [rows[row] for rows, row in zip(contexts[recent], features, strict=True)]
+        weights = 0.5 ** (np.arange(len(rewards))[::-1] / self.schedule.half_life)
+        rows = np.column_stack([features, rewards - rewards[0]])
+        self.sums[0] = weights.sum(), 0, rewards[0]
+        self.centre[:] = weights @ rows / weights.sum()
+        rows -= self.centre
+        self.scatter[:] = rows.T * weights @ rows
+        return self.service()
+
+    def cancel(self, action: Any, note: Any) -> None:
+        """An ask leaves no trace."""
 
 
-def learned_thompson(space: Body | ChangingArms, optimism: float) -> LearnedThompsonState:
+def learned_thompson(space: Body | ChangingArms, preferences: Preferences) -> LearnedThompsonState:
     size = space.dimension + 1
+    # Where regret does not matter, wider draws learn more.
+    optimism = preferences.optimism * (2.0 if preferences.identify else 1.0)
     return LearnedThompsonState(
         # Changing arms do some of the exploring themselves.
         width=optimism / math.sqrt(12 if isinstance(space, Body) else 20),
         body_radius=space.radius if isinstance(space, Body) else 0.0,
         noise_sd=0.0,
-        refit_at=1,
+        stretch=1,
+        schedule=preferences.schedule,
         ridge=empty_ridge(size, 1.0),
         oracle=oracle_of(space, intercept=True),
-        results=np.zeros(1, np.int64),
-        origin=np.zeros(1),
+        sums=fields(weight=0.0, results=0, origin=0.0),
         centre=np.zeros(size),
         scatter=np.zeros((size, size)),
         deviation=np.zeros(size),

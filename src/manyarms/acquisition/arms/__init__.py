@@ -1,0 +1,1 @@
+"""The default policy on finitely many arms, whether they have features or distances."""

@@ -1,0 +1,232 @@
+"""The default policy's rounds on arms."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from manyarms.acquisition.arms import fitting
+from manyarms.acquisition.arms.controls import Check, control_within, no_check
+from manyarms.acquisition.arms.coordinates import Coordinates
+from manyarms.acquisition.arms.model import TIE_BREAK, ArmsModel
+from manyarms.acquisition.arms.roster import Roster, new_roster
+from manyarms.acquisition.arms.tally import Summary, Tally, fade, new_tally, offer_key, record_all
+from manyarms.acquisition.schedule import FIRST_FIT, Preferences
+from manyarms.acquisition.surrogate import exactness, fit_rewards
+from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
+from manyarms.core.jit.compilation import compiled
+from manyarms.models.bayesian_linear import fit_arms
+from manyarms.models.gp.process import Ascent, Hyperprior, hyperprior, new_ascent
+
+NO_MODEL, LINEAR, PROCESS = range(3)
+# Below this maturity each trial counts, and the process is used wherever it can be.
+_YOUNG = 0.1
+# Later it takes over from the linear model once a misfit is this likely. On more axes than this,
+# it does so only while it can hold every tried arm.
+_DOUBTED, _FEW_AXES = 0.95, 10
+# From this round on, and then every so many times sqrt(t) rounds, a neglected arm may be played.
+_FIRST_LOOK, _LOOK_SPACING = 100.0, 12.0
+
+
+@compiled
+class ArmsState(NamedTuple):
+    preferences: Preferences
+    coordinates: Coordinates
+    prior: Hyperprior
+    ascent: Ascent
+    tally: Tally
+    check: Check
+    model: ArmsModel
+    mode: Fields  # what the last fit found, and the `asks` and `results` since
+    available: Flags  # (K,)
+    roster: Roster
+
+    def select(self, rng: Generator, context: None) -> tuple[int, int]:
+        mode, model, roster, available = self.mode[0], self.model, self.roster, self.available
+        if roster.jitters[0] == 0.0:
+            for arm in range(len(available)):
+                roster.jitters[arm] = TIE_BREAK * (1.0 - rng.random())
+        key, clock = offer_key(available), self.tally.sums[0]["results"]
+        row, eligible, exhausted = self.tally.visit(key), available, False
+        if mode["fresh"] or mode["barred"]:
+            eligible = roster.eligible
+            exhausted = not roster.narrow(available, mode["fresh"] != 0) and mode["exact"] != 0
+        leader = model.leader(eligible, roster.jitters)
+        arm = self.check.wanted(self.tally.drift, available)
+        if arm < 0 and exhausted:
+            arm = roster.best_seen(eligible)
+        elif arm < 0 and mode["kind"] == NO_MODEL:
+            arm = roster.least_tried(eligible, roster.jitters)
+        elif arm < 0 and clock >= mode["look_at"] and not mode["fresh"]:
+            mode["look_at"] = clock + _LOOK_SPACING * math.sqrt(clock) / (
+                self.preferences.scouting + 1e-12
+            )
+            arm = roster.least_tried(available, model.means)
+            # Each arm gets a result, and one more whenever the rounds have grown a hundredfold.
+            due = max(math.log(clock / len(available)) / math.log(100), 0.5)
+            arm = arm if roster.attempts[arm] < due else -1
+        if arm < 0:
+            top_two = self.preferences.identify and not mode["young"]
+            if not top_two:
+                arm, bonus = model.most_promising(leader, self.preferences.optimism)
+                if arm != leader and not (mode["young"] or mode["fresh"]):
+                    arm = model.information_directed(leader, arm, bonus)
+            # Thompson's choice spreads the asks that are open together.
+            if top_two or roster.awaited[arm]:
+                arm = model.thompson(rng)
+            if top_two and rng.random() < 0.5:
+                arm = model.challenger(arm, roster.attempts)
+            arm = control_within(self.tally, row, arm, available)
+        mode["due"] |= mode["watchful"] and roster.attempts[arm] > 0.0
+        self.annotate(arm, None)
+        return arm, key
+
+    def update(self, arm: int, reward: float, key: int) -> None:
+        mode, tally = self.mode[0], self.tally
+        self.roster.awaited[arm] = max(self.roster.awaited[arm] - 1, 0)
+        self.roster.latest[arm], row = reward, tally.row_of(key)
+        mode["results"] += 1
+        value, weight = tally.record(row, arm, reward)
+        if weight > 0.0:
+            self.model.add(arm, value, weight)
+        mode["due"] |= mode["flat"] and value != self.model.centre
+        mode["due"] |= tally.sums[0]["changes"] > mode["changes"]
+        # A new set on offer is soon measured against the others.
+        count = int(tally.counts[row, arm])
+        mode["due"] |= tally.sums[0]["rows"] > 1 and count == 8 and tally.totals[arm] > 16.0
+        if self.check.finds_own_fall(arm, reward - tally.offsets[row], self.model.noise_sd):
+            mode["due"] = mode["stale"] = 1
+
+    def annotate(self, arm: int, context: None) -> int:
+        self.mode[0]["asks"] += 1
+        self.roster.awaited[arm] += 1
+        self.roster.attempts[arm] += 1.0
+        return 0
+
+    def recommend(self) -> int:
+        mode, roster = self.mode[0], self.roster
+        if mode["exact"] or mode["kind"] == NO_MODEL:
+            return roster.best_seen(roster.workable)
+        return self.model.surest(roster.workable)
+
+    def needs_service(self) -> bool:
+        mode = self.mode[0]
+        asks = mode["asks"] if mode["kind"] == PROCESS else 0
+        return bool(mode["due"] or max(asks, mode["results"]) >= mode["stretch"])
+
+    def service(self) -> "ArmsState":
+        mode, tally, schedule = self.mode[0], self.tally, self.preferences.schedule
+        if mode["stale"]:
+            return self._afresh().service()
+        if (decay := schedule.decay(mode["results"])) < 1:
+            fade(tally, decay)
+            self.roster.failures[:] *= decay
+        summary, clock = tally.summary(), int(tally.sums[0]["results"])
+        self._take_stock(summary, clock)
+        model = self._fitted(summary, clock)
+        if tally.sums[0]["changes"] > mode["changes"]:
+            means = model.bases + model.shrinkage * (model.estimates.means - model.averages)
+            self.check.begin(tally, summary.counts, summary.means, means + model.averages)
+        mode["changes"] = tally.sums[0]["changes"]
+        mode["asks"] = mode["results"] = mode["due"] = 0
+        return self._replace(model=model)
+
+    def learn(self, arms: Integers, rewards: Floats, contexts: None) -> "ArmsState":
+        tally, schedule = self.tally, self.preferences.schedule
+        recent = schedule.remembered(len(arms))
+        arms, rewards = np.array(arms[recent], np.int64), np.array(rewards[recent], float)
+        self.roster.latest[arms] = rewards
+        # An arm without a result may have been added since, and so starts another set on offer.
+        row = tally.visit(offer_key(self.roster.latest > -math.inf)) if len(arms) else 0
+        tally.visits[row] = schedule.memory(len(arms))
+        stretch = max(int(min(schedule.longest_stretch(), len(arms) + 1)), 1)
+        record_all(tally, row, arms, rewards, stretch, schedule.decay(stretch))
+        tally.sums["results"] += recent.start
+        # Changes that are long past call for no check.
+        if tally.drift.share() > 0.99:
+            self.mode["changes"] = tally.sums["changes"]
+        self.mode["due"] = 1
+        return self
+
+    def cancel(self, arm: int, key: int) -> None:
+        self.roster.awaited[arm] -= 1
+        self.roster.attempts[arm] -= 1.0
+        self.mode[0]["due"] |= self.mode[0]["kind"] == PROCESS
+
+    def fail(self, arm: int, key: int) -> None:
+        self.roster.awaited[arm] -= 1
+        self.roster.failures[arm] += 1.0
+        # Among many results of an arm, one failure changes nothing.
+        self.mode[0]["due"] |= self.roster.failures[arm] > self.tally.totals[arm]
+
+    def _take_stock(self, summary: Summary, clock: int) -> None:
+        """Whether results are exact, and which arms are expected to fail."""
+        mode, roster, counts = self.mode[0], self.roster, summary.counts
+        roster.attempts[:] = counts + roster.awaited + roster.failures
+        means, scatter = summary.means[counts > 0], float(summary.scatters.sum())
+        repeats = float(np.maximum(counts - 1, 0).sum())
+        exact, watchful = exactness(means, repeats, scatter, self.preferences.exact)
+        mode["flat"] = not (len(means) and (scatter or np.ptp(means)))
+        mode["exact"], mode["watchful"] = exact, watchful
+        # One open repeat is enough to find out.
+        mode["fresh"] = exact or (watchful and (roster.awaited * (roster.attempts - 1) > 0).any())
+        if mode["barred"] or roster.failures.any():
+            # An arm that mostly fails is tried again at ever longer intervals.
+            patience = math.inf if exact else len(counts) * 2 ** roster.failures.clip(0, 60)
+            failing = (roster.failures > 2 * counts) & (clock < patience)
+            likely = fitting.likely_to_work(self.coordinates, summary, roster.failures)
+            roster.workable[:] = likely & ~failing
+            mode["barred"] = not roster.workable.all()
+
+    def _fitted(self, summary: Summary, clock: int) -> ArmsModel:
+        (tried,) = np.nonzero(summary.counts)
+        mode, schedule, coordinates = self.mode[0], self.preferences.schedule, self.coordinates
+        axes, results = len(coordinates.unordered), float(summary.counts.sum())
+        maturity, was_process = schedule.maturity(clock), mode["kind"] == PROCESS
+        mode["young"] = axes > 0 and maturity < _YOUNG
+        centre = float(summary.means[tried[0]]) if len(tried) else 0.0
+        if not (mode["young"] or coordinates.curved):
+            means = summary.means - centre
+            fit = fit_arms(
+                coordinates.features[:, :-1], summary.counts, means, summary.scatters.sum()
+            )
+            fits = axes > _FEW_AXES and len(tried) > fitting.MOST_ROWS
+            if not axes or fits or fit.doubt < _DOUBTED:
+                mode["kind"], mode["stretch"] = LINEAR, schedule.stretch(results, 1.0)
+                return fitting.linear_model(coordinates, summary, centre, fit)
+        mode["stretch"] = stretch = schedule.stretch(results, maturity)
+        if mode["flat"] or clock < FIRST_FIT / 2 or clock + self.roster.failures.sum() < FIRST_FIT:
+            mode["kind"] = NO_MODEL
+            return fitting.blank_model(len(self.roster.latest))._replace(centre=centre)
+        mode["kind"], arms = PROCESS, fitting.most_telling(summary)
+        rows = fitting.arm_rows(coordinates, summary, arms)
+        process = fit_rewards(
+            rows, self.prior, self.ascent, self.model.noise_sd**2 * was_process, maturity
+        )
+        return fitting.process_model(
+            coordinates, summary, (process, arms), self.roster.awaited, stretch, maturity
+        )
+
+    def _afresh(self) -> "ArmsState":
+        """The arms themselves have changed, so their results no longer hold."""
+        state = arms_state(self.coordinates, self.preferences)
+        return state._replace(available=self.available, roster=self.roster)
+
+
+def arms_state(coordinates: Coordinates, preferences: Preferences) -> ArmsState:
+    arms, prior = len(coordinates.points), hyperprior(coordinates.unordered, nugget=True)
+    flags = ("due", "stale", "flat", "exact", "watchful", "fresh", "barred", "young")
+    counters = dict.fromkeys(("kind", "stretch", "asks", "results", "changes", *flags), 0)
+    return ArmsState(
+        preferences=preferences,
+        coordinates=coordinates,
+        prior=prior,
+        ascent=new_ascent(prior),
+        tally=new_tally(arms),
+        check=no_check(),
+        model=fitting.blank_model(arms),
+        mode=fields(**counters, look_at=_FIRST_LOOK),
+        available=np.ones(arms, bool),
+        roster=new_roster(arms),
+    ).service()

@@ -1,0 +1,236 @@
+"""Each arm's results within each set on offer, less what all arms share."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from manyarms.acquisition.arms.drift import Drift, no_drift
+from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
+from manyarms.core.jit.compilation import compiled, kernel
+from manyarms.core.jit.native import NativeCall
+from manyarms.models.extremes import Extremes, no_extremes
+
+_MOST_OFFERS, _MOST_CELLS = 16, 2**15
+# It takes a few results to notice a change. So many of the last are then taken back.
+_UNDONE = 6
+# The noise must be known from this many repeats before a change is looked for.
+_FEWEST_REPEATS = 20.0
+# An offer's offset counts once it is this many standard errors from nil.
+_SIGNIFICANT = 2.0
+_FORGOTTEN = 1e-6
+
+
+@kernel
+def offer_key(available: Flags) -> int:
+    """0 if all arms are on offer, and else a hash of those that are not."""
+    missing = key = 0
+    for arm in range(len(available)):
+        missing += 0 if available[arm] else 1
+    for arm in range(len(available) if missing else 0):
+        mixed = (arm + 1) * 40_503 % 1_000_003
+        key += 0 if available[arm] else 1 + mixed * mixed * mixed % 999_983
+    return key
+
+
+class Summary(NamedTuple):
+    counts: Floats  # (K,)
+    means: Floats  # (K,)
+    scatters: Floats  # (K,)
+
+
+@compiled
+class Tally(NamedTuple):
+    """Row 0 is for the full set of arms, and for sets that are too rare to keep a row.
+
+    Rewards are measured from `origin`.
+    """
+
+    keys: Integers  # (S,)
+    visits: Floats  # (S,)
+    offsets: Floats  # (S,) as of the last summary
+    counts: Floats  # (S, K)
+    means: Floats  # (S, K)
+    scatters: Floats  # (K,)
+    totals: Floats  # (K,) the counts of all rows
+    extremes: Extremes  # two more results, each at a row and an arm
+    drift: Drift
+    recent: Floats  # (_UNDONE, 4) the last rows, arms, values and weights
+    place: Floats  # (2,) scratch
+    sums: Fields
+
+    def row_of(self, key: int) -> int:
+        for row in range(self.sums[0]["rows"]):
+            if self.keys[row] == key:
+                return row
+        return 0
+
+    def visit(self, key: int) -> int:
+        """The row of this offer, for which the least visited may have to make way."""
+        row, sums = self.row_of(key), self.sums[0]
+        if key != 0 and row == 0:
+            if sums["rows"] < len(self.keys):
+                row = sums["rows"]
+                sums["rows"] += 1
+            else:
+                row = self._vacated()
+            self.keys[row], self.visits[row], self.offsets[row] = key, 0.0, self.offsets[0]
+        self.visits[row] += 1.0
+        return row
+
+    def _vacated(self) -> int:
+        """The least visited row, whose results have moved to row 0."""
+        row = 1
+        for other in range(2, len(self.keys)):
+            row = other if self.visits[other] < self.visits[row] else row
+        for arm in range(len(self.totals)):
+            count = self.counts[row, arm]
+            if count > 0.0:
+                self.totals[arm] -= count
+                self._add(0, arm, self.means[row, arm] - self.offsets[row] + self.offsets[0], count)
+                self.counts[row, arm] = 0.0
+                self.means[row, arm] = 0.0
+        for last in range(_UNDONE):
+            if self.recent[last, 0] == row:
+                self.recent[last, 3] = 0.0
+        for side in range(2):
+            if self.extremes.places[side, 0] == row:
+                self.extremes.places[side, 0] = 0.0
+        return row
+
+    def noise_sd(self) -> float:
+        """0 until it is known."""
+        sums = self.sums[0]
+        known = sums["repeats"] >= _FEWEST_REPEATS and sums["scatter"] > 0.0
+        return math.sqrt(sums["scatter"] / sums["repeats"]) if known else 0.0
+
+    def record(self, row: int, arm: int, reward: float) -> tuple[float, float]:
+        """The result as the arm's model should see it, and its weight."""
+        sums, noise_sd = self.sums[0], self.noise_sd()
+        sums["results"] += 1
+        value = reward - float(self.drift.level[0]["offset"])
+        weight, count = self.drift.share(), float(self.counts[row, arm])
+        residual = value - sums["origin"] - self.means[row, arm]
+        if noise_sd > 0.0 and count >= 1.0 and self.drift.has_changed(residual, count, noise_sd):
+            sums["changes"] += 1
+            self._undo()
+            return 0.0, 0.0
+        if weight == 0.0:
+            return 0.0, 0.0
+        self.place[0], self.place[1] = row, arm
+        counted = self.extremes.exchange(self.place, value, weight)
+        if not math.isnan(counted):
+            others, last = self.extremes.others[0], self.recent[sums["results"] % _UNDONE]
+            if others["count"] == 1:
+                sums["origin"] = counted
+            last[0], last[1] = self.place[0], self.place[1]
+            last[2], last[3] = counted - sums["origin"], others["weight"]
+            self._add(int(last[0]), int(last[1]), last[2], last[3])
+        return self.extremes.winsorised(value) - self.offsets[row], weight
+
+    def fade(self, decay: float) -> None:
+        for row in range(self.sums[0]["rows"]):
+            self.visits[row] *= decay
+            for arm in range(len(self.totals)):
+                count = self.counts[row, arm] * decay
+                self.counts[row, arm] = count if count > _FORGOTTEN else 0.0
+        for arm in range(len(self.totals)):
+            self.totals[arm] *= decay
+            self.scatters[arm] *= decay
+        for last in range(_UNDONE):
+            self.recent[last, 3] *= decay
+        for side in range(2):
+            self.extremes.weights[side] *= decay
+            if self.extremes.weights[side] <= _FORGOTTEN:
+                self.extremes.values[side] = math.nan
+        self.sums[0]["scatter"] *= decay
+        self.sums[0]["repeats"] *= decay
+
+    def _add(self, row: int, arm: int, value: float, weight: float) -> None:
+        """Welford's update, which a negative weight reverses."""
+        before, surprise = self.counts[row, arm], value - self.means[row, arm]
+        after = before + weight if before + weight > _FORGOTTEN else 0.0
+        self.counts[row, arm] = after
+        self.totals[arm] += after - before
+        step = surprise * (weight / after) if after else -self.means[row, arm]
+        self.means[row, arm] += step
+        if before and after:
+            scatter = max(surprise * surprise * weight * before / after, -self.scatters[arm])
+            self.scatters[arm] += scatter
+            self.sums[0]["scatter"] += scatter
+            self.sums[0]["repeats"] += min(weight, 1.0)
+
+    def _undo(self) -> None:
+        for last in range(_UNDONE):
+            row, arm = int(self.recent[last, 0]), int(self.recent[last, 1])
+            self._add(row, arm, self.recent[last, 2], -self.recent[last, 3])
+            self.recent[last, 3] = 0.0
+
+    def summary(self) -> Summary:
+        """Of each arm, in the rewards' own units. It renews `offsets`."""
+        rows, origin = self.sums[0]["rows"], float(self.sums[0]["origin"])
+        counts, means = self.counts[:rows].copy(), self.means[:rows].copy()
+        scatters = self.scatters.copy()
+        whole = self._replace(
+            counts=counts, means=means, scatters=scatters, totals=self.totals.copy()
+        )._replace(sums=self.sums.copy())
+        for (row, arm), value, weight in self.extremes.held():
+            whole._add(int(row), int(arm), value - origin, weight)
+        if rows == 1:
+            return Summary(counts[0], means[0] + origin, scatters)
+        self.offsets[:rows] = _offsets(counts, means, self.noise_sd())
+        means -= self.offsets[:rows, None]
+        totals = counts.sum(axis=0)
+        averages = (counts / np.where(totals > 0, totals, 1.0) * means).sum(axis=0)
+        scatters += (counts * (means - averages) ** 2).sum(axis=0)
+        return Summary(totals, averages + origin, scatters)
+
+
+def _offsets(counts: Floats, means: Floats, noise_sd: float) -> Floats:
+    """Each row's from the busiest, by two-way least squares and the non-negative garrote."""
+    offsets, sizes = np.zeros(len(counts)), counts.sum(axis=1)
+    if not noise_sd:
+        return offsets
+    shares = counts / np.maximum(counts.sum(axis=0), _FORGOTTEN)
+    contrasts = (counts * (means - (shares * means).sum(axis=0))).sum(axis=1)
+    free = np.arange(len(sizes)) != sizes.argmax()
+    information = (np.diag(sizes + 1e-6) - shares @ counts.T)[np.ix_(free, free)]
+    covariance = np.linalg.inv(information)
+    found, doubts = (
+        covariance @ contrasts[free],
+        (_SIGNIFICANT * noise_sd) ** 2 * covariance.diagonal(),
+    )
+    offsets[free] = found * (1 - doubts / np.maximum(found**2, doubts))
+    return offsets
+
+
+fade = NativeCall(Tally.fade)
+
+
+@NativeCall
+def record_all(
+    tally: Tally, row: int, arms: Integers, rewards: Floats, stretch: int, decay: float
+) -> None:
+    """It fades by `decay` after each `stretch` of results."""
+    for index in range(len(arms)):
+        tally.record(row, arms[index], rewards[index])
+        if (index + 1) % stretch == 0:
+            tally.fade(decay)
+
+
+def new_tally(arms: int) -> Tally:
+    rows = min(max(_MOST_CELLS // arms, 2), _MOST_OFFERS)
+    return Tally(
+        keys=np.zeros(rows, np.int64),
+        visits=np.zeros(rows),
+        offsets=np.zeros(rows),
+        counts=np.zeros((rows, arms)),
+        means=np.zeros((rows, arms)),
+        scatters=np.zeros(arms),
+        totals=np.zeros(arms),
+        extremes=no_extremes(2),
+        drift=no_drift(),
+        recent=np.zeros((_UNDONE, 4)),
+        place=np.zeros(2),
+        sums=fields(rows=1, results=0, changes=0, origin=0.0, scatter=0.0, repeats=0.0),
+    )

@@ -1,0 +1,168 @@
+"""AdaptiveGP's rounds on a box."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from manyarms.acquisition.schedule import FIRST_FIT, Preferences
+from manyarms.acquisition.surrogate import WILDEST
+from manyarms.continuous.policies.adaptive_gp.history import History
+from manyarms.continuous.policies.adaptive_gp.planning import Plan, next_plan
+from manyarms.core.arrays import Fields, Floats
+from manyarms.core.jit.compilation import compiled
+from manyarms.core.sampling import uniform_index
+from manyarms.spaces.box import snapped
+
+# A choice is played until that has taken about this share off its variance.
+_STREAK = 0.1
+_INSISTENCE = 24
+
+Note = tuple[int, int, float, int]  # the plan, the candidate, its mean, and the pending row
+
+
+@compiled
+class BoxState(NamedTuple):
+    preferences: Preferences
+    history: History
+    plan: Plan
+    clock: Fields  # `asks` and `results` are since the plan was made
+    point: Floats  # (D,)
+    scratch: Floats  # (D,)
+
+    def select(self, rng: Generator, context: None) -> tuple[Floats, Note]:
+        plan, point, clock = self.plan, self.point, self.clock[0]
+        totals = self.history.totals[0]
+        if not totals["seed"]:
+            # For the plans, since a service has no generator.
+            totals["seed"] = 1 + uniform_index(rng, 2**53)
+        if clock["scouts"] < len(plan.scouts) or not len(plan.points):
+            self._scout(rng)
+            return point, self.annotate(point, None)
+        clock["asks"] += 1
+        totals["unanswered"] += 1
+        # Whole numbers cannot be nudged, and whoever asks on and on may want different points.
+        moves_on = self.history.discrete and totals["unanswered"] % _INSISTENCE == 0
+        if clock["streak"] == 0 or moves_on:
+            self._choose(moves_on)
+        clock["streak"] -= 1
+        place, posterior = clock["place"], plan.posterior
+        posterior.turn_to(place)
+        expected = posterior.expect()
+        for axis in range(len(point)):
+            point[axis] = plan.points[place, axis]
+        if plan.awaited[place] or (plan.exact and plan.tried[place]):
+            self._nudge(rng, posterior.variance(place))
+        clock["due"] |= plan.watchful and plan.tried[place]
+        plan.tried[place] = True
+        plan.awaited[place] += 1
+        if plan.exact and self.history.discrete:
+            plan.playable[place], clock["streak"] = False, 0
+        return point, (plan.number, place, expected, self.history.expect(self._snapped(point)))
+
+    def update(self, point: Floats, reward: float, note: Note) -> None:
+        plan, history = self.plan, self.history
+        number, place, expected, row = note
+        self.clock[0]["results"] += 1
+        history.totals[0]["unanswered"] = 0
+        history.settle(row)
+        if number == plan.number:
+            surprise = (history.extremes.winsorised(reward) - plan.centre) / plan.scale - expected
+            limit = WILDEST * math.sqrt(1.0 + plan.posterior.noise)
+            plan.posterior.turn_to(place)
+            plan.posterior.correct(min(max(surprise, -limit), limit))
+            plan.awaited[place] -= 1
+        history.record(place if number == plan.number else -1, self._snapped(point), reward)
+
+    def annotate(self, point: Floats, context: None) -> Note:
+        self.clock[0]["asks"] += 1
+        return -1, 0, 0.0, self.history.expect(self._snapped(point))
+
+    def recommend(self) -> Floats:
+        plan = self.plan
+        if not len(plan.points):
+            return self.history.luckiest()
+        point: Floats = plan.points[plan.posterior.highest(-plan.caution, plan.advisable)]
+        return point
+
+    def needs_service(self) -> bool:
+        return self._is_due() or self.history.lacks_room() or self.plan.posterior.lacks_room()
+
+    def service(self) -> "BoxState":
+        if not self._is_due():
+            plan = self.plan._replace(posterior=self.plan.posterior.folded())
+            history = self.history
+            if history.lacks_room():
+                history = history.tidied(len(plan.points), plan.noise_variance)
+            return self._replace(plan=plan, history=history)
+        history = self.history.faded(self.preferences.schedule.decay(self.clock[0]["results"]))
+        history = history.tidied(0, self.plan.noise_variance)
+        plan = next_plan(history, self.preferences, self.plan)
+        history = history.with_room(len(plan.points))
+        return self._replace(history=history, plan=plan, clock=np.zeros_like(self.clock))
+
+    def learn(self, points: Floats, rewards: Floats, contexts: None) -> "BoxState":
+        if not len(rewards):
+            return self
+        self.clock[0]["due"] = 1
+        return self._replace(history=self.history.of(points, rewards, self.preferences.schedule))
+
+    def cancel(self, point: Floats, note: Note) -> None:
+        number, place, _, row = note
+        self.history.settle(row)
+        if number == self.plan.number:
+            self.plan.awaited[place] -= 1
+        self.clock[0]["due"] |= number != self.plan.number or self.plan.awaited[place] == 0
+
+    def fail(self, point: Floats, note: Note) -> None:
+        self.history.settle(note[3])
+        self.clock[0]["results"] += 1
+        self.clock[0]["due"] |= note[0] == self.plan.number
+        self.history.record_failure(self._snapped(point))
+
+    def _is_due(self) -> bool:
+        clock = self.clock[0]
+        return bool(clock["due"] or max(clock["asks"], clock["results"]) >= self.plan.stretch)
+
+    def _snapped(self, point: Floats) -> Floats:
+        for axis in range(len(point)):
+            levels = self.history.levels[axis]
+            self.scratch[axis] = snapped(point[axis], levels) if levels else point[axis]
+        return self.scratch
+
+    def _scout(self, rng: Generator) -> None:
+        clock, point = self.clock[0], self.point
+        planned = clock["scouts"] < len(self.plan.scouts)
+        for axis in range(len(point)):
+            if planned:
+                point[axis] = self.plan.scouts[clock["scouts"], axis]
+            elif self.history.results.unordered[axis] or self.plan.number:
+                point[axis] = rng.random()
+            else:
+                # People put their best guess near the middle of a range.
+                point[axis] = 0.4 + 0.2 * rng.random()
+        clock["scouts"] += 1
+        self.history.totals[0]["scouts"] += self.history.totals[0]["results"] >= FIRST_FIT
+
+    def _choose(self, moves_on: bool) -> None:
+        """Start a streak on the highest upper bound, a bold one while regret can be spared."""
+        plan, clock, totals = self.plan, self.clock[0], self.history.totals[0]
+        bold = totals["spent"] < plan.allowance
+        place, regret = plan.most_promising(plan.bold if bold else plan.deviations, moves_on)
+        noise = plan.posterior.noise
+        streak = _STREAK * noise / (plan.posterior.variance(place) + 1e-300)
+        clock["place"], clock["streak"] = place, 1 + int(min(streak, _STREAK * plan.stretch))
+        if moves_on:
+            clock["streak"] = 1
+        if bold:
+            # With next to no noise, one play would otherwise use up the allowance for good.
+            totals["spent"] += clock["streak"] * regret / math.sqrt(max(noise, 1e-3))
+
+    def _nudge(self, rng: Generator, variance: float) -> None:
+        """Move off a point that was asked for, by less than its results could tell apart."""
+        reach = 0.1 * math.sqrt(min(variance, 1.0)) + 1e-9
+        for axis in range(len(self.point)):
+            if not self.history.levels[axis]:
+                moved = abs(self.point[axis] + reach * (2.0 * rng.random() - 1.0))
+                self.point[axis] = min(moved, 2.0 - moved)
