@@ -26,6 +26,8 @@ REGRET = [
     "votes_coverage",
     "votes_naming",
     "votes_stopping",
+    "calibration",
+    "stopping",
 ]
 
 # One thread each: set before NumPy loads its BLAS.

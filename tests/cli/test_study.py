@@ -142,3 +142,11 @@ def test_the_status_of_a_box_shows_its_curves_and_progress(study, tmp_path):
     assert "x 100%, idle 0%" in text and "best trial" in text and "best so far" in text
     assert facts["verdict"]["action"]["x"] == pytest.approx(0.4, abs=0.05)
     assert facts["progress"][-1]["best"] == facts["verdict"]["best_trial"]["value"]
+
+
+def test_identify_and_half_life_set_the_default_policy(study):
+    for wrong in (["--items", "a,b"], ["--variants", "a,b", "--policy", "LinTS"]):
+        with pytest.raises(ma.InputError, match="--half-life"):
+            study("new", *wrong, "--half-life", 200)
+    policy = study("new", "--variants", "a,b", "--identify", "--half-life", 200, "--json")["policy"]
+    assert (policy["identify"], policy["half_life"]) == (True, 200)

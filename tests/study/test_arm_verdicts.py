@@ -224,3 +224,12 @@ def test_the_intervals_hold_together_when_means_are_slightly_off_the_linear_mode
         table = study.status().sort_values("name")
         held += ((table["low"] < means) & (means < table["high"])).all()
     assert held >= 18
+
+
+def test_a_run_stops_once_decided_only_if_the_answer_is_all_that_matters():
+    rng, space = np.random.default_rng(0), linear.Arms(names=list("ABC"))
+    for identify in (True, False):
+        study = ma.Study.create(None, space, linear.recommended(identify=identify))
+        verdict = study.run(lambda arm: rng.normal(1.0 * (arm == "B")), budget=400)
+        assert verdict.action == "B" and (verdict.results < 400) == identify
+        assert verdict.decided or not identify

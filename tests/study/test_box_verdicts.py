@@ -152,3 +152,12 @@ def test_the_units_of_the_results_do_not_matter(scale):
         assert np.divide(other.recommend().interval, scale) == pytest.approx(
             one.recommend().interval
         )
+
+
+@pytest.mark.slow
+def test_the_default_does_not_chase_lone_sales_at_high_prices():
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        study = ma.Study.create(None, continuous.Box({"p": (10, 100)}), seed=seed)
+        study.run(lambda x, u=rng.random: x["p"] * (u() * (1 + np.exp((x["p"] - 45) / 8)) < 1), 600)
+        assert (study.history()["p"] > 55).sum() < 50

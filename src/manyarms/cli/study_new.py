@@ -68,6 +68,18 @@ def _policy(text: str, family: str) -> Any:
         return Builder(family=family).build(table, "policy")
 
 
+def _usual(space: Any, top: int | None, identify: bool, half_life: float | None) -> Any:
+    """The family's recommended policy with these options, or None for the study's own default."""
+    from manyarms import continuous, dueling, linear
+
+    if space.family == "dueling":
+        if half_life is not None:
+            raise InputError("--half-life goes with --variants, --arms or --param")
+        return None if top is None else dueling.recommended(True, top)
+    family = linear if space.family == "linear" else continuous
+    return family.recommended(identify, half_life)
+
+
 def new(
     database: Database,
     items: Annotated[str | None, typer.Option(help="Items to compare in pairs: a,b,c")] = None,
@@ -107,6 +119,13 @@ def new(
     category: Annotated[
         list[str] | None, typer.Option(help="A category in each ask's context; once for each.")
     ] = None,
+    identify: Annotated[
+        bool,
+        typer.Option("--identify", help="Only the final answer matters, not results meanwhile."),
+    ] = False,
+    half_life: Annotated[
+        float | None, typer.Option(help="An old result's weight halves after so many new ones.")
+    ] = None,
     param: Annotated[list[str] | None, typer.Option(help=_PARAMETER_FORMS)] = None,
     exact: Annotated[
         bool, typer.Option("--exact", help="An action always gives one result.")
@@ -135,6 +154,8 @@ def new(
         )
     if top is not None and (policy or not (items or votes or outputs)):
         raise InputError("--top goes with --items, --votes or --outputs, and in place of --policy")
+    if policy and (identify or half_life is not None):
+        raise InputError("--identify and --half-life set the default policy; leave out --policy")
     if results and (votes or outcome):
         raise InputError(
             "give --results later, with `study observe`: the study has others to start from"
@@ -179,9 +200,7 @@ def new(
     with Study.create(
         database,
         space,
-        policy=policy and _policy(policy, space.family)
-        if top is None
-        else dueling.recommended(True, top),
+        policy=_policy(policy, space.family) if policy else _usual(space, top, identify, half_life),
         exact=exact,
         control=control,
         goal="minimize" if minimize else "maximize",

@@ -134,16 +134,19 @@ class ArmsModel(NamedTuple):
             self.scores[arm] = score if allowed[arm] else -math.inf
         return first_largest(self.scores)
 
-    def challenger(self, leader: int, attempts: Floats) -> int:
+    def challenger(self, leader: int, attempts: Floats, unrelated: bool) -> int:
         """The arm that is least surely worse than this one, with a penalty for its plays.
 
         Played as often as Thompson's choice, it makes the top-two rule TS-TCI (Jourdan, Degenne,
-        Baudry, de Heide and Kaufmann, 2022).
+        Baudry, de Heide and Kaufmann, 2022). Among `unrelated` arms it goes by the variance
+        that a verdict's stop uses, under which even a far worse arm needs a dozen results.
         """
         challenger, least = leader, math.inf
         for arm in range(len(self.means)):
             gap = max(self.means[leader] - self.means[arm], 0.0)
-            cost = gap * gap / (2.0 * (self.variance(leader) + self.variance(arm)) + 1e-300)
+            variance = self.variance(leader) + self.variance(arm)
+            variance += unrelated * gap * gap / max(attempts[arm], 1.0)
+            cost = gap * gap / (2.0 * variance + 1e-300)
             if arm != leader and cost < least and cost + math.log(1.0 + attempts[arm]) < least:
                 challenger, least = arm, cost + math.log(1.0 + attempts[arm])
         return challenger

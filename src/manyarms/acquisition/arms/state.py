@@ -76,7 +76,7 @@ class ArmsState(NamedTuple):
             if top_two or roster.awaited[arm]:
                 arm = model.thompson(rng)
             if top_two and rng.random() < 0.5:
-                arm = model.challenger(arm, roster.attempts)
+                arm = model.challenger(arm, roster.attempts, len(self.coordinates.unordered) == 0)
             arm = control_within(self.tally, row, arm, available)
         mode["due"] |= mode["watchful"] and roster.attempts[arm] > 0.0
         self.annotate(arm, None)

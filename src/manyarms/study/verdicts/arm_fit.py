@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from manyarms.acquisition.arms.coordinates import feature_coordinates
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.inference.arms import Comparison
 from manyarms.inference.optimum import merits
 from manyarms.inference.regression import Regression
 from manyarms.inference.sequential import contrasts, pairs, results_to_decide
-from manyarms.inference.sites import unit_columns
 from manyarms.inference.stretches import Timeline
 from manyarms.inference.tally import renumbered
 from manyarms.linear.spaces import Arms
@@ -61,7 +61,6 @@ class ArmFit:
         self.failures = np.bincount(evidence.failures.astype(np.int64), minlength=self.size)
         self.is_retired = np.isin(np.arange(self.size), evidence.retired)
         self.is_open = ~self.is_retired & (self.failures <= self.results)
-        self.has_features = isinstance(space, Arms) and not space.unrelated
 
     def spread(self, values: Any, arms: Integers, default: float) -> Any:
         found = np.full(self.size, default)
@@ -79,15 +78,21 @@ class ArmFit:
         return self._ranked(self.spread(-np.argsort(self.comparison.order), self.tried, -np.inf))
 
     @functools.cached_property
-    def _units(self) -> Floats:
-        return unit_columns(self.space.features)
+    def _places(self) -> tuple[Floats, Flags]:
+        """Where the default policy too takes the arms to lie, and which axes are categories."""
+        found = feature_coordinates(self.space.features, unrelated=False)
+        return found.points, found.unordered
+
+    @property
+    def has_features(self) -> bool:
+        is_related = isinstance(self.space, Arms) and not self.space.unrelated
+        return is_related and self._places[0].size > 0
 
     @functools.cached_property
     def _regression(self) -> tuple[Regression, Floats, Floats]:
-        units = self._units
-        sample = self.comparison.sample(units, np.zeros(units.shape[1], bool))
+        sample = self.comparison.sample(*self._places)
         model = Regression(sample._replace(exact=self.record.is_exact))
-        return model, *model.predict_arms(units, self.tried)
+        return model, *model.predict_arms(self._places[0], self.tried)
 
     @property
     def order(self) -> Integers:
@@ -111,7 +116,9 @@ class ArmFit:
             best = self.order[:1]
             rows = model.rows(self.size, self.tried)[best]
             if not together and (rows[0] >= 0 or best[0] not in self.tried):
-                lows[best] = lows[best].clip(None, model.least(self._units[best[0]], rows, risk))
+                lows[best] = lows[best].clip(
+                    None, model.least(self._places[0][best[0]], rows, risk)
+                )
         else:
             lows, highs = self.comparison.intervals(confidence)
             means = self.spread(self.comparison.means, self.tried, np.nan)

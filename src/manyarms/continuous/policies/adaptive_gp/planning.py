@@ -11,7 +11,7 @@ from manyarms.acquisition.surrogate import Feasibility, believing, exactness, fi
 from manyarms.continuous.policies.adaptive_gp.history import History
 from manyarms.core.arrays import Flags, Floats, Integers, read_only
 from manyarms.core.jit.compilation import compiled
-from manyarms.models.gp.aggregation import point_codes
+from manyarms.models.gp.aggregation import Aggregates, point_codes
 from manyarms.models.gp.posterior import Posterior, prior_process
 from manyarms.models.gp.process import GaussianProcess, hyperprior
 
@@ -151,6 +151,12 @@ def _doubts(process: GaussianProcess) -> Floats:
     return excess.clip(0)
 
 
+def _are_sales(rows: Aggregates) -> bool:
+    """Whether noisy results are nil or some amount, so that a lone large one is no surprise."""
+    lone = rows.means[rows.repeats == 0]
+    return bool(rows.scatters.any() and (lone == 0).sum() > 1 and len(np.unique(lone)) > 2)
+
+
 class _Optimism(NamedTuple):
     deviations: float
     bold: float
@@ -170,7 +176,7 @@ class _Acquisition:
         self._search, self._fitted, points = search, fitted, search.rows.points
         self.process = believing(fitted, search.pending, np.ones(len(search.pending), np.int64))
         self.leaders = points[np.argsort(-fitted.fitted(), kind="stable")[:_LEADERS]]
-        self._doubts = doubts = _doubts(fitted) * maturity
+        self._doubts = doubts = _doubts(fitted) * maturity * (not _are_sales(search.rows))
         self._odd = points[np.argsort(-doubts, kind="stable")[: min(np.count_nonzero(doubts), 4)]]
 
     def doubts(self, points: Floats) -> Floats:

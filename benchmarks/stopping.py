@@ -1,0 +1,101 @@
+"""How soon `identify=True` stops an A/B/n test, and what a repeated verdict costs.
+
+python -m benchmarks.stopping [--runs 100]
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import manyarms as ma
+from benchmarks.calibration_cells import CLICKS, gaussian, variants
+from benchmarks.timing import print_header, print_row
+from manyarms import continuous, linear
+
+# The squared z-score of a two-sided test at 5% with a power of 80%.
+FIXED_TEST = (1.96 + 0.8416) ** 2
+LOOKS = 50
+PROBLEMS = [
+    ([0.0, 0.3], gaussian(1)),
+    ([0.10, 0.13], CLICKS),
+    ([0.0, 0.15, 0.45], gaussian(1)),
+    ([0.0, 0.0, 0.3], gaussian(1)),
+    ([0.10, 0.10, 0.14], CLICKS),
+    (np.linspace(0, 2.7, 10).round(1).tolist(), gaussian(1)),
+]
+
+
+def fixed_test(means, noise):
+    """The results of an even split that has that power for the gap between the best two."""
+    second, best = sorted(means)[-2:]
+    variance = noise.sd(best, None) ** 2 + noise.sd(second, None) ** 2
+    return len(means) * FIXED_TEST * variance / (best - second) ** 2
+
+
+def stop(problem, batch, seed, even=False):
+    """The results until it is decided, with a look after each batch; and how right it is."""
+    rng, names = np.random.default_rng(seed), problem.space.names
+    study = ma.Study.create(None, problem.space, linear.recommended(identify=True), seed=seed)
+
+    def result(arm):
+        return problem.noise.draw(rng, problem.truth(arm), arm)
+
+    for _ in range(20 * LOOKS):
+        if even:
+            study.observe_many([(arm, result(arm)) for arm in names * (batch // len(names))])
+        else:
+            for ticket in study.ask_many(batch):
+                study.tell(ticket.id, result(ticket.action))
+        if (verdict := study.recommend()).decided:
+            (low, high), truth = verdict.interval, problem.truth(verdict.action)
+            return verdict.results, truth < max(map(problem.truth, names)), low <= truth <= high
+    return np.inf, False, False
+
+
+def repeated_verdicts():
+    print_header("space", "recommend() on 100,000 results, ms", "100 asks and tells on SQLite, ms")
+    rng = np.random.default_rng(0)
+    box = continuous.Box({"x": (0, 1), "y": (0, 1)})
+    for space in linear.Arms(names=list("ABCDEFGHIJ")), linear.Arms(rng.random((100, 5))), box:
+        past = []
+        for draw in rng.random((100_000, 3)):
+            action = space.name(draw[:2] if space is box else int(draw[0] * len(space)))
+            past.append((action, draw[2] - (draw[0] - 0.3) ** 2))
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            ma.Study.create(Path(folder, "s.db"), space, results=past) as study,
+        ):
+            for _ in range(2):
+                began = time.process_time()
+                for draw in rng.random(100):
+                    study.tell(study.ask().id, draw)
+                middle = time.process_time()
+                study.recommend()
+                spans = time.process_time() - middle, middle - began
+        print_row(space, *(f"{1000 * span:.0f}" for span in spans))
+
+
+def main(runs=100):
+    ratios = "over a fixed test's", "over an even split's"
+    print_header("means", "median stop", *ratios, "wrong", "covers at the stop")
+    for means, noise in PROBLEMS:
+        problem, fixed = variants(means, noise), fixed_test(means, noise)
+        batch = len(means) * max(1, round(fixed / LOOKS * 2 / len(means)))
+        stops, wrong, covers = np.transpose([stop(problem, batch, seed) for seed in range(runs)])
+        median, split = np.median(stops), ""
+        if len(means) > 3:
+            even = np.median([stop(problem, batch, seed, even=True)[0] for seed in range(runs)])
+            split = f"{median / even:.2f}"
+        shares = f"{wrong.mean():.0%}", f"{covers.mean():.0%}"
+        print_row(means, f"{median:,.0f}", f"{median / fixed:.2f}", split, *shares)
+    print()
+    repeated_verdicts()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=100)
+    main(**vars(parser.parse_args()))
