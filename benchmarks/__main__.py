@@ -21,6 +21,7 @@ REGRET = [
     "small_budget",
     "linear_regret",
     "continuous_regret",
+    "contexts",
     "tree_splits",
     "dueling_regret",
     "votes_coverage",

@@ -179,10 +179,71 @@ def test_no_point_of_a_box_is_credited_with_its_users():
     value = 3 * wealth - 4 * (price - 0.3 - 0.2 * wealth) ** 2 + rng.normal(size=300) / 20
     log = pd.DataFrame({"price": price, "wealth": wealth, "value": value})
     space = continuous.ContextBox({"price": (0, 1)}, {"wealth": (0, 1)})
-    study = ma.Study.create(None, space, results=log, horizon=1000)
+    study = ma.Study.create(None, space, results=log)
     overall, rich = study.recommend(), study.recommend(context={"wealth": 0.6})
     assert abs(overall.action["price"] - 0.4) < 0.1 and abs(overall.estimate - 1.5) < 0.15
     assert abs(rich.action["price"] - 0.42) < 0.1 and rich.interval[0] < 1.8 < rich.interval[1]
     best = study.status(by="wealth").groupby("wealth", sort=False)["estimate"].max()
     assert best.is_monotonic_increasing and len(best) == 4
     assert study.plot().axes
+
+
+@pytest.mark.slow
+def test_a_box_with_contexts_learns_categories_and_failures_through_a_reopening(tmp_path):
+    axes = {"dose": continuous.Integer(0, 10), "form": continuous.Categorical(["pill", "drop"])}
+    space = continuous.ContextBox(axes, {"who": continuous.Categorical(["child", "adult"])})
+    best = {"child": {"dose": 2, "form": "drop"}, "adult": {"dose": 7, "form": "pill"}}
+    study, right = ma.Study.create(tmp_path / "s.db", space, goal="minimize"), []
+    for who in ["child", "adult"] * 90:
+        ticket = study.ask({"who": who})
+        dose, form = ticket.action.values()
+        if dose == 10:
+            study.fail(ticket.id)
+        else:
+            study.tell(ticket.id, (dose - best[who]["dose"]) ** 2 / 9 + (form != best[who]["form"]))
+        right.append(ticket.action == best[who])
+        study = ma.Study.open(tmp_path / "s.db") if len(right) == 100 else study
+    assert np.mean(right[-40:]) > 0.7 and ticket.probability is None
+    assert study.recommend(context={"who": "child"}).action == best["child"]
+
+
+@pytest.mark.parametrize(
+    ("space", "ask"),
+    [
+        (SPACE, {"context": {"age": 50}}),
+        (SPACE, {"context": {"age": 50}, "available": ["b", "c"]}),
+        (linear.Arms(names=list("abc")), {"available": ["a", "c"]}),
+        (linear.ChangingArms(1), {"context": [[0.0], [1.0], [2.0]]}),
+    ],
+)
+@pytest.mark.slow
+def test_logged_probabilities_are_the_frequencies(space, ask):
+    study = ma.Study.create(None, space, linear.recommended(explore=0.3))
+    for row in range(30):
+        ticket = study.ask(ask.get("context"))
+        study.tell(ticket.id, row % 3)
+    tickets = pd.DataFrame([ticket._asdict() for ticket in study.ask_many(4000, **ask)])
+    offered = len(ask.get("available", "abc"))
+    assert tickets["probability"].min() >= 0.3 / offered - 1e-12
+    # Weighted by the inverse of its chance, each arm on offer is chosen in every round.
+    shares = (1 / tickets["probability"]).groupby(tickets["action"]).sum() / 4000
+    np.testing.assert_allclose(shares, [1] * offered, atol=0.15)
+
+
+def test_explore_needs_arms_and_a_share():
+    with pytest.raises(ma.InputError, match="has none"):
+        ma.Study.create(None, linear.Ball(2), linear.recommended(explore=0.1))
+    with pytest.raises(ma.InputError, match="explore = 10"):
+        linear.recommended(explore=10)
+
+
+@pytest.mark.slow
+def test_a_half_life_follows_a_change_with_late_results():
+    rng, right = np.random.default_rng(9), []
+    study = ma.Study.create(None, SPACE, linear.recommended(half_life=100))
+    for batch in range(100):
+        for ticket in [study.ask(person(rng)) for _ in range(20)][::-1]:
+            right.append(ticket.action == "ab"[(ticket.context["age"] > 50) ^ (batch >= 70)])
+            study.tell(ticket.id, right[-1] + rng.normal() / 3)
+    assert np.mean(right[-200:]) > 0.75
+    assert study.recommend(context={"age": 75}).action == "a"

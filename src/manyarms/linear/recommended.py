@@ -3,10 +3,13 @@
 from manyarms.linear.policies.self_tuning.policy import SelfTuning
 
 
-def recommended(identify: bool = False, half_life: float | None = None) -> SelfTuning:
+def recommended(
+    identify: bool = False, half_life: float | None = None, explore: float = 0.0
+) -> SelfTuning:
     """The linear policy with the lowest regret that needs no tuning: `SelfTuning()`.
 
     With `identify` only the final answer matters. A result's weight halves with each `half_life`
-    later results.
+    later results. `explore` is the share of choices spread evenly over the arms, which lets the
+    log judge other policies.
     """
-    return SelfTuning(identify=identify, half_life=half_life)
+    return SelfTuning(identify=identify, half_life=half_life, explore=explore)

@@ -94,7 +94,6 @@ def test_a_faulty_best_is_reported_with_the_context(best, message):
         (lambda: ContextBox({"x": (0, 1)}, {"x": (0, 1)}), "names both"),
         (lambda: ContextBox({"x": (0, 1)}, {"c": (1, 0)}), "contexts: axis 'c'"),
         (lambda: Objective(error, SPACE, 0), "needs a ContextualObjective"),
-        (lambda: Driver(continuous.recommended(), SPACE, 9), "use ContextualZooming"),
         (lambda: Driver(ContextualZooming(), EASY[0].space, 9), "chooses from ContextBox"),
     ],
 )
@@ -134,3 +133,12 @@ class Showing:
 def test_an_environments_context_must_lie_in_the_unit_cube(shown):
     with pytest.raises(ma.InputError, match=r"round 1: .* context that does not fit"):
         ma.simulate(Showing(shown), ContextualZooming(noise_sd=0.1), 5, 1)
+
+
+@pytest.mark.slow
+def test_the_default_has_under_half_of_zoomings_regret():
+    ours, zooming = (
+        final_regret(EASY[2], policy, 1_000, 2).mean()
+        for policy in (continuous.recommended(), ContextualZooming())
+    )
+    assert ours < zooming / 2

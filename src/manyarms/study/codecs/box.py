@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from manyarms.continuous import ContextualZooming
 from manyarms.core.arrays import Floats
 from manyarms.io.cells import as_text
 from manyarms.spaces.axes import Categorical
@@ -58,9 +57,6 @@ class ContextParameters(Parameters):
     @staticmethod
     def suits(space: Any) -> bool:
         return isinstance(space, ContextBox)
-
-    def recommended(self) -> Any:
-        return ContextualZooming()
 
     def context_from_cells(self, cells: list[Any]) -> Any:
         return Parameters(self.space.context_box).from_cells(cells)

@@ -6,11 +6,11 @@ from manyarms.acquisition.arms.coordinates import metric_coordinates
 from manyarms.acquisition.arms.state import ArmsState, arms_state
 from manyarms.acquisition.schedule import preferences_for
 from manyarms.continuous.metric import MetricSpace
+from manyarms.continuous.policies.adaptive_gp.contexts import ContextBoxState, context_box_state
 from manyarms.continuous.policies.adaptive_gp.history import new_history
 from manyarms.continuous.policies.adaptive_gp.planning import scouting_plan
 from manyarms.continuous.policies.adaptive_gp.state import BoxState
 from manyarms.core.arrays import fields
-from manyarms.core.errors import InputError
 from manyarms.core.protocol import Policy, Task
 from manyarms.core.settings import HalfLife, NonNegative, Positive, settings
 from manyarms.spaces.box import Box, ContextBox
@@ -34,6 +34,9 @@ class AdaptiveGP(Policy):
     every play of a long run is bold. A result's weight halves with each `half_life` results. On a
     MetricSpace it plays as `linear.SelfTuning` does on arms, with no linear model.
 
+    On a ContextBox it is Thompson sampling from one process on actions and contexts, with draws
+    that are `0.7 * optimism` times as wide as the posterior, and twice that with `identify`.
+
     Paper: none; it builds on GP-UCB (Srinivas, Krause, Kakade and Seeger, 2010).
     Assumes: noise of finite variance, and that nearby points tend to have similar means.
     Guarantee: none proven.
@@ -49,13 +52,12 @@ class AdaptiveGP(Policy):
     identify: bool = False
     half_life: HalfLife | None = None
 
-    def start(self, task: Task) -> BoxState | ArmsState:
+    def start(self, task: Task) -> BoxState | ArmsState | ContextBoxState:
         space = task.space
-        if isinstance(space, ContextBox):
-            raise InputError(
-                "AdaptiveGP cannot use contexts; on a ContextBox, use ContextualZooming"
-            )
         wishes = preferences_for(task, self.optimism, self.scouting, self.identify, self.half_life)
+        if isinstance(space, ContextBox):
+            optimism = self.optimism * (1 + self.identify)
+            return context_box_state(space, optimism, wishes.schedule.half_life)
         if isinstance(space, MetricSpace):
             return arms_state(metric_coordinates(space.distances), wishes)
         return BoxState(

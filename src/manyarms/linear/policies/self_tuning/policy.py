@@ -1,12 +1,18 @@
 """The recommended policy, which learns its own noise level, prior and intercept."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from manyarms.acquisition.arms.coordinates import feature_coordinates
 from manyarms.acquisition.arms.state import ArmsState, arms_state
 from manyarms.acquisition.schedule import preferences_for
+from manyarms.core.errors import InputError
 from manyarms.core.protocol import Policy, Task
-from manyarms.core.settings import HalfLife, Positive, settings
+from manyarms.core.settings import HalfLife, Positive, Real, settings
 from manyarms.linear.context_arms import ContextArms
 from manyarms.linear.policies.self_tuning.contexts import ContextState, context_state
+from manyarms.linear.policies.self_tuning.exploring import Exploring, exploring
 from manyarms.linear.policies.self_tuning.thompson import LearnedThompsonState, learned_thompson
 from manyarms.linear.spaces import Arms, Ball, ChangingArms, Cube
 
@@ -31,6 +37,9 @@ class SelfTuning(Policy):
     times as wide as the posterior (20 for changing arms), and twice that with `identify`. A
     result's weight halves with each `half_life` results.
 
+    On `ContextArms` it is a softmax of upper bounds under a kernel regression for each arm, as
+    docs/contexts.md describes. `explore` is the share of choices spread evenly over the arms.
+
     Paper: none. It joins a Bayesian index like that of MOSS (Audibert and Bubeck, 2009) to the
     information ratio of Russo and Van Roy (2014). Its constants come from simulation.
     Assumes: differences between means that stay the same, unless `half_life` is set.
@@ -45,12 +54,20 @@ class SelfTuning(Policy):
     optimism: Positive = 1.0
     identify: bool = False
     half_life: HalfLife | None = None
+    explore: Annotated[Real, Field(ge=0, le=1)] = 0.0
 
-    def start(self, task: Task) -> ArmsState | LearnedThompsonState | ContextState:
+    def start(self, task: Task) -> ArmsState | LearnedThompsonState | ContextState | Exploring:
         space = task.space
         if isinstance(space, ContextArms):
-            return context_state(space, self.optimism, self.half_life, 0.0)
+            return context_state(
+                space, self.optimism * (1 + self.identify), self.half_life, self.explore
+            )
         wishes = preferences_for(task, self.optimism, 1.0, self.identify, self.half_life)
-        if isinstance(space, Arms):
-            return arms_state(feature_coordinates(space.features, space.unrelated), wishes)
-        return learned_thompson(space, wishes)
+        if self.explore and isinstance(space, Ball | Cube):
+            raise InputError(f"explore spreads choices over arms, and {space} has none")
+        state = (
+            arms_state(feature_coordinates(space.features, space.unrelated), wishes)
+            if isinstance(space, Arms)
+            else learned_thompson(space, wishes)
+        )
+        return exploring(state, self.explore) if self.explore else state
