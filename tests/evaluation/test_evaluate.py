@@ -10,7 +10,7 @@ from support import shared
 import manyarms as ma
 from manyarms import linear
 from manyarms.evaluation import logs
-from manyarms.inference.off_policy import Scores, Tally
+from manyarms.inference.off_policy import _LOG_PRIOR, _STAKES, Scores, Tally, evident_floor
 
 COLUMNS = {"action": "item_id", "value": "click", "probability": "propensity_score"}
 
@@ -95,6 +95,13 @@ def test_a_bad_request_is_refused(target, options, message):
         ma.evaluate(greedy_log(np.random.default_rng(2), 50, 0.3), target, **options)
 
 
+def test_a_floor_shows_only_if_every_arm_was_always_on_offer():
+    assert evident_floor(0.333, 99, 0.333, 3) == 0.333
+    assert evident_floor(0.0333, 99, 0.9333, 3) == 0.0333
+    assert evident_floor(1 / 34, 99, 1 / 33, 34) == evident_floor(1 / 20, 99, 1 / 19, 20) == 0
+    assert evident_floor(1 / 3, 99, 1 / 3, 5) == 0
+
+
 def test_values_in_any_units():
     log = greedy_log(np.random.default_rng(3), 500, 1.0)
     plain, scaled = (
@@ -118,6 +125,17 @@ def test_a_study_is_not_flattered_by_the_log_that_taught_it():
     assert study.pending() == [] and ma.evaluate(study, "a").rows == 1500
 
 
+def test_a_function_gets_a_studys_contexts_as_they_were_given():
+    contexts = [{"x": 1.5, "kind": kind} for kind in (7, "007", True, None)]
+    log = pd.DataFrame(contexts).assign(arm="a", value=1, probability=1)
+    study, seen = ma.Study.create(None, linear.ContextArms(["a"], ["x"], ["kind"])), []
+    ma.evaluate(log, lambda row: seen.append(row) or "a", categorical="kind")
+    for context in contexts:
+        study.tell(study.ask(context).id, 1)
+    ma.evaluate(study, lambda row: seen.append({key: row[key] for key in ("x", "kind")}) or "a")
+    assert seen == contexts * 2
+
+
 def test_a_study_without_probabilities_is_refused():
     study = ma.Study.create(None, linear.Arms(names=["a", "b"]), results=[("a", 1)])
     with pytest.raises(ma.InputError, match="no result with a probability"):
@@ -125,8 +143,6 @@ def test_a_study_without_probabilities_is_refused():
 
 
 def test_the_grid_only_lowers_the_wealth():
-    from manyarms.inference.off_policy import _LOG_PRIOR, _STAKES
-
     scores, held = np.random.default_rng(5).exponential(0.3, 2000), Scores()
     held.add(scores, 0.0, np.inf)
     exact = np.logaddexp.reduce(_LOG_PRIOR + np.log1p(np.outer(_STAKES, scores / 0.28 - 1)).sum(1))

@@ -68,10 +68,14 @@ def _policy(text: str, family: str) -> Any:
         return Builder(family=family).build(table, "policy")
 
 
-def _usual(space: Any, top: int | None, identify: bool, half_life: float | None) -> Any:
+def _usual(
+    space: Any, top: int | None, identify: bool, half_life: float | None, explore: float
+) -> Any:
     """The family's recommended policy with these options, or None for the study's own default."""
     from manyarms import continuous, dueling, linear
 
+    if explore:
+        return linear.recommended(identify, half_life, explore)
     if space.family == "dueling":
         if half_life is not None:
             raise InputError("--half-life goes with --variants, --arms or --param")
@@ -126,6 +130,9 @@ def new(
     half_life: Annotated[
         float | None, typer.Option(help="An old result's weight halves after so many new ones.")
     ] = None,
+    explore: Annotated[
+        float, typer.Option(help="The share of choices to spread evenly over the arms.")
+    ] = 0.0,
     param: Annotated[list[str] | None, typer.Option(help=_PARAMETER_FORMS)] = None,
     exact: Annotated[
         bool, typer.Option("--exact", help="An action always gives one result.")
@@ -197,10 +204,13 @@ def new(
             raise InputError("--number and --category go with --variants, or --arms alone")
         choices = space if variants is None else space.names
         space = linear.ContextArms(choices, number or (), category or ())
+    if explore and (policy or space.family != "linear"):
+        raise InputError("--explore goes with --variants or --arms, and in place of --policy")
+    options = top, identify, half_life, explore
     with Study.create(
         database,
         space,
-        policy=_policy(policy, space.family) if policy else _usual(space, top, identify, half_life),
+        policy=_policy(policy, space.family) if policy else _usual(space, *options),
         exact=exact,
         control=control,
         goal="minimize" if minimize else "maximize",

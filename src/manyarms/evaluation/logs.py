@@ -37,6 +37,7 @@ class Batch(NamedTuple):
     probabilities: Floats
     numbers: dict[str, Floats]  # with NaN for a missing one
     categories: dict[str, Column]
+    originals: dict[str, list[Any]]  # a frame's own objects for those columns' values
 
     def take(self, rows: slice) -> "Batch":
         return Batch(
@@ -45,6 +46,7 @@ class Batch(NamedTuple):
             self.probabilities[rows],
             {name: cells[rows] for name, cells in self.numbers.items()},
             {n: dataclasses.replace(c, codes=c.codes[rows]) for n, c in self.categories.items()},
+            self.originals,
         )
 
     def encoded(self, numbers: Sequence[str], categories: Sequence[str]) -> Floats:
@@ -58,7 +60,10 @@ class Batch(NamedTuple):
             [None if x != x else int(x) if x.is_integer() else x for x in numbers.tolist()]
             for numbers in self.numbers.values()
         ]
-        cells += [[cell or None for cell in column.cells] for column in self.categories.values()]
+        for name, column in self.categories.items():
+            pairs = zip(column.values, self.originals.get(name, column.values), strict=True)
+            values = [value if text else None for text, value in pairs]
+            cells.append([values[code] for code in column.codes.tolist()])
         names = [*self.numbers, *self.categories]
         rows = zip(*cells, strict=True) if cells else [()] * len(self.arms)
         return (dict(zip(names, row, strict=True)) for row in rows)
@@ -105,7 +110,7 @@ class _Reader:
         taken = {*self._roles, *self._places.values()}
         others = {name: k for k, name in enumerate(headings) if name and k not in taken}
         self._places |= others if request.rest else {}
-        self._unasked = set(others)
+        self._unasked, self._keeps_objects = set(others), request.rest
         self._is_number = dict.fromkeys(request.numbers, True)
         self._is_number |= dict.fromkeys(request.categories, False)
         self.arms: dict[str, int] = {}
@@ -120,7 +125,7 @@ class _Reader:
         if len(self.arms) > MAX_ARMS:
             raise InputError(f"{actions.heading} has more than the limit of {MAX_ARMS:,} arms")
         arms = np.array(known, np.int32)[actions.codes]
-        batch = Batch(arms, values.finite(), _probabilities(probabilities), {}, {})
+        batch = Batch(arms, values.finite(), _probabilities(probabilities), {}, {}, {})
         for name, place in self._places.items():
             column = columns[place]
             if name not in self._is_number:
@@ -131,6 +136,9 @@ class _Reader:
             else:
                 codes = column.codes.astype(np.min_scalar_type(len(column.values)))
                 batch.categories[name] = Column(name, column.values, codes, str)
+                if part.frame is not None and self._keeps_objects:
+                    firsts = np.unique(codes, return_index=True)[1]
+                    batch.originals[name] = part.frame.iloc[firsts, place].tolist()
         return batch
 
 

@@ -76,7 +76,9 @@ def evident_floor(lowest: float, rows_at_lowest: int, highest: float, arms: int)
     They do if the lowest is common, and the highest is what it leaves when all other arms have it,
     as under uniform and epsilon-greedy logging.
     """
-    adds_up = abs(highest + (arms - 1) * lowest - 1) <= lowest / 10
+    # Files round. But an arm that was at times off offer leaves only a slight discrepancy too.
+    rounding = lowest if highest == lowest else arms * 5e-5 if round(lowest, 6) == lowest else 1e-6
+    adds_up = abs(highest + (arms - 1) * lowest - 1) <= min(rounding, lowest / 10)
     return lowest if adds_up and rows_at_lowest >= _ROWS_AT_FLOOR else 0.0
 
 
