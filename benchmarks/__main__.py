@@ -24,6 +24,8 @@ REGRET = [
     "contexts",
     "tree_splits",
     "dueling_regret",
+    "preferences",
+    "sampler",
     "votes_coverage",
     "votes_naming",
     "votes_stopping",

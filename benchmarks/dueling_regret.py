@@ -51,10 +51,28 @@ def compare(name, problem, runs, horizon=HORIZON):
     return means[0] / means[1]
 
 
+def tails():
+    print_header(
+        "problem", "policy", "mean", "99th percentile", "99.9th", "mean after 3,000 rounds"
+    )
+    for name in ("arxiv6", "mslr16"):
+        for policy in (dueling.recommended(), dueling.DoubleThompson()):
+            final, early = (
+                ma.simulate(real_matrix(name), {"it": policy}, horizon, runs, SEED).regret("it")[
+                    :, -1
+                ]
+                for horizon, runs in ((HORIZON, 10_000), (3_000, 1_000))
+            )
+            figures = final.mean(), *np.quantile(final, [0.99, 0.999]), early.mean()
+            print_row(name, type(policy).__name__, *(f"{each:,.0f}" for each in figures))
+
+
 def main():
     if not SHARED_DATA.exists():
         print("Skipped: the matrices in ../shared/data are absent.")
         return
+    tails()
+    print()
     print_header("problem", "recommended", "D-TS", "ratio")
     ratios = [compare(name, real_matrix(name), runs) for name, runs in REAL.items()]
     print_row("geometric mean", "", "", f"{np.exp(np.log(ratios).mean()):.2f}")

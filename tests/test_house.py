@@ -19,7 +19,7 @@ LAYERS = [
     {"linear", "continuous", "dueling"},
     {"catalogue"},
     {"simulation", "study"},
-    {"evaluation", "service"},
+    {"evaluation", "integrations", "service"},
     {"cli"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}

@@ -134,14 +134,13 @@ def judge(
     as_json: JsonFlag = False,
 ) -> None:
     """Vote on pairs with single keys. Each vote is saved at once, so quit and resume at will."""
-    from manyarms.dueling import Items
     from manyarms.study.inputs import has_inputs
     from manyarms.study.verdicts.duels import MORE_INPUTS
 
     folder = tempfile.TemporaryDirectory(prefix="manyarms-", ignore_cleanup_errors=True)
     with folder, opened(database) as study:
-        if not isinstance(study.space, Items):
-            raise InputError("judge is for a study of named items; use ask and tell for this one")
+        if study.space.family != "dueling":
+            raise InputError("judge is for a study of duels; use ask and tell for this one")
         if voter is None and has_inputs(study.space):
             with contextlib.suppress(OSError, KeyError):
                 voter = getpass.getuser()

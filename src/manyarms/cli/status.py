@@ -53,7 +53,7 @@ def _print_rows(table: "pd.DataFrame") -> None:
     print_table(words + numbers, rows, len(words))
 
 
-def _print_curves(table: "pd.DataFrame") -> None:
+def _print_curves(table: "pd.DataFrame", measure: str) -> None:
     import numpy as np
     import pandas as pd
 
@@ -61,11 +61,7 @@ def _print_curves(table: "pd.DataFrame") -> None:
     if len(axes) > 1:
         shares = (f"{name} {rows['importance'].max():.0%}" for name, rows in axes[:_ROWS_PRINTED])
         print_line(f"How much each axis matters: {', '.join(shares)}.")
-    print_line(
-        "The fitted mean"
-        + " along each axis, with the others at their best" * (len(axes) > 1)
-        + ":"
-    )
+    print_line(measure + " along each axis, with the others at their best" * (len(axes) > 1) + ":")
     parts = [
         rows.iloc[np.unique(np.linspace(0, len(rows) - 1, _POINTS_PRINTED).round().astype(int))]
         for _, rows in axes[:_AXES_PRINTED]
@@ -122,10 +118,12 @@ def status(
         if not any(verdict.best_trial["label"] in note for note in verdict.notes):
             label, value = verdict.best_trial["label"], verdict.best_trial["value"]
             print_line(f"The best trial is {label}, with {cell_text(value)}.")
-        _print_curves(table)
+        _print_curves(table, "The fitted mean")
         _print_progress(progress)
     elif verdict and progress is not None:
-        _print_curves(table)
+        _print_curves(table, "The fitted mean")
+    elif "axis" in table and study.space.family == "dueling":
+        _print_curves(table, "The chance of beating it")
     elif len(table) and progress is None:
         _print_rows(table.head(_ROWS_PRINTED))
         if len(table) > _ROWS_PRINTED:

@@ -134,6 +134,7 @@ def new(
         float, typer.Option(help="The share of choices to spread evenly over the arms.")
     ] = 0.0,
     param: Annotated[list[str] | None, typer.Option(help=_PARAMETER_FORMS)] = None,
+    duels: Annotated[bool, typer.Option("--duels", help="Tune --param by preference.")] = False,
     exact: Annotated[
         bool, typer.Option("--exact", help="An action always gives one result.")
     ] = False,
@@ -163,6 +164,9 @@ def new(
         raise InputError("--top goes with --items, --votes or --outputs, and in place of --policy")
     if policy and (identify or half_life is not None):
         raise InputError("--identify and --half-life set the default policy; leave out --policy")
+
+    if duels and not param:
+        raise InputError("--duels goes with --param")
     if results and (votes or outcome):
         raise InputError(
             "give --results later, with `study observe`: the study has others to start from"
@@ -199,6 +203,7 @@ def new(
         )
     else:
         space = _box(param or [])
+        space = dueling.Parameters(space.axes) if duels else space
     if number or category:
         if (variants is None and arms is None) or outcome:
             raise InputError("--number and --category go with --variants, or --arms alone")

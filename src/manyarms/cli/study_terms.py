@@ -53,7 +53,7 @@ def number_range(text: str) -> tuple[float, float]:
 def action_text(action: Any) -> str:
     if isinstance(action, dict):
         return " ".join(f"{name}={value}" for name, value in action.items())
-    return " vs ".join(map(str, action)) if isinstance(action, tuple) else str(action)
+    return " vs ".join(map(action_text, action)) if isinstance(action, tuple) else str(action)
 
 
 def ticket_text(ticket: "Ticket") -> str:

@@ -195,9 +195,15 @@ def require_instance(thing: Any, role: str) -> None:
         )
 
 
+def suited(policy: Any, space: Any) -> Any:
+    """The policy or, from a family's `recommended()`, the one for this kind of space."""
+    other = getattr(policy, "elsewhere", None)
+    return other if isinstance(other, Policy) and isinstance(space, other.spaces) else policy
+
+
 def settled(policy: Any, task: Task) -> Any:
     """The policy with concrete settings for this task, or an error if it does not suit it."""
-    require_instance(policy, "a policy")
+    require_instance(policy := suited(policy, task.space), "a policy")
     spaces = attribute(policy, Policy, "spaces")
     if not isinstance(task.space, spaces):
         raise InputError(

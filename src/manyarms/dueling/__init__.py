@@ -10,6 +10,7 @@ from manyarms.dueling.environments.switching import Switching
 from manyarms.dueling.environments.utilities import from_utilities
 from manyarms.dueling.environments.vote_judge import VoteJudge
 from manyarms.dueling.outputs_file import read_outputs
+from manyarms.dueling.parameters import Parameters
 from manyarms.dueling.points import Points
 from manyarms.dueling.policies.assumptions import AssumptionWarning as AssumptionWarning
 from manyarms.dueling.policies.confidence.ccb import CCB
@@ -22,6 +23,7 @@ from manyarms.dueling.policies.elimination.interleaved_filter import Interleaved
 from manyarms.dueling.policies.elimination.sparse_borda import SparseBorda
 from manyarms.dueling.policies.identify.policy import Identify
 from manyarms.dueling.policies.pooled_ucb.policy import PooledUCB
+from manyarms.dueling.policies.preference_gp import PreferenceGP
 from manyarms.dueling.policies.reductions.doubler import Doubler
 from manyarms.dueling.policies.reductions.multi_sbm import MultiSBM
 from manyarms.dueling.policies.reductions.sparring import Sparring
@@ -57,9 +59,11 @@ __all__ = [
     "Items",
     "MergeDTS",
     "MultiSBM",
+    "Parameters",
     "PointPreferences",
     "Points",
     "PooledUCB",
+    "PreferenceGP",
     "PreferenceMatrix",
     "RandomMatrix",
     "RoundRobin",

@@ -43,6 +43,14 @@ class Display(NamedTuple):
     second: Content
 
 
+def setting_content(point: Mapping[str, Any] | Sequence[float]) -> Content:
+    """A line for each parameter or coordinate."""
+    if not isinstance(point, Mapping):
+        point = {f"x{axis}": value for axis, value in enumerate(point, start=1)}
+    shown = (f"{value:.4g}" if isinstance(value, float) else value for value in point.values())
+    return Content("\n".join(f"{name} = {each}" for name, each in zip(point, shown, strict=True)))
+
+
 def content_row(name: str, given_input: str | None, content: object) -> ContentRow:
     if isinstance(content, str):
         return name, given_input, content, None

@@ -5,6 +5,7 @@ from manyarms.core.protocol import Policy
 from manyarms.core.settings import Count, checked
 from manyarms.dueling.policies.identify.policy import Identify
 from manyarms.dueling.policies.pooled_ucb.policy import PooledUCB
+from manyarms.dueling.policies.preference_gp import PreferenceGP
 
 
 @checked
@@ -12,7 +13,11 @@ def recommended(identify: bool = False, top: Count = 1) -> Policy:
     """The dueling policy with the lowest regret that needs no tuning: `PooledUCB()`.
 
     With `identify`, the one that names the best item, or the best `top`, soonest: `Identify()`.
+    On `Parameters` and `Points` either stands for `PreferenceGP()`.
     """
     if top > 1 and not identify:
         raise InputError(f"top = {top} is for naming the best few; give identify=True too")
-    return Identify(top=top) if identify else PooledUCB()
+    policy = Identify(top=top) if identify else PooledUCB()
+    if top == 1:
+        object.__setattr__(policy, "elsewhere", PreferenceGP())
+    return policy

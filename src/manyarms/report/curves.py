@@ -23,7 +23,7 @@ class Trials(NamedTuple):
 
 
 def _dots(axes: Axes, places: Any, values: Floats) -> None:
-    alpha = min(0.7, 8 / math.sqrt(len(values)))
+    alpha = min(0.7, 8 / math.sqrt(len(values) or 1))
     axes.scatter(places, values, s=9, color="0.4", alpha=alpha, linewidths=0)
 
 
@@ -64,30 +64,43 @@ def _progress(axes: Axes, trials: Trials) -> None:
     axes.legend(frameon=False, fontsize="small")
 
 
-def curves_figure(table: pd.DataFrame, scales: dict[str, str], trials: Trials) -> Figure:
-    """From the columns axis, value, estimate, low, high and importance.
-
-    An axis's scale is `linear`, `log` or `category`.
-    """
+def _panels(
+    table: pd.DataFrame, scales: dict[str, str], trials: Trials, title: str, measure: str
+) -> Figure:
     shares = table.groupby("axis", sort=False)["importance"].first()
-    names = shares.sort_values(ascending=False, kind="stable").index[:_PANELS]
-    columns = 2 if len(names) in (1, 3) else 3
-    rows = math.ceil((len(names) + 1) / columns)
+    names: list[Any] = list(shares.sort_values(ascending=False, kind="stable").index[:_PANELS])
+    names += [None] * bool(len(trials.history))
+    columns = {1: 1, 2: 2, 4: 2}.get(len(names), 3)
+    rows = math.ceil(len(names) / columns)
     figure = NotebookFigure(figsize=(7.6, 0.7 + 2.6 * rows), dpi=130, layout="constrained")
     panels = figure.subplots(rows, columns, sharey=True, squeeze=False)
-    for axes, name in zip(panels.flat, [*names, None], strict=False):
+    for axes, name in zip(panels.flat, names, strict=False):
         axes.spines[["top", "right"]].set_visible(False)
         if name is None:
             _progress(axes, trials)
         else:
             _curve(axes, table[table["axis"] == name], scales[name], trials)
-    for axes in panels.flat[len(names) + 1 :]:
+    for axes in panels.flat[len(names) :]:
         axes.set_visible(False)
-    figure.supylabel("Feedback", fontsize="medium")
-    title = "The fitted mean with its 95% band, over the results. Dashed: the recommended point"
+    figure.supylabel(measure, fontsize="medium")
     if len(shares) > 1:
         title += "\nThe other axes are held there. In brackets: how much each matters"
     if len(shares) > _PANELS:
         title += f" (the first {_PANELS} of {len(shares)})"
     figure.suptitle(title, fontsize="medium")
     return figure
+
+
+def curves_figure(table: pd.DataFrame, scales: dict[str, str], trials: Trials) -> Figure:
+    """From the columns axis, value, estimate, low, high and importance.
+
+    An axis's scale is `linear`, `log` or `category`.
+    """
+    title = "The fitted mean with its 95% band, over the results. Dashed: the recommended point"
+    return _panels(table, scales, trials, title, "Feedback")
+
+
+def preferences_figure(table: pd.DataFrame, scales: dict[str, str], best: dict[str, Any]) -> Figure:
+    """The same for duels, which have no values to draw."""
+    title = "The chance of beating the recommended setting (dashed), with the model's band"
+    return _panels(table, scales, Trials([], np.empty(0), best, np.empty(0), 1.0), title, "Chance")

@@ -1,31 +1,46 @@
 """The bodies of requests and replies, from which the OpenAPI document is made."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import Header
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from manyarms.study.transaction import MAX_KEY
 
 MAX_BATCH = 1_000
+KEY, _KEY_MEANING = "Idempotency-Key", "A request that is repeated with the same key counts once."
 
 Id = Annotated[int, Field(description="A ticket's id, or a result's.", gt=-(2**53), lt=2**53)]
 Value = Annotated[float | bool | None, Field(description="The feedback, or the first's score.")]
 Name = str | int
 Tags = dict[str, str | int | float | bool | None] | None
 Voter = Annotated[str, Field(min_length=1, max_length=80, pattern=r"^[^\x00-\x1f\x7f]+$")]
-Key = Annotated[
-    str | None,
-    Header(
-        alias="Idempotency-Key",
-        max_length=MAX_KEY,
-        description="A request that is repeated with the same key counts once.",
-    ),
-]
+Key = Annotated[str | None, Header(alias=KEY, max_length=MAX_KEY, description=_KEY_MEANING)]
 
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    @classmethod
+    def read(cls, text: bytes) -> Self:
+        try:
+            return cls.model_validate_json(text or b"{}")
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise RequestValidationError([first | {"loc": ("body", *first["loc"])}]) from None
+
+
+def described(body: type[Body], takes_key: bool) -> dict[str, Any]:
+    """For the document, what an endpoint reads for itself."""
+    name = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
+    text = {"type": "string", "maxLength": MAX_KEY}
+    key = {"name": KEY, "in": "header", "description": _KEY_MEANING, "schema": text}
+    content = {"application/json": {"schema": body.model_json_schema()}}
+    return {
+        "parameters": [name, key][: 1 + takes_key],
+        "requestBody": {"required": True, "content": content},
+    }
 
 
 class Ask(Body):

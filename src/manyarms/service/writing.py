@@ -18,20 +18,27 @@ from manyarms.study.transaction import Transaction
 router = APIRouter(prefix="/api/studies/{name}", responses=schemas.REFUSALS, tags=["Tickets"])
 
 
-@router.post("/ask", response_model=schemas.Ticket)
-async def ask(
-    request: Request, name: str, body: schemas.Ask | None = None, key: Key = None
-) -> Response:
+# FastAPI's reading of arguments costs as much as the rest of a request, so two read their own.
+@router.post(
+    "/ask", response_model=schemas.Ticket, openapi_extra=schemas.described(schemas.Ask, True)
+)
+async def ask(request: Request) -> Response:
     """Open a ticket for the next thing to try."""
-    host, body = hosted(request, name), body or schemas.Ask()
+    host, key = hosted(request, request.path_params["name"]), request.headers.get(schemas.KEY)
+    body = schemas.Ask.read(await request.body())
     (ticket,) = await host.write(Transaction.ask, 1, body.context, body.available, False, None, key)
     return reply(host.study._handed_out(ticket)._asdict())
 
 
-@router.post("/tell", response_model=schemas.Done)
-async def tell(request: Request, name: str, body: schemas.Tell) -> Response:
+@router.post(
+    "/tell", response_model=schemas.Done, openapi_extra=schemas.described(schemas.Tell, False)
+)
+async def tell(request: Request) -> Response:
     """Give a ticket's result. The same result again does nothing."""
-    host = hosted(request, name)
+    host, body = (
+        hosted(request, request.path_params["name"]),
+        schemas.Tell.read(await request.body()),
+    )
     await host.write(Transaction.tell, body.id, body.value, body.winner, body.tags, False)
     return reply({"id": body.id})
 

@@ -15,7 +15,7 @@ from manyarms.core.arrays import MAX_ENTRIES, Integers, Numbers, as_finite, as_n
 from manyarms.core.errors import InputError, located
 from manyarms.core.jit.native import refresh_jitted
 from manyarms.core.progress import progress_bar
-from manyarms.core.protocol import Environment, Policy, attribute
+from manyarms.core.protocol import Environment, Policy, attribute, suited
 from manyarms.core.settings import Count, Horizon, Seed, checked, describe
 from manyarms.simulation.engine.cluster import play_on_executor
 from manyarms.simulation.engine.match import MAX_COUNTS, Match, Terms
@@ -81,7 +81,9 @@ def simulate(
     """
     options = Options(runs, seed, jobs, executor, out, checkpoints, progress, compiled, record)
     lateness = Lateness.of(delay, batch)
-    comparison = Comparison(environment, labelled(policies), horizon, lateness, options)
+    comparison = Comparison(
+        environment, labelled(policies, environment), horizon, lateness, options
+    )
     play([comparison], options)
     result: Result = conclude([comparison], comparison.result(), options)
     return result
@@ -259,13 +261,14 @@ def numbered(labels: Iterable[str]) -> list[str]:
     return distinct
 
 
-def labelled(policies: Any) -> dict[str, Any]:
+def labelled(policies: Any, environment: Any) -> dict[str, Any]:
     if isinstance(policies, Mapping):
         by_label = dict(zip(as_names(policies), policies.values(), strict=True))
     else:
         # A state in the compiled style is a tuple, and may be its own policy.
         is_one = hasattr(policies, "start") or isinstance(policies, str)
         listed = list(policies) if isinstance(policies, Iterable) and not is_one else [policies]
+        listed = [suited(each, getattr(environment, "space", None)) for each in listed]
         labels = numbered(getattr(each, "__name__", type(each).__name__) for each in listed)
         by_label = dict(zip(labels, listed, strict=True))
     if not by_label:

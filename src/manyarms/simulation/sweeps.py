@@ -185,7 +185,7 @@ def sweep(
     one label. The environment, or a policy, may be a function that makes one from swept arguments.
     """
     options = Options(runs, seed, jobs, executor, out, checkpoints, progress, compiled, record)
-    by_label = labelled(policies)
+    by_label = labelled(policies, environment)
     count = math.prod(len(values) if hasattr(values, "__len__") else 1 for values in over.values())
     if not over or count > MAX_POINTS:
         raise InputError(f"a sweep needs a setting to vary, and has at most {MAX_POINTS:,} points")

@@ -29,7 +29,7 @@ class Tickets(Protocol):
 
 
 def _as_result(ticket: Ticket, outcome: Any) -> dict[str, Any]:
-    is_winner = isinstance(outcome, str) and isinstance(ticket.action, tuple)
+    is_winner = isinstance(outcome, str | dict | list) and isinstance(ticket.action, tuple)
     return {"winner" if is_winner else "value": outcome}
 
 

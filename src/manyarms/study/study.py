@@ -30,7 +30,7 @@ from manyarms.core.settings import (
     describe,
 )
 from manyarms.core.text import counted
-from manyarms.dueling.contents import Display
+from manyarms.dueling.contents import Display, setting_content
 from manyarms.dueling.spaces import Items
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.study.codecs import Codec
@@ -408,19 +408,21 @@ class Study:
             return list(map(self._handed_out, self._journal.current().pending.values()))
 
     def display(self, ticket: int | Ticket) -> Display:
-        """What to show a voter for a duel of items: any input, and the two contents.
+        """What to show a voter for a duel: any input, and the two contents.
 
         An id must be that of an open ticket. Only files that the study lists are ever named.
         """
         with self._journal.lock:
             replica = self._journal.current()
             space, own = replica.codec.space, ticket
-            if not isinstance(space, Items):
-                raise InputError("only a study of named items has contents to display")
+            if space.family != "dueling":
+                raise InputError("only a study of duels has contents to display")
             if isinstance(own, Integral) and not isinstance(own, Ticket):
                 own = replica.pending.get(int(own), own)
         if not isinstance(own, Ticket):
             raise UnknownTicket(f"there is no open ticket {ticket!r}")
+        if not isinstance(space, Items):
+            return Display(None, *map(setting_content, own.action))
         first, second = space.name(replica.codec.action(own.action))
         return space.lookup.display(first, second, str((own.tags or {}).get(INPUT)))
 
@@ -569,16 +571,11 @@ def _reusable(names: Any) -> Any:
 
 def _own_copy(ticket: Ticket) -> Ticket:
     """So that a user who changes an action or a context does not change the study's."""
-    if (
-        ticket.context is None
-        and ticket.tags is None
-        and not isinstance(ticket.action, dict | list)
-    ):
+    action = ticket.action
+    if isinstance(action, tuple) and not isinstance(action[0], str):
+        action = tuple(map(copy.copy, action))
+    elif ticket.context is None and ticket.tags is None and not isinstance(action, dict | list):
         return ticket
-    action, context, tags = (
-        copy.copy(ticket.action),
-        # A dict of a context holds single values, and a deep copy would cost a tenth of a round.
-        (copy.copy if isinstance(ticket.context, dict) else copy.deepcopy)(ticket.context),
-        copy.copy(ticket.tags),
-    )
-    return Ticket(ticket.id, action, context, ticket.probability, tags)
+    # A dict of a context holds single values, and a deep copy would cost a tenth of a round.
+    context = (copy.copy if isinstance(ticket.context, dict) else copy.deepcopy)(ticket.context)
+    return Ticket(ticket.id, copy.copy(action), context, ticket.probability, copy.copy(ticket.tags))

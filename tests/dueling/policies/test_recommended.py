@@ -46,7 +46,7 @@ def test_pooled_strengths_are_those_of_least_squares():
     np.testing.assert_allclose([pool.strength(arm) for arm in range(6)], exact, atol=1e-9)
 
 
-def test_hearsay_is_shared_but_limited():
+def test_indirect_evidence_is_shared_but_limited():
     pool = no_evidence(3, 8.0, 1500.0, 5.0)
     for _ in range(5_000):
         pool.add(0, 1, 0.7)

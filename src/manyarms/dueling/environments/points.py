@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import Floats, Numbers, as_finite
-from manyarms.core.errors import InputError
+from manyarms.core.arrays import Floats, Numbers, as_finite, read_only
+from manyarms.core.errors import InputError, located
 from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.protocol import Environment
 from manyarms.core.settings import checked
+from manyarms.dueling.parameters import Parameters
 from manyarms.dueling.points import Points
 from manyarms.models.logistic import logistic
 
@@ -40,23 +41,30 @@ class QuadraticState(NamedTuple):
 
 
 class UtilityState:
-    def __init__(self, utility: Callable[[Floats], float], best: Floats) -> None:
-        self.utility = utility
+    def __init__(
+        self, utility: Callable[[Any], float], best: Floats, name: Callable[[Floats], Any]
+    ) -> None:
+        self.utility, self.name = utility, name
         self.highest = self.value(best)
 
     def value(self, point: Floats) -> float:
-        returned = self.utility(point.copy())
+        returned = self.utility(self.name(point))
         try:
             if math.isfinite(returned):
                 return float(returned)
         except TypeError:
             pass
-        raise InputError(f"the utility of {point.tolist()} is {returned!r}, not a finite number")
+        raise InputError(f"the utility of {self.words(point)} is {returned!r}, not a finite number")
+
+    def words(self, point: Floats) -> object:
+        return np.asarray(self.name(point)).tolist()
 
     def shortfall(self, point: Floats) -> float:
         shortfall = self.highest - self.value(point)
         if shortfall < -1e-9 * (1 + abs(self.highest)):
-            raise InputError(f"{point.tolist()} has a higher utility than the point given as best")
+            raise InputError(
+                f"{self.words(point)} has a higher utility than the point given as best"
+            )
         return shortfall
 
     def respond(self, rng: Generator, pair: Floats, regret: Floats) -> float:
@@ -68,26 +76,37 @@ class PointPreferences(Environment):
 
     `best` is the point with the highest utility u. By default u is minus the squared distance from
     it; `utility` may be any Python function of a point. Strong and weak regret are as for a
-    matrix, with `best` as the winner.
+    matrix, with `best` as the winner. On `Parameters` a point is a dict, and distances are measured
+    with each axis scaled to run from 0 to 1.
     """
 
     regret_kinds = ("strong", "weak")
 
     @checked
     def __init__(
-        self, space: Points, best: Numbers, utility: Callable[[Floats], float] | None = None
+        self,
+        space: Points | Parameters,
+        best: Numbers,
+        utility: Callable[[Any], float] | None = None,
     ) -> None:
-        self.space, self.best, self.utility = space, as_finite(best, "best", 1), utility
+        self.space, self.utility = space, utility
+        if isinstance(space, Parameters):
+            with located("best"):
+                self.best: Any = best
+                self._best = read_only(space.box.action(best))
+            return
+        self.best = self._best = as_finite(best, "best", 1)
         if len(self.best) != space.dimension or not space.guard().holds(self.best):
             raise InputError(f"best = {self.best.tolist()} is not a point of {space}")
 
     def facts(self, horizon: int) -> Mapping[str, Any]:
-        if self.utility is not None:
+        if self.utility is not None or isinstance(self.space, Parameters):
             return {}
         # The link's steepest slope is 1/4, and the utility's is twice the greatest distance.
         return {"lipschitz": (self.space.outer_radius + float(np.linalg.norm(self.best))) / 2}
 
     def start(self, horizon: int) -> QuadraticState | UtilityState:
         if self.utility is None:
-            return QuadraticState(self.best)
-        return UtilityState(self.utility, self.best)
+            return QuadraticState(self._best)
+        name = self.space.box.name if isinstance(self.space, Parameters) else np.copy
+        return UtilityState(self.utility, self._best, name)

@@ -7,8 +7,9 @@ import numpy as np
 
 from manyarms.core.arrays import as_finite
 from manyarms.core.errors import InputError
-from manyarms.dueling import DBGD
+from manyarms.dueling import DBGD, PreferenceGP
 from manyarms.linear.spaces import ChangingArms
+from manyarms.spaces.box import MAX_AXES
 from manyarms.study.codecs.base import Codec, cell_number
 from manyarms.study.codecs.duels import duel_score, require_pair
 
@@ -94,11 +95,7 @@ class PointDuels(Codec):
         return space.family == "dueling" and not hasattr(space, "__len__")
 
     def recommended(self) -> Any:
-        return DBGD()
-
-    @property
-    def advice(self) -> str:
-        return ""
+        return PreferenceGP() if self.space.dimension <= MAX_AXES else DBGD()
 
     def action(self, name: Any) -> Any:
         require_pair(name)

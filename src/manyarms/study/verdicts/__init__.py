@@ -5,6 +5,7 @@ from manyarms.study.codecs.base import Codec
 from manyarms.study.codecs.box import ContextParameters, Parameters
 from manyarms.study.codecs.contexts import ContextChoice
 from manyarms.study.codecs.duels import ItemDuels
+from manyarms.study.codecs.parameter_duels import ParameterDuels
 from manyarms.study.codecs.vectors import ChangingChoice, PointDuels, Vectors
 from manyarms.study.verdicts.arms import BestArm
 from manyarms.study.verdicts.base import Assessor
@@ -13,7 +14,8 @@ from manyarms.study.verdicts.changing import BestRow
 from manyarms.study.verdicts.context_box import BestForContext
 from manyarms.study.verdicts.contexts import BestInContext
 from manyarms.study.verdicts.duels import BestItem
-from manyarms.study.verdicts.vectors import BestVector, PreferredPoint
+from manyarms.study.verdicts.preferences import PreferredPoint
+from manyarms.study.verdicts.vectors import BestVector
 
 _ASSESSORS: dict[type[Codec], type[Assessor]] = {
     ContextChoice: BestInContext,
@@ -23,6 +25,7 @@ _ASSESSORS: dict[type[Codec], type[Assessor]] = {
     Parameters: BestParameters,
     ItemDuels: BestItem,
     PointDuels: PreferredPoint,
+    ParameterDuels: PreferredPoint,
     Vectors: BestVector,
 }
 

@@ -66,11 +66,10 @@ class Verdict:
             within = "uncertain: too few results for an interval"
         label = self.label or ", then ".join(map(repr, self.actions))
         whose = "The leader's" if len(self.actions) > 1 else "Its"
-        text = (
-            f"{'Decided' if self.decided else 'Best so far'}: {label}, after "
-            f"{counted(self.results, 'result')}. "
-            f"{whose} {self.measure} is {shown(self.estimate)} ({within})."
-        )
+        text = f"{'Decided' if self.decided else 'Best so far'}: {label}, after "
+        text += f"{counted(self.results, 'result')}."
+        if self.measure:
+            text += f" {whose} {self.measure} is {shown(self.estimate)} ({within})."
         more = f" About {self.remaining:,} more results are likely." if self.remaining else ""
         return text + more
 

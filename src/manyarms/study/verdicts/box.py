@@ -79,7 +79,7 @@ class BestParameters(Modeller[BoxFit]):
         span = abs(value) if axis.scale == LOGARITHMIC else axis.high - axis.low
         return f"{round(value, 3 - math.floor(math.log10(span))) if span else value:.12g}"
 
-    def _label(self, action: dict[str, Any]) -> str:
+    def label(self, action: dict[str, Any]) -> str:
         return " ".join(f"{name}={self._value_text(name, each)}" for name, each in action.items())
 
     def verdict(self, evidence: Evidence, learner: Replica, question: Question) -> Verdict:
@@ -95,7 +95,7 @@ class BestParameters(Modeller[BoxFit]):
             risk = (1 - question.confidence) / 2
             estimate, low, high = record.as_told(*fit.model.at_peak(point, risk))
         if place is None:
-            notes.insert(0, record.untried_note("point", self._label(trial), value))
+            notes.insert(0, record.untried_note("point", self.label(trial), value))
         if not math.isfinite(high - low):
             notes.append(TOO_FEW)
         return Verdict(
@@ -105,11 +105,11 @@ class BestParameters(Modeller[BoxFit]):
             question.confidence,
             len(evidence.values),
             notes=notes,
-            label=self._label(action),
-            best_trial={"action": trial, "value": value, "label": self._label(trial)},
+            label=self.label(action),
+            best_trial={"action": trial, "value": value, "label": self.label(trial)},
         )
 
-    def _slices(self, point: Floats) -> list[Floats]:
+    def slices(self, point: Floats) -> list[Floats]:
         """For each axis, points along it through this one."""
         slices = []
         for column, levels in enumerate(self.space.levels.tolist()):
@@ -133,7 +133,7 @@ class BestParameters(Modeller[BoxFit]):
         import pandas as pd
 
         box, tables = self.space, []
-        slices = self._slices(fit.choice[0] if fit else np.full(box.dimension, 0.5))
+        slices = self.slices(fit.choice[0] if fit else np.full(box.dimension, 0.5))
         shares = importances(fit.model, box.levels) if fit else np.full(box.dimension, np.nan)
         for column, (axis, points) in enumerate(zip(box.axes, slices, strict=True)):
             values = [self.codec.name(point)[axis] for point in points]
@@ -148,7 +148,7 @@ class BestParameters(Modeller[BoxFit]):
     def figure(self, evidence: Evidence) -> "Figure":
         from manyarms.report.curves import Trials, curves_figure
 
-        table, axes = self.standings(evidence), self.space.axes
+        table = self.standings(evidence)
         if not len(evidence.values):
             return super().figure(evidence)
         fit = self.fitted(evidence)
@@ -161,8 +161,12 @@ class BestParameters(Modeller[BoxFit]):
             history=evidence.sign * record.values,
             sign=evidence.sign,
         )
-        scales = {
+        return curves_figure(table, self.scales(), trials)
+
+    def scales(self) -> dict[str, str]:
+        return {
             name: "category" if unordered else "log" if axis.scale == LOGARITHMIC else "linear"
-            for (name, axis), unordered in zip(axes.items(), self.space.unordered, strict=True)
+            for (name, axis), unordered in zip(
+                self.space.axes.items(), self.space.unordered, strict=True
+            )
         }
-        return curves_figure(table, scales, trials)

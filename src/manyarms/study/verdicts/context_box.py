@@ -83,7 +83,7 @@ class BestForContext(BestParameters):
             measure="mean feedback "
             + ("over all contexts", "in this context")[question.has_context],
             notes=notes + [TOO_FEW] * (not math.isfinite(high - low)),
-            label=self._label(action),
+            label=self.label(action),
         )
 
     def standings_among(self, evidence: Evidence, rows: Integers) -> "pd.DataFrame":

@@ -10,7 +10,6 @@ from manyarms.core.arrays import Floats, Integers
 from manyarms.inference.optimum import merits
 from manyarms.study.replica import Replica
 from manyarms.study.verdicts.base import (
-    Assessor,
     Evidence,
     Modeller,
     Question,
@@ -70,16 +69,3 @@ class BestVector(Modeller[PointFit]):
         return standings_frame(
             names, results, *fit.intervals(means, variances, 0.025 / len(places))
         )
-
-
-class PreferredPoint(Assessor):
-    def verdict(self, evidence: Evidence, learner: Replica, question: Question) -> Verdict:
-        confidence = question.confidence
-        point = evidence.actions[-1, 0 if evidence.values[-1] >= 0.5 else 1]
-        best = learner.recommend() if learner.can("recommend") else point
-        return Verdict(
-            best.tolist(), math.nan, (-math.inf, math.inf), confidence, len(evidence.values)
-        )
-
-    def standings(self, evidence: Evidence) -> "pd.DataFrame":
-        return no_standings([])

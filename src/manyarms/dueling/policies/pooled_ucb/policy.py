@@ -22,9 +22,12 @@ _NOBODY = -1
 # Chosen together on random problems; the regret is not sensitive to any of them.
 _PRIOR_DUELS = 8.0
 _PAIR_DUELS = 1500.0
-_INDIRECT_LIMIT = 5.0
+_INDIRECT_LIMIT = 3.0
 _DEVIATIONS_TO_LEAD = 2.0
 _ROUNDS_PER_REVIEW = 12
+# Exploring early what a long run would explore later costs it nothing, and saves the rare runs that
+# would settle on a wrong leader meanwhile.
+_LOOK_AHEAD = 3_000.0
 # Above any bound, as the level stays under 100.
 _UNTRIED = 100.0
 
@@ -119,7 +122,8 @@ class PooledUCBState(NamedTuple):
         margin, worth = self.pool.estimate(arm, leader)
         worth += self.pending[arm]
         effort = max(min(self.review[0]["rivals"] * worth, self.review[0]["worth"]), worth)
-        level = math.log(1.0 + self.exploration * self.review[0]["round_at_review"] / effort)
+        rounds = self.review[0]["round_at_review"] + _LOOK_AHEAD
+        level = math.log(1.0 + self.exploration * rounds / effort)
         bound = margin + math.sqrt(level / (2.0 * worth)) + self.jitter[arm]
         # Open asks are shared among all the arms whose bound is above 0.
         return float(bound / (1 + self.pending[arm]))
@@ -182,11 +186,11 @@ class PooledUCB(ItemPolicy):
     An arm's margin over the leader is estimated from their own duels, and from all other duels
     through a strength for each arm. That indirect evidence is worth a limited amount, so duels
     of the pair itself always prevail in the end. If the estimate is worth m duels, the bound adds
-    `sqrt(ln(1 + exploration t / effort) / 2m)`. The effort is m for each rival of the leader, or
-    the worth of all their estimates if that is less, so a crowd of arms is explored more thinly.
-    An arm takes the lead when its margin is two standard deviations above 0. Only the arms with the
-    fewest sure defeats may lead, so that cycles are escaped, and a Copeland winner is found when
-    there is no Condorcet winner.
+    `sqrt(ln(1 + exploration (t + 3000) / effort) / 2m)`. The effort is m for each rival of the
+    leader, or the worth of all their estimates if that is less, so a crowd of arms is explored more
+    thinly. An arm takes the lead when its margin is two standard deviations above 0. Only the arms
+    with the fewest sure defeats may lead, so that cycles are escaped, and a Copeland winner is
+    found when there is no Condorcet winner.
 
     Paper: none; it is this library's own. The bound is akin to MOSS, of Audibert and Bubeck
     (2009), "Minimax Policies for Adversarial and Stochastic Bandits".
@@ -196,7 +200,7 @@ class PooledUCB(ItemPolicy):
     Departures: none.
     """
 
-    exploration: Annotated[Real, Field(gt=0, le=1e6)] = 0.9
+    exploration: Annotated[Real, Field(gt=0, le=1e6)] = 2.0
 
     def start(self, task: Task) -> PooledUCBState:
         arms = len(task.space)

@@ -1,0 +1,85 @@
+"""Settings of named parameters as things that duel, and the unit cube that a model sees."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from manyarms.core.arrays import Flags, Floats
+from manyarms.core.errors import InputError
+from manyarms.core.jit.compilation import compiled
+from manyarms.core.protocol import Space
+from manyarms.core.settings import checked
+from manyarms.dueling.points import Points
+from manyarms.spaces.box import MAX_AXES, Box, UnitCube
+
+
+@compiled
+class PairGuard(NamedTuple):
+    cube: UnitCube
+
+    def allows(self, pair: Floats) -> bool:
+        return len(pair) == 2 and self.cube.allows(pair[0]) and self.cube.allows(pair[1])
+
+
+class Parameters(Space):
+    """Parameters by name, with any axes of a `continuous.Box`. A duel is between two settings.
+
+    To a user an action is a pair of dicts, and to a policy an array of two rows in the unit cube.
+    """
+
+    family = "dueling"
+
+    @checked
+    def __init__(self, axes: Mapping[str, Any]) -> None:
+        self.box = Box(axes)
+        self.axes, self.dimension = self.box.axes, self.box.dimension
+        if (self.box.levels == 1).all():
+            raise InputError("every axis has one value, so there is nothing to compare")
+
+    def __str__(self) -> str:
+        return f"duels over {', '.join(self.axes)}"
+
+    @property
+    def action_form(self) -> str:
+        return f"an array of two rows, each of {self.dimension} numbers from 0 to 1"
+
+    def guard(self) -> PairGuard:
+        return PairGuard(self.box.cube)
+
+    def name(self, action: Floats) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self.box.name(action[0]), self.box.name(action[1])
+
+
+@compiled
+class Domain(NamedTuple):
+    """A policy's point is `low + span * unit`, for a point of the unit cube."""
+
+    low: float
+    span: float
+    is_ball: bool
+    levels: Floats  # (D,)
+    unordered: Flags  # (D,)
+
+    def within(self, units: Floats) -> Floats:
+        """The nearest points that are in the space."""
+        if not self.is_ball:
+            return units
+        radii = np.linalg.norm(units - 0.5, axis=-1, keepdims=True)
+        moved: Floats = 0.5 + (units - 0.5) / np.maximum(2 * radii, 1.0)
+        return moved
+
+
+def box_of(space: Parameters | Points) -> Box:
+    if isinstance(space, Parameters):
+        return space.box
+    if space.dimension > MAX_AXES:
+        raise InputError(f"a Gaussian process takes up to {MAX_AXES} dimensions; use DBGD")
+    return Box({f"x{axis + 1}": (-space.radius, space.radius) for axis in range(space.dimension)})
+
+
+def domain_of(space: Parameters | Points) -> Domain:
+    box = box_of(space)
+    if isinstance(space, Parameters):
+        return Domain(0.0, 1.0, False, box.levels, box.unordered)
+    return Domain(-space.radius, 2 * space.radius, space.shape == "ball", box.levels, box.unordered)

@@ -1,0 +1,170 @@
+"""`ManyarmsSampler`: the continuous default as an Optuna sampler."""
+
+import secrets
+import threading
+from typing import Any
+
+from manyarms.continuous import Box, Categorical, Integer, Log
+from manyarms.core.errors import InputError
+from manyarms.study.events import Ticket
+from manyarms.study.study import Study
+
+try:
+    import optuna
+    from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+    from optuna.trial import FrozenTrial, TrialState
+except ModuleNotFoundError:
+    raise InputError('the sampler needs the optuna extra: pip install ".[optuna]"') from None
+
+SearchSpace = dict[str, BaseDistribution]
+
+
+class _Axis:
+    """A distribution as an axis, with the conversions between their values."""
+
+    def __init__(self, given: Any) -> None:
+        self._given, self._step = given, None
+        self.axis: Any
+        if isinstance(given, CategoricalDistribution):
+            self.axis = Categorical(list(range(len(given.choices))))
+        elif given.log:
+            margin = 0.5 * isinstance(given, IntDistribution)
+            self.axis = Log(given.low - margin, given.high + margin)
+        elif given.step:
+            self._step = given.step
+            self.axis = Integer(0, round((given.high - given.low) / given.step))
+        else:
+            self.axis = given.low, given.high
+
+    def holds(self, value: Any) -> bool:
+        return isinstance(self.axis, Categorical) or self._given.low <= value <= self._given.high
+
+    def ours(self, value: Any) -> float:
+        number: float = self._given.to_internal_repr(value)
+        if isinstance(self.axis, Categorical):
+            return int(number)
+        return round((number - self._given.low) / self._step) if self._step else number
+
+    def theirs(self, value: float) -> Any:
+        given = self._given
+        if not isinstance(self.axis, Categorical):
+            value = given.low + value * self._step if self._step else value
+            value = round(value) if isinstance(given, IntDistribution) else value
+            value = min(max(value, given.low), given.high)
+        return given.to_external_repr(value)
+
+
+class _Mirror:
+    """A study in memory that follows Optuna's trials over one search space."""
+
+    def __init__(self, space: SearchSpace, goal: Any, seed: int) -> None:
+        self._space, self._axes = space, {name: _Axis(each) for name, each in space.items()}
+        box = Box({name: each.axis for name, each in self._axes.items()})
+        self._study = Study.create(None, box, goal=goal, seed=seed)
+        self._tickets: dict[int, Ticket] = {}
+        self._finished: set[int] = set()
+
+    def _parameters(self, ticket: Ticket) -> dict[str, Any]:
+        return {name: each.theirs(ticket.action[name]) for name, each in self._axes.items()}
+
+    def follow(self, trials: list[FrozenTrial]) -> None:
+        results, failures = [], []
+        for trial in trials:
+            if trial.number in self._finished or not trial.state.is_finished():
+                continue
+            self._finished.add(trial.number)
+            ticket = self._tickets.pop(trial.number, None)
+            value = trial.value if trial.state == TrialState.COMPLETE else None
+            worked = value is not None and abs(value) < 1e100
+            fits = all(trial.distributions.get(name) == each for name, each in self._space.items())
+            counts = fits and trial.state != TrialState.PRUNED
+            if ticket and counts and self._parameters(ticket).items() <= trial.params.items():
+                self._study.tell(ticket.id, value) if worked else self._study.fail(ticket.id)
+                continue
+            if ticket:
+                self._study.cancel(ticket.id)
+            # An enqueued trial may lie outside its own ranges.
+            if counts and all(each.holds(trial.params[name]) for name, each in self._axes.items()):
+                action = {name: each.ours(trial.params[name]) for name, each in self._axes.items()}
+                results.append((action, value)) if worked else failures.append(action)
+        self._study.observe_many(results)
+        for action in failures:
+            self._study.fail(self._study.observe(action, 0.0))
+
+    def ask(self, number: int) -> dict[str, Any]:
+        self._tickets[number] = self._study.ask()
+        return self._parameters(self._tickets[number])
+
+
+class ManyarmsSampler(optuna.samplers.BaseSampler):
+    """`optuna.create_study(sampler=ManyarmsSampler(seed=0))`, for one objective.
+
+    The parameters that every completed trial has are chosen together, by
+    `continuous.recommended()`. Any others go to `independent_sampler`, which by default is random.
+    A trial that fails or has an infinite value teaches it where not to go. A pruned one is ignored.
+    """
+
+    def __init__(
+        self,
+        seed: int | None = None,
+        independent_sampler: optuna.samplers.BaseSampler | None = None,
+    ) -> None:
+        self._seed = secrets.randbits(32) if seed is None else seed
+        self._fallback = independent_sampler or optuna.samplers.RandomSampler(seed)
+        self._reset()
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._search = optuna.search_space.IntersectionSearchSpace()
+        self._mirror: tuple[SearchSpace, _Mirror] | None = None
+        self._owner: str | None = None
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """The trials are all that it learns from, and Optuna keeps those."""
+        return self._seed, self._fallback
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._seed, self._fallback = state
+        self._reset()
+
+    def reseed_rng(self) -> None:
+        self._fallback.reseed_rng()
+
+    def _serve(self, study: optuna.Study) -> None:
+        if len(study.directions) > 1:
+            raise InputError(
+                f"ManyarmsSampler takes one objective, and this study has {len(study.directions)}"
+            )
+        if self._owner != study.study_name:
+            self._reset()
+            self._owner = study.study_name
+
+    def infer_relative_search_space(self, study: optuna.Study, trial: FrozenTrial) -> SearchSpace:
+        self._serve(study)
+        with self._lock:
+            shared = self._search.calculate(study)
+        return {name: each for name, each in shared.items() if not each.single()}
+
+    def sample_relative(
+        self, study: optuna.Study, trial: FrozenTrial, search_space: SearchSpace
+    ) -> dict[str, Any]:
+        self._serve(study)
+        if not search_space:
+            return {}
+        with self._lock:
+            if self._mirror is None or self._mirror[0] != search_space:
+                # Workers that share a seed begin at different trials.
+                goal, seed = study.direction.name.lower(), self._seed + 2**32 * trial.number
+                self._mirror = search_space, _Mirror(search_space, goal, seed)
+            self._mirror[1].follow(study.get_trials(deepcopy=False))
+            return self._mirror[1].ask(trial.number)
+
+    def sample_independent(
+        self,
+        study: optuna.Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        self._serve(study)
+        return self._fallback.sample_independent(study, trial, param_name, param_distribution)
