@@ -79,6 +79,21 @@ def test_members_are_added_and_retired(serve):
     assert client.post("ask", json={"available": ["x", "z"]}).json()["action"] == "z"
 
 
+def test_a_verdict_for_one_context(serve):
+    client, _ = serve(linear.ContextArms(["x", "y"], categories=["country"]))
+    results = [
+        {"action": arm, "context": {"country": country}, "value": (arm == "x") == (country == "fr")}
+        for arm in "xy"
+        for country in ("fr", "de")
+    ]
+    client.post("observe_many", json={"results": results * 30})
+    for country, best in (("fr", "x"), ("de", "y")):
+        query = {"context": f'{{"country": "{country}"}}'}
+        assert client.get("recommend", params=query).json()["action"] == best
+    assert {row["country"] for row in client.get("status?by=country").json()} == {"fr", "de"}
+    assert client.get("recommend?context=fr").status_code == 422
+
+
 def test_a_retry_with_its_key_counts_once(serve):
     client, study = serve(SECRETS)
     vote = {"action": ["alpha", "bravo"], "winner": "bravo"}
@@ -190,10 +205,11 @@ def test_another_site_is_allowed_nothing(serve):
     ("space", "policy"),
     [
         (dueling.Points(2), dueling.DBGD()),
+        (dueling.Parameters({"warmth": (0, 1), "mode": ["dry", "wet"]}), None),
         (dueling.ContextualItems(["a", "b"], ["rain", "sun"]), dueling.RUCB()),
         (dueling.Items(["a", "b", "c"]), dueling.WinnerStays()),
     ],
-    ids=["points", "contexts", "one at a time"],
+    ids=["points", "parameters", "contexts", "one at a time"],
 )
 def test_every_kind_of_duel_has_ballots(serve, space, policy):
     client, study = serve(space, policy, horizon=100)

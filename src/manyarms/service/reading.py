@@ -1,5 +1,6 @@
 """The endpoints that tell the owner how a study stands."""
 
+import json
 import tempfile
 import threading
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
+from manyarms.core.errors import InputError
 from manyarms.core.text import records
 from manyarms.service import schemas
 from manyarms.service.access import reply
@@ -66,17 +68,28 @@ async def recommend(
     confidence: float = 0.95,
     tolerance: float | None = None,
     top: int | None = None,
+    context: Annotated[str | None, Query(description="A context, as JSON.")] = None,
 ) -> Response:
     """The verdict."""
+    try:
+        given = None if context is None else json.loads(context)
+    except (ValueError, RecursionError):
+        raise InputError("context is not valid JSON") from None
     return await _computed(
-        request, name, lambda study: study.recommend(confidence, tolerance, top).to_dict()
+        request, name, lambda study: study.recommend(confidence, tolerance, top, given).to_dict()
     )
 
 
 @router.get("/{name}/status", response_model=schemas.Rows)
-async def status(request: Request, name: str) -> Response:
+async def status(request: Request, name: str, by: str | None = None) -> Response:
     """The evidence, as the rows of a table."""
-    return await _computed(request, name, lambda study: records(study.status()))
+    return await _computed(request, name, lambda study: records(study.status(by)))
+
+
+@router.get("/{name}/progress", response_model=schemas.Rows)
+async def progress(request: Request, name: str) -> Response:
+    """The mean and the best result after each fifth of the study."""
+    return await _computed(request, name, lambda study: records(study.progress()))
 
 
 @router.get("/{name}/pending", response_model=list[schemas.Ticket])
