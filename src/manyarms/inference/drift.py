@@ -22,6 +22,8 @@ _OFFER_SD = 3.0
 _WANDER = np.array([0.0, *np.geomspace(0.03, 20.0, 11)])
 _SLAB = 1 / (1 + (_WANDER[1:] / 0.5) ** 3)
 _PRIOR = np.array([0.5, *(0.5 * _SLAB / _SLAB.sum())])
+# A steady trend has this many times the variance of the walk, or estimates lag behind a climb.
+_TREND = 9.0
 
 
 class Levels(NamedTuple):
@@ -68,7 +70,7 @@ def levels(timeline: Timeline, arms: int) -> Levels:
     middles = (np.cumsum(totals[:times]) - totals[:times] / 2) / length
     additions = epochs[np.searchsorted(periods, np.arange(times))]
     walk, jump, offer = np.zeros((3, size, size))
-    walk[:times, :times] = np.minimum.outer(middles, middles) + np.outer(middles, middles)
+    walk[:times, :times] = np.minimum.outer(middles, middles) + _TREND * np.outer(middles, middles)
     jump[:times, :times] = np.minimum.outer(additions, additions)
     offer[times:, times:] = np.eye(kinds) * (kinds > 1) * _OFFER_SD**2
     jumps = np.array([0.0, 1.0] if additions[-1] else [0.0])
@@ -105,9 +107,13 @@ def levels(timeline: Timeline, arms: int) -> Levels:
 
     # The mix of offers is itself a sample.
     mix = float(now[times:] @ (fit[times:] - now[times:] @ fit[times:]) ** 2) / length
+    shifts = fit[periods] + fit[times:][offers] - now @ fit
+    # The level of now rests on the latest results, which are noisier if a rate has climbed.
+    noises = weights * (residuals - shifts + (shares @ fit - now @ fit)[timeline.arms]) ** 2
+    lately = max(noises[-1 - length // 5 :].mean() / (noises.mean() or 1.0), 1.0)
     return Levels(
-        fit[periods] + fit[times:][offers] - now @ fit,
-        variances_about(now) + mix,
+        shifts,
+        variances_about(now) * lately + mix,
         variances_about(shares[np.bincount(timeline.arms[epochs == 0]).argmax()]),
         1 - float(chances[0]),
         float(fit[times - 1] - fit[0]),
