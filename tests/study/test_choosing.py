@@ -85,7 +85,7 @@ def test_rare_large_rewards_count():
 
 @pytest.mark.slow
 def test_offsets_that_jump_cost_little():
-    problem = linear.DriftingOffset(reference_instance(), [0, 2, 0, -2], 500)
+    problem = linear.DriftingOffset(reference_instance(), [0, 2, 0, -2], 500, gradual=False)
     result = ma.simulate(problem, {"it": linear.recommended()}, 30_000, 4)
     assert result.regret("it")[:, -1].mean() < 242
 

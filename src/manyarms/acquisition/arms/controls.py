@@ -73,7 +73,7 @@ class Check(NamedTuple):
             pair["rival"] = -1
         elif pairs >= SETTLING and pairs * fall * fall >= _PAIRS * noise_sd * noise_sd:
             pair["rival"] = -1
-            return bool(-self.sums[1] / self.counts[1] < fall / 2)
+            return bool(-self.sums[1] / self.counts[1] < fall / 3)
         return False
 
     def begin(self, tally: Tally, counts: Floats, averages: Floats, means: Floats) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyarms.acquisition.arms.drift import Drift, no_drift
+from manyarms.acquisition.arms.drift import SETTLING, Drift, no_drift
 from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.jit.native import NativeCall
@@ -13,7 +13,11 @@ from manyarms.models.extremes import Extremes, no_extremes
 
 _MOST_OFFERS, _MOST_CELLS = 16, 2**15
 # It takes a few results to notice a change. So many of the last are then taken back.
-_UNDONE = 6
+_UNDONE = 16
+# An arm with fewer results was often replayed for its luck, and its fall is no sign of a change.
+_SETTLED = 32.0
+# For so many results one arm measures a new offset. Another would pull it towards its own mean.
+_ANCHORED = 128
 # The noise must be known from this many repeats before a change is looked for.
 _FEWEST_REPEATS = 20.0
 # An offer's offset counts once it is this many standard errors from nil.
@@ -111,7 +115,16 @@ class Tally(NamedTuple):
         value = reward - float(self.drift.level[0]["offset"])
         weight, count = self.drift.share(), float(self.counts[row, arm])
         residual = value - sums["origin"] - self.means[row, arm]
-        if noise_sd > 0.0 and count >= 1.0 and self.drift.has_changed(residual, count, noise_sd):
+        if self.drift.level[0]["precision"] < SETTLING:
+            telling, sums["anchor"], sums["anchored_until"] = (
+                count >= 1.0,
+                arm,
+                sums["results"] + _ANCHORED,
+            )
+        else:
+            anchored = sums["results"] < sums["anchored_until"]
+            telling = count >= _SETTLED and (arm == sums["anchor"] or not anchored)
+        if noise_sd > 0.0 and telling and self.drift.has_changed(residual, count, noise_sd):
             sums["changes"] += 1
             self._undo()
             return 0.0, 0.0
@@ -161,6 +174,8 @@ class Tally(NamedTuple):
             self.sums[0]["repeats"] += min(weight, 1.0)
 
     def _undo(self) -> None:
+        # The extremes are likely to be among those results.
+        self.extremes.values[0] = self.extremes.values[1] = math.nan
         for last in range(_UNDONE):
             row, arm = int(self.recent[last, 0]), int(self.recent[last, 1])
             self._add(row, arm, self.recent[last, 2], -self.recent[last, 3])
@@ -232,5 +247,14 @@ def new_tally(arms: int) -> Tally:
         drift=no_drift(),
         recent=np.zeros((_UNDONE, 4)),
         place=np.zeros(2),
-        sums=fields(rows=1, results=0, changes=0, origin=0.0, scatter=0.0, repeats=0.0),
+        sums=fields(
+            rows=1,
+            results=0,
+            changes=0,
+            anchor=0,
+            anchored_until=0,
+            origin=0.0,
+            scatter=0.0,
+            repeats=0.0,
+        ),
     )

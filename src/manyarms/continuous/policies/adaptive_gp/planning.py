@@ -30,8 +30,8 @@ _LATE_SCOUTS, _LONG_RUN = 0.5, 10_000
 _SURPRISING = 8.0
 # Standard deviations by which a recommendation is marked down.
 _CAUTION = 0.5
-# While trials are few, every second one aims this many prior deviations above the best so far.
-_MARGIN = 0.25
+# After a first climb, every second trial aims so many prior deviations above the best so far.
+_CLIMB, _MARGIN = 30, 0.25
 # At this trial the leader is repeated once, which shows whether results are exact.
 _PROBE = 20
 
@@ -245,7 +245,7 @@ def next_plan(history: History, preferences: Preferences, last: Plan) -> Plan:
         finest=min(0.3 / results, math.sqrt(noisiness)),
         stretch=stretch,
         optimism=_optimism(preferences.optimism, noisiness, results, maturity),
-        aims_high=stretch == 1 and (trials + len(search.pending)) % 2 == 0,
+        aims_high=stretch == 1 and trials >= _CLIMB and (trials + len(search.pending)) % 2 == 0,
     )
     wanted = preferences.scouting * maturity * _scouts_wanted(results, points.shape[1], noisiness)
     if math.isinf(totals["scouts"]):
