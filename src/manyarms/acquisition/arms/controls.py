@@ -14,6 +14,8 @@ from manyarms.core.jit.compilation import compiled, kernel
 _ESTABLISHED = 8.0
 # Results of each of two arms that tell a shared fall of one noise deviation from the leader's own.
 _PAIRS = 32.0
+# Until an offset is known as well as from so many results, its error could crown another arm.
+_PRECISE = 96.0
 
 
 @kernel
@@ -54,6 +56,8 @@ class Check(NamedTuple):
             arm = int(pair["leader"])
         elif pair["rival"] >= 0:
             arm = int(pair["rival"] if self.counts[1] < self.counts[0] else pair["leader"])
+        elif drift.level[0]["precision"] < _PRECISE:
+            arm = int(pair["leader"])
         if arm >= 0 and not available[arm]:
             pair["rival"] = arm = -1
         return arm
