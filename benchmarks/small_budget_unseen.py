@@ -56,7 +56,7 @@ def _held_out_error(model, name, least):
 
 
 def svm_digits(rng):
-    """The error of a support vector classifier, above the least that any run has found."""
+    """The error of a support vector classifier. Its least is unknown, and taken as 0."""
     from sklearn.svm import SVC
 
     def f(x):
@@ -68,7 +68,7 @@ def svm_digits(rng):
 
 
 def tree_diabetes(rng):
-    """The unexplained variance of a regression tree, above the least that any run has found."""
+    """The unexplained variance of a regression tree, whose least is taken as 0.5."""
     from sklearn.tree import DecisionTreeRegressor
 
     def f(x):
