@@ -19,7 +19,7 @@ from benchmarks.continuous_problems import (
 from benchmarks.timing import ROOT, print_header, print_row
 from manyarms import continuous
 
-SEEDS = range(1000, 1060)
+SEEDS = range(1000, 1020)
 OPTUNA_SEEDS = SEEDS[:10]
 CELLS = [(name, sd) for name in BEST_PEER for sd in NOISES]
 

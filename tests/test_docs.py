@@ -22,6 +22,7 @@ def beside_examples(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if snippets(p, "python")], ids=lambda p: p.name)
+@pytest.mark.slow
 def test_python_snippets_run(page, beside_examples, tmp_path):
     script = tmp_path / "page.py"
     script.write_text("\n".join(snippets(page, "python")))

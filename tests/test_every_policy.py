@@ -47,6 +47,7 @@ def test_is_frozen_and_refuses_a_misspelt_setting(policy):
         policy.nonsense = 1
 
 
+@pytest.mark.slow
 def test_one_seed_gives_one_result(policy, problem, monkeypatch):
     def regret(policies, **options):
         return ma.simulate(problem, policies, 700, runs=3, **options).regrets["it"]
@@ -60,6 +61,7 @@ def test_one_seed_gives_one_result(policy, problem, monkeypatch):
     np.testing.assert_array_equal(regret({"it": policy}, seed=5), expected)
 
 
+@pytest.mark.slow
 def test_recorded_settings_repeat_the_run(policy, problem):
     first = ma.simulate(problem, {"it": policy}, 300, runs=2)
     again = ma.simulate(problem, first.policies, 300, runs=2)

@@ -54,5 +54,6 @@ for attempt in [
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory through /proc and rlimit")
+@pytest.mark.slow
 def test_limits_hold_under_a_memory_cap(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", SCRIPT], cwd=tmp_path, text=True) == ""

@@ -51,6 +51,7 @@ def test_only_a_first_run_says_that_it_is_compiling(manyarms, tmp_path, monkeypa
     assert (first, second) == ("Compiling RMED1 for its first use...\n", "")
 
 
+@pytest.mark.slow
 def test_json_stands_alone(manyarms, tmp_path):
     done = manyarms("run", "small.toml", "--json", "--progress", "--out", "here", "--jobs", 1)
     first = json.loads(done.stdout)["summary"][0]
@@ -58,6 +59,7 @@ def test_json_stands_alone(manyarms, tmp_path):
     assert (tmp_path / "here" / "summary.csv").exists()
 
 
+@pytest.mark.slow
 def test_a_label_cannot_drive_the_terminal(manyarms):
     assert r"[bold]x\x1b[2J" in manyarms("run", "small.toml").stdout
 
@@ -72,6 +74,7 @@ def test_a_label_cannot_drive_the_terminal(manyarms):
         (["list", "RUBC"], "did you mean 'RUCB'"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_exits_2_with_one_line_and_writes_nothing(manyarms, tmp_path, words, message):
     done = manyarms(*words)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)

@@ -73,6 +73,7 @@ def wait_until_raw(terminal):
         time.sleep(0.01)
 
 
+@pytest.mark.slow
 def test_a_study_from_counts_may_be_decided_already(study, tmp_path):
     (tmp_path / "votes.csv").write_text("a,b,wins_a,wins_b\nx,y,20,80\ny,z,70,10\n")
     assert "from 180 votes" in study("new", "--votes", "votes.csv")
@@ -88,6 +89,7 @@ def test_a_study_crosses_groups_that_never_met(study, tmp_path):
         assert len({*ticket["action"]} & {"A", "B"}) == 1
 
 
+@pytest.mark.slow
 def test_a_biased_judge_is_reported_and_crowns_neither_of_two_equals(study):
     study("new", "--items", "a,b")
     study("judge", keys=("1" * 14 + "2" * 6) * 10)
@@ -193,6 +195,7 @@ def test_a_faulty_table_of_outputs_makes_no_study(study, tmp_path, text, message
     assert not (tmp_path / "s.db").exists()
 
 
+@pytest.mark.slow
 def test_imported_votes_keep_their_inputs(study, tmp_path):
     rows = [f"{'ab'[k % 2]},{'ba'[k % 2]},{'ab'[k % 5 == 0]},q{k % 5}" for k in range(400)]
     (tmp_path / "v.csv").write_text("\n".join(["left,right,winner,prompt", *rows]))

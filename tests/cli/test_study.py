@@ -21,6 +21,7 @@ def study(tmp_path, monkeypatch):
     return call
 
 
+@pytest.mark.slow
 def test_five_processes_choose_as_one_does(study):
     study("new", "--items", "a,b,c", "--seed", 2)
     twin = ma.Study.create(None, ma.dueling.Items(list("abc")), seed=2)
@@ -51,6 +52,7 @@ def test_a_study_of_duels(study, tmp_path):
     assert study("export").splitlines()[0] == "ticket,first,second,value,time,id,study"
 
 
+@pytest.mark.slow
 def test_a_study_of_parameters(study):
     axes = ["price=10:100", "n=1:8:int", "rate=1e-5:1e-1:log", "mode=a,b"]
     study("new", "--minimize", *(word for axis in axes for word in ("--param", axis)))
@@ -103,6 +105,7 @@ def test_a_mistake_is_explained_and_creates_nothing(study, tmp_path, words, mess
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_corrections(study):
     study("new", "--param", "x=0:1", "--exact")
     study("ask", "-n", 5, "--distinct")
@@ -133,6 +136,7 @@ def test_an_ab_test_shows_its_lifts_rounded_for_people_and_exact_in_json(study, 
     assert facts["table"][0]["lift"] == pytest.approx(1 / 15, rel=1e-12)
 
 
+@pytest.mark.slow
 def test_the_status_of_a_box_shows_its_curves_and_progress(study, tmp_path):
     study("new", "--param", "x=0:1", "--param", "idle=0:1", "--minimize")
     rows = [f"{k / 29},{k * 7 % 30 / 29},{(k / 29 - 0.4) ** 2 + k % 2 / 100}" for k in range(30)]

@@ -85,6 +85,7 @@ def test_a_reset_learner_is_a_new_one_and_copies_are_independent(learner, arms):
         (TsallisINF(), 4 * np.log(1e5) * (1 / 0.1 + 1 / 0.3 + 1 / 0.5)),
     ],
 )
+@pytest.mark.slow
 def test_compiled_regret_is_under_the_bound(learner, bound):
     arguments = np.random.default_rng(0), 0, np.array([0.3, 0.5, 0.6, 0.1]), 100_000
     compiled_play = machine_code(play, learner.learners(4), *arguments)

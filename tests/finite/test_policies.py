@@ -64,6 +64,7 @@ def test_thompson_draws_from_the_posterior(facts, rewards, posterior):
     assert stats.kstest(draws, posterior.cdf).pvalue > 0.01
 
 
+@pytest.mark.slow
 def test_thompson_has_the_regret_of_a_plain_transcription():
     rng, runs = np.random.default_rng(0), np.arange(400)
     wins, losses = np.ones((2, len(runs), 4))
@@ -88,6 +89,7 @@ def test_regret_is_under_the_bounds():
 
 
 @pytest.mark.parametrize("policy", [UCB(), Exp3(), TsallisINF(), Thompson(), KLUCB()])
+@pytest.mark.slow
 def test_losses_and_other_units_are_learnt_alike(policy):
     plain = Bandit([0.25, 0.5, 0.75], ma.Gaussian(0.25))
     scaled = Bandit(1024 * plain.means + 4096, ma.Gaussian(256))

@@ -42,6 +42,7 @@ def test_it_finds_the_optimum_in_either_direction_and_goes_on_after_pickling():
         assert sign * study.best_value < 0.15  # 1 random trial in 300 does as well
 
 
+@pytest.mark.slow
 def test_failed_pruned_and_enqueued_trials():
     def objective(trial):
         if (x := trial.suggest_float("x", 0, 1)) > 0.7:

@@ -83,6 +83,7 @@ class PlainTwin:
         (arxiv(), dueling.RUCB()),
     ],
 )
+@pytest.mark.slow
 def test_our_policies_run_on_a_plain_environment_on_one_thread(problem, policy):
     twin = PlainTwin(problem)
     regret = final_regret(twin, policy, 1500, 4, jobs=4)

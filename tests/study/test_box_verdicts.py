@@ -89,6 +89,7 @@ def test_clicks_keep_their_intervals_within_0_and_1():
         assert 0 <= low < high <= 1 and table["low"].min() >= 0 and table["high"].max() <= 1
 
 
+@pytest.mark.slow
 def test_the_interval_reaches_the_tip_of_a_kink():
     covered, box = 0, continuous.Box(dict.fromkeys("xyz", (0, 1)))
     for seed in range(10):

@@ -46,6 +46,7 @@ def test_a_price_inside_the_range_is_found():
     assert regret(means, trials(study, noisy(means, 30), 30_000)) < 15_000
 
 
+@pytest.mark.slow
 def test_the_peak_inside_a_grid_is_found():
     grid = list(itertools.product(range(60, 150, 10), range(1, 8), range(3)))
     means = [80 - (t - 100) ** 2 / 60 - (h - 4) ** 2 - 5 * (c != 1) for t, h, c in grid]

@@ -291,7 +291,10 @@ def test_an_odd_location_shows_no_password_and_makes_no_file(location, tmp_path,
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="signals")
-def test_ctrl_c_ends_a_wait_for_the_lock(place):
+def test_ctrl_c_ends_a_wait_for_the_lock(place, request):
+    # A shell's background jobs start with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     study, holder = create(place, 1), ma.Study.open(place)._journal.store
     holder.begin()
     # Were the wait deaf, the ask would get the lock when this releases it.

@@ -100,6 +100,7 @@ def test_many_tickets_are_open_or_the_policy_names_one_that_can(entry, tmp_path,
 
 
 @pytest.mark.parametrize("policy", [continuous.HOO(rho=0.95), dueling.DoubleThompson()])
+@pytest.mark.slow
 def test_machine_code_takes_over_without_a_seam(policy, tmp_path):
     rounds, arguments = simulated(policy, 700)
     follow(ma.Study.create(tmp_path / "s.db", **arguments), rounds[:600])

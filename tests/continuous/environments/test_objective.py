@@ -25,6 +25,7 @@ def test_a_box_maps_the_unit_cube_onto_the_users_units():
 
 
 @pytest.mark.parametrize("policy", [HOO(), Zooming()])
+@pytest.mark.slow
 def test_plain_and_compiled_functions_give_the_same_run(policy):
     plain, jitted = (Objective(f, LINE, best=1) for f in (tent, numba.njit(tent)))
     assert plain.calls_python and not jitted.calls_python

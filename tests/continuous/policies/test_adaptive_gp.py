@@ -71,6 +71,7 @@ def test_it_plays_the_same_under_any_shift_or_scale(zero_or_one):
         np.testing.assert_allclose(plays(shift, scale), expected, atol=1e-7)
 
 
+@pytest.mark.slow
 def test_regret_is_well_below_the_best_peers():
     assert final_regret(Himmelblau(shift=0.03), recommended(), 10_000, 6).mean() < 0.85 * 127
     assert final_regret(DoubleSine(shift=0.17), recommended(), 10_000, 6).mean() < 0.75 * 345
@@ -84,11 +85,13 @@ def test_it_leaves_a_broad_peak_for_a_narrow_higher_one():
     assert np.diff(result.regret("it")).max() < 0.02 * 100_000
 
 
+@pytest.mark.slow
 def test_without_noise_it_closes_in_on_the_optimum():
     problem = Objective(lambda x: ((x - 0.37) ** 2).sum(), SQUARE, 0, ma.Gaussian(0), "minimize")
     assert final_regret(problem, recommended(), 150, 3, "simple").max() < 1e-4
 
 
+@pytest.mark.slow
 def test_every_kind_of_axis_and_an_optimum_on_the_boundary():
     box = Box({"n": Integer(1, 9), "rate": Log(1e-4, 1), "kind": Categorical(list("abcde"))})
     driver, rng = live(box), np.random.default_rng(0)
@@ -125,6 +128,7 @@ def test_rare_rewards():
     assert final_regret(problem, recommended(), 30_000, 8).mean() < 0.45 * uniform
 
 
+@pytest.mark.slow
 def test_open_asks_are_spread_and_cost_little():
     driver, rng = live(SQUARE), np.random.default_rng(0)
     points = play(driver, lambda x: rng.normal(-abs(x - 0.3).sum(), 0.1), 1500, batch=50)
@@ -143,6 +147,7 @@ def test_it_recommends_by_evidence_and_not_by_the_luckiest_result():
 
 
 @pytest.mark.parametrize("crash", [lambda rng: -1e12, lambda rng: -1e6 * (1 + rng.random())])
+@pytest.mark.slow
 def test_a_region_of_huge_losses_does_not_hide_the_peak(crash):
     driver, rng = live(SQUARE), np.random.default_rng(0)
     points = play(
@@ -157,6 +162,7 @@ def test_equal_rewards_keep_it_searching():
     assert np.diff(np.sort(points[:, 0])).max() < 0.01
 
 
+@pytest.mark.slow
 def test_the_price_example_earns_nine_tenths_of_the_best_revenue():
     example = runpy.run_path(str(EXAMPLES / "price.py"))
     prices = [example["tune"](seed=seed) for seed in range(3)]
@@ -167,6 +173,7 @@ ARMS = MetricSpace(points=np.linspace(0, 1, 60))
 
 
 @pytest.mark.parametrize("space", [ARMS, MetricSpace(1 - np.eye(60))], ids=["line", "unrelated"])
+@pytest.mark.slow
 def test_on_arms_regret_is_low_and_the_same_compiled(space):
     problem = Objective([-abs(arm - 20) / 30 for arm in range(60)], space)
     fast, slow = (

@@ -82,6 +82,7 @@ def test_a_users_context_is_checked():
         (lambda c: c[0] if c[0] < 119.9 else math.nan, r"best returned nan at {'weight': 119\."),
     ],
 )
+@pytest.mark.slow
 def test_a_faulty_best_is_reported_with_the_context(best, message):
     problem = ContextualObjective(error, SPACE, best, goal="minimize")
     with pytest.raises(ma.InputError, match=message):

@@ -94,6 +94,7 @@ print(ma.Study.create(None, continuous.Box({"x": (0, 1)})).run(lambda a: a["x"],
 """
 
 
+@pytest.mark.slow
 def test_everything_runs_with_numba_turned_off():
     command = [sys.executable, "-W", "error", "-c", WITHOUT_JIT]
     output = subprocess.check_output(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})

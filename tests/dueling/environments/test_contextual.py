@@ -46,6 +46,7 @@ def test_exp4_is_under_its_bound_where_a_policy_without_contexts_is_not():
     assert final_regret(problem, SparringExp4(), n, 1) < bound < final_regret(problem, RUCB(), n, 1)
 
 
+@pytest.mark.slow
 def test_exp4_learns_among_more_experts_than_could_be_listed():
     problem, n = ContextualPreferences([LADDER, np.flip(LADDER)] * 20), 10**6
     assert final_regret(problem, SparringExp4(), n, 1) < 0.15 * n

@@ -33,6 +33,7 @@ def test_dbgd_follows_a_plain_transcription(shape, project):
     assert point[0] > 1.5
 
 
+@pytest.mark.slow
 def test_dbgd_takes_its_steps_from_theory_and_is_under_its_bound():
     problem, n, lipschitz = PointPreferences(Points(4), [0.6, 0, 0, 0]), 10**6, 0.8
     result = ma.simulate(problem, DBGD(), n, runs=2)

@@ -71,10 +71,12 @@ def test_odd_matrices(policy):
     ],
     ids=lambda value: repr(value) if isinstance(value, ma.Policy) else "",
 )
+@pytest.mark.slow
 def test_regret_has_the_order_of_its_bound(policy, bound):
     assert 0 < final_regret(LINEAR, policy, 10**6, 3).mean() < bound
 
 
+@pytest.mark.slow
 def test_winner_stays_stops_its_weak_regret_but_only_the_strong_form_its_strong_regret():
     weak, strong = dueling.WinnerStays(), dueling.WinnerStays("strong")
     assert last_rate(NARROW, weak, "weak", runs=20) == 0
@@ -83,18 +85,21 @@ def test_winner_stays_stops_its_weak_regret_but_only_the_strong_form_its_strong_
 
 
 @pytest.mark.parametrize("policy", [dueling.CCB(), dueling.SCB(), dueling.DoubleThompsonPlus()])
+@pytest.mark.slow
 def test_copeland_policies_need_no_condorcet_winner(policy):
     matrix = np.full((4, 4), 0.8)
     matrix[:3, :3], matrix[3], matrix[3, 3] = CYCLE.matrix, 0.2, 0.5
     assert last_rate(dueling.PreferenceMatrix(matrix), policy, "copeland") < 0.005
 
 
+@pytest.mark.slow
 def test_sparse_borda_finds_the_borda_winner_and_not_the_condorcet_winner():
     assert (NARROW.condorcet_winner, NARROW.borda_winners) == (0, (1,))
     assert last_rate(NARROW, dueling.SparseBorda(), "borda") == 0
 
 
 @pytest.mark.parametrize("learner", [dueling.Exp3(), dueling.TsallisINF()])
+@pytest.mark.slow
 def test_sparring_averages_to_the_von_neumann_winner(learner):
     cycle = dueling.PreferenceMatrix([[0.5, 0.9, 0.3], [0.1, 0.5, 0.7], [0.7, 0.3, 0.5]])
     driver, rng = Driver(dueling.Sparring(learner), cycle.space, 1), np.random.default_rng(0)

@@ -59,6 +59,7 @@ def until_decided(judge, seed, tolerance=0.05, top=1):
     ],
     ids=["biased seat", "Condorcet is not Borda", "equal leaders"],
 )
+@pytest.mark.slow
 def test_stops_on_a_right_answer(judge, right):
     assert {until_decided(judge, seed)[1][-1].items[0] for seed in range(12)} <= right
 
@@ -141,6 +142,7 @@ def test_round_robin_meets_every_pair_in_both_seats():
     assert set(duels) == {(a, b) for a in range(7) for b in range(7) if a != b}
 
 
+@pytest.mark.slow
 def test_identify_names_the_best_sooner_than_round_robin():
     problem = dueling.Identification(judge_of(np.r_[np.linspace(-1, 0.7, 19), 1], ties=0.4))
     result = ma.simulate(problem, [dueling.Identify(), dueling.RoundRobin()], 500, runs=200, jobs=1)

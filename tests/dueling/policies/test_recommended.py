@@ -59,12 +59,14 @@ def test_indirect_evidence_is_shared_but_limited():
 
 
 @pytest.mark.parametrize(("name", "runs", "theirs"), [("mslr16", 200, 959), ("mslr100", 30, 5714)])
+@pytest.mark.slow
 def test_regret_is_well_below_that_of_double_thompson(name, runs, theirs):
     problem = dueling.PreferenceMatrix.read(shared(f"matrices/{name}.csv"))
     assert final_regret(problem, dueling.recommended(), 100_000, runs).mean() < 0.7 * theirs
 
 
 @pytest.mark.parametrize(("arms", "margin"), [(4, 0.03), (12, 0.05)])
+@pytest.mark.slow
 def test_a_narrow_winner_is_found(arms, margin):
     problem = narrow_winner(arms, margin)
     result = ma.simulate(problem, {"it": dueling.recommended()}, 10**6, 60, checkpoints=[10**5])

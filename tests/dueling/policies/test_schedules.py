@@ -234,6 +234,7 @@ def sparse_borda(arms, sparsity, margin, delta):
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
+@pytest.mark.slow
 def test_every_duel_is_the_papers(policy, plain, settings, matrix):
     follow(policy, plain(len(matrix), *settings), matrix)
 

@@ -56,6 +56,7 @@ def test_adversarial_regret_is_against_the_best_arm_so_far():
 
 
 @pytest.mark.parametrize("policy", ON_ARMS)
+@pytest.mark.slow
 def test_minimising_is_maximising_the_negative(policy):
     arms, quiet = reference_instance().space, ma.Gaussian(0)
     losses = Stochastic(arms, [0.3, 0.4], quiet, offset=0.2, goal="minimize")

@@ -166,6 +166,7 @@ def test_explores_by_the_design_of_the_augmented_set():
     np.testing.assert_allclose(Driver(UNIT, arms, 100).state.inner.design, 1 / 3)
 
 
+@pytest.mark.slow
 def test_a_drifting_offset_costs_nothing():
     problem = DriftingOffset(reference_instance(), [0.5, -0.5], period=500, gradual=False)
     assert final_regret(problem, UNIT, 10**4, 30).mean() == pytest.approx(438, rel=0.05)

@@ -151,6 +151,7 @@ def test_finds_the_best_arm_when_the_means_are_not_linear():
     assert np.median(played[-300:]) in (7, 8, 9)
 
 
+@pytest.mark.slow
 def test_beats_thompson_sampling_and_its_regret_grows_slowly():
     ours, theirs = [], []
     for rng in map(np.random.default_rng, range(20)):
