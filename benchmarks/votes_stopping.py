@@ -10,9 +10,9 @@ from benchmarks.timing import SHARED_DATA, print_header, print_row
 from manyarms import dueling
 from manyarms.core.jit.compilation import borrow
 from manyarms.core.jit.native import machine_code
-from manyarms.inference.best_item import Standard, duel_verdict
-from manyarms.inference.betting import fitted, head_to_head, tallied_by_input
-from manyarms.inference.stopping import fill_needs
+from manyarms.inference.duels.best_item import Standard, duel_verdict
+from manyarms.inference.duels.betting import fitted, head_to_head, tallied_by_input
+from manyarms.inference.duels.stopping import fill_needs
 from tests.problems.vote_designs import luckiest_pair
 
 RISK, LIMIT = 0.05, 10_000_000

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from manyarms.simulation.results.result import Result
     from manyarms.simulation.simulate import SimulationError, simulate
     from manyarms.simulation.sweeps import Sweep, sweep
-    from manyarms.study.events import Ticket
+    from manyarms.study.log.events import Ticket
     from manyarms.study.study import Study
     from manyarms.study.verdicts.base import Verdict
 
@@ -82,7 +82,7 @@ _HOMES = {
     "simulation.simulate": ["SimulationError", "simulate"],
     "simulation.sweeps": ["Sweep", "sweep"],
     "service.server": ["serve"],
-    "study.events": ["Ticket"],
+    "study.log.events": ["Ticket"],
     "study.study": ["Study"],
     "study.verdicts.base": ["Verdict"],
     "simulation.loading": ["load"],

@@ -10,7 +10,7 @@ from support import shared
 import manyarms as ma
 from manyarms import linear
 from manyarms.evaluation import logs
-from manyarms.inference.off_policy import _LOG_PRIOR, _STAKES, Scores, Tally, evident_floor
+from manyarms.inference.off_policy import _LOG_PRIOR, _STAKES, BettingTally, Scores, evident_floor
 
 COLUMNS = {"action": "item_id", "value": "click", "probability": "propensity_score"}
 
@@ -153,7 +153,7 @@ def test_the_grid_only_lowers_the_wealth():
 def test_the_interval_covers_on_adaptive_logs():
     rng, means, missed = np.random.default_rng(6), np.array([0.5, 0.45]), 0
     for _ in range(60):
-        tally, wins, plays = Tally(0.05), np.ones(2), np.full(2, 2.0)
+        tally, wins, plays = BettingTally(0.05), np.ones(2), np.full(2, 2.0)
         for _ in range(15):
             chances = 0.05 + 0.9 * (np.arange(2) == (wins / plays).argmax())
             arms = rng.choice(2, 40, p=chances)

@@ -3,9 +3,15 @@ import pytest
 from problems.vote_designs import luckiest_pair
 
 import manyarms as ma
-from manyarms.inference import stopping
-from manyarms.inference.best_item import Standard, duel_verdict
-from manyarms.inference.betting import fitted, head_to_head, log_wealth, tallied, tallied_by_input
+from manyarms.inference.duels import stopping
+from manyarms.inference.duels.best_item import Standard, duel_verdict
+from manyarms.inference.duels.betting import (
+    fitted,
+    head_to_head,
+    log_wealth,
+    tallied,
+    tallied_by_input,
+)
 
 
 def verdict(results, items, available=None, confidence=0.95, tolerance=0.02, **more):

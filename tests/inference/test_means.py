@@ -5,8 +5,8 @@ from scipy import stats
 from manyarms.inference.intervals import margins, support_of
 from manyarms.inference.screening import wild_results
 from manyarms.inference.sequential import boundary, contrasts, pairs
-from manyarms.inference.sites import distinct, gathered
 from manyarms.inference.stretches import Timeline, cells
+from manyarms.inference.surfaces.sites import distinct, gathered
 from manyarms.inference.tally import tally
 
 

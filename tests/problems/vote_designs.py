@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from manyarms.inference.betting import head_to_head
+from manyarms.inference.duels.betting import head_to_head
 
 
 class Design(NamedTuple):

@@ -13,7 +13,7 @@ from manyarms import continuous, dueling
 from manyarms.catalogue import catalogue
 from manyarms.core.protocol import next_context
 from manyarms.study import replica
-from manyarms.study.events import Event
+from manyarms.study.log.events import Event
 from manyarms.study.storage.sqlite import SqliteStore
 
 PROBLEMS = [

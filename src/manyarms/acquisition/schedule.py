@@ -17,7 +17,7 @@ _FITS_A_HALF_LIFE = 8
 
 
 @compiled
-class Schedule(NamedTuple):
+class RefitSchedule(NamedTuple):
     long_run: float
     half_life: float
 
@@ -53,13 +53,13 @@ class Preferences(NamedTuple):
     scouting: float
     identify: bool
     exact: bool
-    schedule: Schedule
+    schedule: RefitSchedule
 
 
 def preferences_for(
     task: Task, optimism: float, scouting: float, identify: bool, half_life: float | None
 ) -> Preferences:
     sooner = _PATIENCE / task.horizon if task.horizon < _NO_HORIZON else math.inf
-    schedule = Schedule(float(min(_LONG_RUN, sooner)), float(half_life or math.inf))
+    schedule = RefitSchedule(float(min(_LONG_RUN, sooner)), float(half_life or math.inf))
     exact = bool(task.facts.get("exact"))
     return Preferences(float(optimism), float(scouting), identify, exact, schedule)

@@ -18,7 +18,7 @@ from manyarms.core.text import printable
 
 if TYPE_CHECKING:
     from manyarms.dueling.contents import Content
-    from manyarms.study.events import Tags, Ticket
+    from manyarms.study.log.events import Tags, Ticket
     from manyarms.study.study import Study
 
 _SCORES = {

@@ -35,7 +35,7 @@ from manyarms.core.text import counted, records
 from manyarms.io.files import DEFAULT_ENCODING
 
 if TYPE_CHECKING:
-    from manyarms.study.events import Ticket
+    from manyarms.study.log.events import Ticket
     from manyarms.study.study import Study
 
 app = typer.Typer(help="Make and drive a live study.", no_args_is_help=True, rich_markup_mode=None)
@@ -207,7 +207,7 @@ def export(
 ) -> None:
     """Write every result as a table."""
     from manyarms.io.writing import csv_text
-    from manyarms.study.tables import exported
+    from manyarms.study.tables.exports import exported
 
     with opened(database) as study:
         if file:

@@ -9,7 +9,7 @@ import typer
 from manyarms.core.errors import InputError
 
 if TYPE_CHECKING:
-    from manyarms.study.events import Ticket
+    from manyarms.study.log.events import Ticket
     from manyarms.study.study import Study
     from manyarms.study.verdicts.base import Verdict
 

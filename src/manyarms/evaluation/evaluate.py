@@ -12,10 +12,10 @@ from pydantic import Field
 from manyarms.core.errors import InputError
 from manyarms.core.settings import Fraction, Real, checked
 from manyarms.core.text import cell_text, counted, rounded
-from manyarms.evaluation.logs import Log, Request, read_log
+from manyarms.evaluation.logs import DecisionLog, Request, read_log
 from manyarms.evaluation.outcomes import modelled_blocks
-from manyarms.evaluation.targets import Constant, Learner, Rule, Target
-from manyarms.inference.off_policy import Estimate, Tally, evident_floor
+from manyarms.evaluation.targets import Constant, FunctionTarget, StudyTarget, Target
+from manyarms.inference.off_policy import BettingTally, Estimate, evident_floor
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.linear.context_arms import ContextArms
 from manyarms.linear.encoding import Headings
@@ -96,7 +96,7 @@ def _alike(arms: list[str]) -> list[str]:
     return []
 
 
-def _bounds(log: Log, bounds: Any, notes: list[str]) -> tuple[float, float]:
+def _bounds(log: DecisionLog, bounds: Any, notes: list[str]) -> tuple[float, float]:
     least = min(float(batch.values.min()) for batch in log.batches)
     most = max(float(batch.values.max()) for batch in log.batches)
     if bounds is not None:
@@ -113,7 +113,7 @@ def _bounds(log: Log, bounds: Any, notes: list[str]) -> tuple[float, float]:
     return low, high
 
 
-def _floor(log: Log, given: float | None) -> float:
+def _floor(log: DecisionLog, given: float | None) -> float:
     chances = [batch.probabilities for batch in log.batches]
     lowest, highest = min(each.min() for each in chances), max(each.max() for each in chances)
     if given is None:
@@ -124,17 +124,19 @@ def _floor(log: Log, given: float | None) -> float:
     return min(given, float(lowest))
 
 
-def _target(log: Log, target: Any, known: list[str]) -> Target:
+def _target(log: DecisionLog, target: Any, known: list[str]) -> Target:
     if isinstance(target, Shadow):
-        return Learner(log, target)
+        return StudyTarget(log, target)
     if callable(target):
-        return Rule(log, target)
+        return FunctionTarget(log, target)
     if isinstance(target, str) and target == "uniform":
         return Target(log)
     return Constant(log, target, known)
 
 
-def _limits(tally: Tally, target: Target, untried: float, bounds: tuple[float, float]) -> list[str]:
+def _limits(
+    tally: BettingTally, target: Target, untried: float, bounds: tuple[float, float]
+) -> list[str]:
     notes, size = [], tally.effective_size
     if size < _TOO_FEW:
         share = tally.heaviest / tally.weight if tally.weight else 0.0
@@ -222,7 +224,7 @@ def evaluate(
     for place, batch in enumerate(rows.batches):
         rows.batches[place] = batch._replace(values=(batch.values - low) / (high - low))
 
-    policy, tally, untried = _target(rows, target, known), Tally(_floor(rows, floor)), 0.0
+    policy, tally, untried = _target(rows, target, known), BettingTally(_floor(rows, floor)), 0.0
     modelled, held = [*kinds, *request.either], rows.batches[0]
     numbers = [name for name in modelled if name in held.numbers]
     categories = [name for name in modelled if name in held.categories]

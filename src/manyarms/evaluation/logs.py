@@ -69,7 +69,7 @@ class Batch(NamedTuple):
         return (dict(zip(names, row, strict=True)) for row in rows)
 
 
-class Log(NamedTuple):
+class DecisionLog(NamedTuple):
     arms: list[str]
     batches: list[Batch]
 
@@ -97,7 +97,7 @@ def _probabilities(column: Column) -> Floats:
     return chances
 
 
-class _Reader:
+class _LogReader:
     def __init__(self, headings: list[str], request: Request) -> None:
         self._roles = [find_column(headings, name) for name in request[:3]]
         if len(set(self._roles)) < 3:
@@ -142,17 +142,17 @@ class _Reader:
         return batch
 
 
-def read_log(source: Any, request: Request, encoding: str, separator: str | None) -> Log:
+def read_log(source: Any, request: Request, encoding: str, separator: str | None) -> DecisionLog:
     if not isinstance(source, str | os.PathLike | list) and not hasattr(source, "iloc"):
         raise InputError(
             f"log must be a file, a data frame or a study, not {type(source).__name__}"
         )
     with open_table(source, encoding, separator, most_bytes=MAX_BYTES) as table:
-        reader, batches = _Reader(table.headings, request), list[Batch]()
+        reader, batches = _LogReader(table.headings, request), list[Batch]()
         for part in _parts(table):
             if len(batches) * _BATCH > MAX_ROWS:
                 raise InputError(f"there are too many rows; the limit is {MAX_ROWS:,}")
             batches += filter(None, [reader.batch(part)])
         if not batches:
             raise InputError("the log has a header and no rows")
-    return Log(list(reader.arms), batches)
+    return DecisionLog(list(reader.arms), batches)

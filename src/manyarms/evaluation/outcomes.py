@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from manyarms.core.arrays import Floats
-from manyarms.evaluation.logs import Batch, Log
-from manyarms.models.contextual.fitting import Fit, Sample, first_prior, refit
+from manyarms.evaluation.logs import Batch, DecisionLog
+from manyarms.models.contextual.fitting import ContextSample, Fit, first_prior, refit
 from manyarms.models.contextual.inputs import spread_rows
 
 _SHARES = (1 / 64, 1 / 16, 1 / 4, 1 / 2)
@@ -17,7 +17,7 @@ _ROWS_WITH_KERNEL, _ARMS_WITH_CONTEXTS = 1_000_000, 2_000
 
 
 def modelled_blocks(
-    log: Log, numbers: Sequence[str], categories: Sequence[str]
+    log: DecisionLog, numbers: Sequence[str], categories: Sequence[str]
 ) -> Iterator[tuple[int, Batch, Floats]]:
     """Each block's first row, its rows, and every arm's mean in each, for values from 0 to 1.
 
@@ -28,13 +28,13 @@ def modelled_blocks(
     if width > _ARMS_WITH_CONTEXTS:
         numbers = categories = ()
     cuts = [cut for share in _SHARES if (cut := int(share * rows)) >= _LEAST_ROWS]
-    prior, seen = first_prior(len(numbers), len(numbers) + len(categories)), list[Sample]()
+    prior, seen = first_prior(len(numbers), len(numbers) + len(categories)), list[ContextSample]()
     first, size = 0, _BLOCK_ENTRIES // width + 1
     fit: Fit | None = None
     for rest in log.batches:
         while len(rest.arms):
             if cuts and first == cuts[0]:
-                sample = Sample(*map(np.concatenate, zip(*seen, strict=True)))
+                sample = ContextSample(*map(np.concatenate, zip(*seen, strict=True)))
                 fit = refit(sample, np.ones((width, 1)), prior, _STEPS, rows <= _ROWS_WITH_KERNEL)
                 prior, cuts = fit.prior, cuts[1:]
             end = min(size, cuts[0] - first) if cuts else size
@@ -43,7 +43,7 @@ def modelled_blocks(
             means = fit.means(contexts).clip(0, 1) if fit else np.zeros((len(contexts), width))
             yield first, block, means
             if cuts:
-                whole = Sample(contexts, block.arms, block.values, np.ones(len(contexts)))
+                whole = ContextSample(contexts, block.arms, block.values, np.ones(len(contexts)))
                 seen.append(
                     whole.take(np.arange(len(contexts))[spread_rows(rows // 2, _ROWS_FITTED)])
                 )

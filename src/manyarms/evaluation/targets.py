@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.text import counted
-from manyarms.evaluation.logs import Batch, Log
+from manyarms.evaluation.logs import Batch, DecisionLog
 from manyarms.io.cells import as_text
 from manyarms.study.shadow import Shadow
 
@@ -22,7 +22,7 @@ _FOLDS = 5
 class Target:
     """The columns of `chances` are the logged arms, and then one for all that were never logged."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: DecisionLog) -> None:
         self._arms = {name: arm for arm, name in enumerate(log.arms)}
         self.width = len(log.arms) + 1
         self.unlogged: set[str] = set()
@@ -63,7 +63,7 @@ class Target:
 class Constant(Target):
     """One arm, or the same chances for everyone."""
 
-    def __init__(self, log: Log, choice: Any, known: list[str]) -> None:
+    def __init__(self, log: DecisionLog, choice: Any, known: list[str]) -> None:
         super().__init__(log)
         self._row = np.zeros(self.width)
         self._fill(choice, self._row)
@@ -74,8 +74,8 @@ class Constant(Target):
         return self._every_row(self._row, batch)
 
 
-class Rule(Target):
-    def __init__(self, log: Log, function: Callable[[dict[str, Any]], Any]) -> None:
+class FunctionTarget(Target):
+    def __init__(self, log: DecisionLog, function: Callable[[dict[str, Any]], Any]) -> None:
         super().__init__(log)
         self._function = function
 
@@ -101,10 +101,10 @@ def _keys(contexts: Floats, arms: Integers, values: Floats) -> Integers:
     return keys
 
 
-class Learner(Target):
+class StudyTarget(Target):
     """A study's policy as it stands. It is cross-fitted on rows that it has learnt from."""
 
-    def __init__(self, log: Log, shadow: Shadow) -> None:
+    def __init__(self, log: DecisionLog, shadow: Shadow) -> None:
         super().__init__(log)
         self._shadow, self._names = shadow, [as_text(name) for name in shadow.names]
         self._columns = np.array([self._arms.get(name, self.width - 1) for name in self._names])
@@ -123,7 +123,7 @@ class Learner(Target):
     def _contexts(self, batch: Batch) -> Floats:
         return batch.encoded(self._shadow.numbers, self._shadow.categories)
 
-    def _shared_rows(self, log: Log) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
+    def _shared_rows(self, log: DecisionLog) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
         """The fold, from 1, of each row of the log and of each result; 0 if the other lacks it."""
         shadow, first = self._shadow, 0
         own = _keys(shadow.contexts, self._columns[shadow.actions], shadow.values)

@@ -1,6 +1,6 @@
 """The policy to use on plain arms when there is no reason to prefer another."""
 
-from manyarms.finite.thompson import Thompson
+from manyarms.finite.policies.thompson import Thompson
 
 
 def recommended() -> Thompson:

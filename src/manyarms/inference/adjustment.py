@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Floats
-from manyarms.models.contextual.fitting import Sample, blocks_of, fit, moments_of
+from manyarms.models.contextual.fitting import ContextSample, blocks_of, fit, moments_of
 from manyarms.models.contextual.hierarchy import groups_of, inverse_roots, solved
 from manyarms.models.contextual.inputs import spread_rows
 
@@ -28,7 +28,7 @@ class Means(NamedTuple):
 
 
 class Adjustment:
-    def __init__(self, sample: Sample, loadings: Floats, numbers: int) -> None:
+    def __init__(self, sample: ContextSample, loadings: Floats, numbers: int) -> None:
         self._fit = found = fit(sample, loadings, numbers)
         features, self._grams = found.features, found.moments.grams
         columns, parts = sample.contexts.shape[1], 2 + (loadings.shape[1] > 1)

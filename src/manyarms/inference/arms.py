@@ -8,14 +8,14 @@ from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.inference.changes import change_between_arms
 from manyarms.inference.drift import levels
 from manyarms.inference.intervals import Support, lower_quartiles, margins
-from manyarms.inference.regression import Sample
 from manyarms.inference.stretches import Timeline, cells, with_imports_joined
+from manyarms.inference.surfaces.regression import Sample
 from manyarms.inference.tally import renumbered, tally
 
 _LIKELY = 0.9
 
 
-class Comparison:
+class ArmComparison:
     """Of the arms that were `tried` since the last change; each array has an entry for each."""
 
     def __init__(self, timeline: Timeline, support: Support) -> None:

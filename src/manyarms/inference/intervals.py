@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.inference.tally import Tally
+from manyarms.inference.tally import GroupTally
 
 QUARTILE = 0.6745
 
@@ -34,7 +34,7 @@ def support_of(values: Floats, bounds: tuple[float, float] | None, sign: float) 
     return Support(min(sign * low, sign * high), max(sign * low, sign * high), is_binary)
 
 
-def _gaffke(results: Tally, reach: Floats, back: Floats, risk: float) -> Floats:
+def _gaffke(results: GroupTally, reach: Floats, back: Floats, risk: float) -> Floats:
     """How far above its mean the Bayesian bootstrap reaches, with one more result `reach` above.
 
     The quantile is that of the beta law with the same moments, which begins `back` below the mean.
@@ -50,7 +50,7 @@ def _gaffke(results: Tally, reach: Floats, back: Floats, risk: float) -> Floats:
 
 
 def margins(
-    results: Tally, groups: Integers, values: Floats, support: Support, risk: float
+    results: GroupTally, groups: Integers, values: Floats, support: Support, risk: float
 ) -> Floats:
     """How far below and above each group's mean the truth may lie, each but for this `risk`.
 

@@ -88,7 +88,7 @@ class Estimate(NamedTuple):
     high: float
 
 
-class Tally:
+class BettingTally:
     """Sums over a log, which comes in blocks."""
 
     def __init__(self, floor: float) -> None:

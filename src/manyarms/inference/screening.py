@@ -3,7 +3,7 @@
 import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.inference.tally import Tally
+from manyarms.inference.tally import GroupTally
 
 # A wild result lies so many times the range of all the others beyond them. Of samples from
 # Student's t with 2 degrees of freedom, about one in 500 has such a result.
@@ -30,11 +30,11 @@ def wild_results(values: Floats) -> Integers:
     return np.array(found, np.int64)
 
 
-def repeats_agree(results: Tally) -> bool:
+def repeats_agree(results: GroupTally) -> bool:
     return bool(results.squares.max() <= 1e-18 * np.abs(results.means).max() ** 2)
 
 
-def coincidence(results: Tally) -> float:
+def coincidence(results: GroupTally) -> float:
     """About the chance that noisy results would repeat as well as these; 1 if they do not.
 
     Results of few kinds prove nothing, nor do any among which is the nil of a lost sale.

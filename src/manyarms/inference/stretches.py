@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Flags, Floats, Integers
-from manyarms.inference.tally import Tally, renumbered, tally
+from manyarms.inference.tally import GroupTally, renumbered, tally
 
 # Each stretch gives up one result to its own level, so shorter ones would waste over 3%.
 _SHORTEST, _RESULTS_AN_ARM = 32, 4
@@ -57,7 +57,7 @@ class Cells(NamedTuple):
 
     stretches: Integers
     arms: Integers
-    results: Tally
+    results: GroupTally
     starts: Integers  # the place in the timeline at which the stretch began
 
 

@@ -10,7 +10,7 @@ from manyarms.core.arrays import Floats, Integers
 PRIOR_FREEDOM = 4.0
 
 
-class Tally(NamedTuple):
+class GroupTally(NamedTuple):
     counts: Integers
     means: Floats  # 0 for a group without results
     squares: Floats  # summed about the mean
@@ -28,7 +28,7 @@ class Tally(NamedTuple):
         return variances, np.minimum((own + PRIOR_FREEDOM) ** 2 / spread, self.freedom)
 
 
-def tally(groups: Integers, values: Floats, size: int) -> Tally:
+def tally(groups: Integers, values: Floats, size: int) -> GroupTally:
     counts = np.bincount(groups, minlength=size)
     # About one of its own results, a group of equal results has exactly no spread.
     origins = np.zeros(size)
@@ -36,7 +36,7 @@ def tally(groups: Integers, values: Floats, size: int) -> Tally:
     shifted = values - origins[groups]
     shifts = np.bincount(groups, shifted, size) / np.maximum(counts, 1)
     squares = np.bincount(groups, shifted * shifted, size) - counts * shifts**2
-    return Tally(counts, origins + shifts, np.maximum(squares, 0.0))
+    return GroupTally(counts, origins + shifts, np.maximum(squares, 0.0))
 
 
 def renumbered(keys: Integers) -> tuple[Integers, Integers]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from manyarms.continuous import Box, Categorical, Integer, Log
 from manyarms.core.errors import InputError
-from manyarms.study.events import Ticket
+from manyarms.study.log.events import Ticket
 from manyarms.study.study import Study
 
 try:

@@ -64,7 +64,7 @@ class Pairings(NamedTuple):
         return max(1.0 - float(self.softness.sum()) / (coins + 1.0), 1.0 / (coins + 1.0))
 
 
-class Moments(NamedTuple):
+class ScoreMoments(NamedTuple):
     """What the model expects of the votes, at some values of its coefficients."""
 
     chances: Floats  # of the first: in each pairing, or with controls in each vote
@@ -80,14 +80,14 @@ def _leads(pairs: Pairings, values: Floats) -> Floats:
     return leads
 
 
-def _moments(pairs: Pairings, values: Floats) -> Moments:
+def _moments(pairs: Pairings, values: Floats) -> ScoreMoments:
     leads, traits = _leads(pairs, values), pairs.traits
     sums, among = np.zeros((2 + traits, len(leads))), np.zeros((traits, traits))
     slope = np.zeros(traits)
     if pairs.controls is None:
         chances = logistics(leads)
         expected = pairs.games * chances
-        return Moments(chances, expected, expected * (1 - chances), sums[2:], among, slope)
+        return ScoreMoments(chances, expected, expected * (1 - chances), sums[2:], among, slope)
     chances, size = np.empty(len(pairs.controls.games)), max(_PIECE, len(leads))
     for start in range(0, len(chances), size):
         piece = slice(start, start + size)
@@ -100,7 +100,7 @@ def _moments(pairs: Pairings, values: Floats) -> Moments:
             total += np.bincount(pairing, part, len(leads))
         among += weighted @ differences.T
         slope += differences @ (games * scores - expected)
-    return Moments(chances, sums[0], sums[1], sums[2:], among, slope)
+    return ScoreMoments(chances, sums[0], sums[1], sums[2:], among, slope)
 
 
 def _surprise(pairs: Pairings, values: Floats) -> float:
@@ -112,7 +112,7 @@ def _surprise(pairs: Pairings, values: Floats) -> float:
     return float(games @ np.logaddexp(0.0, leads) - points @ leads)
 
 
-def information(pairs: Pairings, moments: Moments, size: int) -> Floats:
+def information(pairs: Pairings, moments: ScoreMoments, size: int) -> Floats:
     """The upper triangle of Fisher's information on the first `size` coefficients, without ties."""
     items, traits, coins = pairs.items, pairs.traits, moments.coins
     upper = np.zeros((size, size))
@@ -145,7 +145,7 @@ class Strengths:
     seat: float
     prior_sd: float
     dispersion: float
-    moments: Moments
+    moments: ScoreMoments
     precisions: Floats  # of the prior, for each coefficient that was fitted
     root: Floats  # the lower Cholesky factor of the posterior's precision
 
@@ -207,7 +207,7 @@ def fit_strengths(
     def loss(values: Floats) -> float:
         return _surprise(pairs, values) / dispersion + float(precisions @ values**2) / 2
 
-    def root(moments: Moments, dispersion: float) -> Floats:
+    def root(moments: ScoreMoments, dispersion: float) -> Floats:
         upper = information(pairs, moments, size)
         upper /= dispersion
         # Votes say nothing of the mean strength. Holding it at 0 keeps the matrix well scaled.

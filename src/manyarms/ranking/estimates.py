@@ -57,7 +57,7 @@ class Estimates:
         return type(self)(self.values - self.values[anchor], covariance, plain, freedom)
 
 
-class Sample(NamedTuple):
+class VoteSample(NamedTuple):
     """Votes with all that bears on their fit."""
 
     votes: Votes
@@ -76,7 +76,7 @@ class Sample(NamedTuple):
         residuals = Residuals(*(np.require(each, requirements=["C", "W"]) for each in columns))
         return cluster_sums(self.clusters, residuals, self.pairs.items, len(fit.root))
 
-    def among(self, inside: Flags) -> "Sample":
+    def among(self, inside: Flags) -> "VoteSample":
         """Only the votes between these items."""
         votes, index, controls = self.votes, np.cumsum(inside) - 1, self.pairs.controls
         kept = inside[votes.first] & inside[votes.second]
@@ -86,7 +86,7 @@ class Sample(NamedTuple):
         differences = controls.differences[:, kept] if controls else None
         return sample_of(fewer, [codes[kept] for codes in self.clusters], differences)
 
-    def controlled(self, differences: Floats) -> "Sample":
+    def controlled(self, differences: Floats) -> "VoteSample":
         controls = Controls(self.pairing, self.votes.counts, self.votes.scores, differences)
         return self._replace(pairs=self.pairs._replace(controls=controls))
 
@@ -99,7 +99,7 @@ class Sample(NamedTuple):
 
 def sample_of(
     votes: Votes, clusters: Sequence[Integers] = (), differences: Floats | None = None
-) -> Sample:
+) -> VoteSample:
     import pandas as pd
 
     items = len(votes.names)
@@ -108,7 +108,7 @@ def sample_of(
     parts = (votes.counts, points, points * (1 - votes.scores))
     games, points, softness = (np.bincount(pairing, each).astype(float) for each in parts)
     pairs = Pairings(items, places // items, places % items, games, points, softness)
-    sample = Sample(votes, pairs, pairing, clusters)
+    sample = VoteSample(votes, pairs, pairing, clusters)
     return sample if differences is None else sample.controlled(differences)
 
 
@@ -118,7 +118,7 @@ def estimates_of(pairs: Pairings, fit: Strengths, sums: Sequence[ClusterSums]) -
     return Estimates(values, covariance, fit.covariance, freedom)
 
 
-def without_prior(sample: Sample, rest: Estimates) -> Estimates:
+def without_prior(sample: VoteSample, rest: Estimates) -> Estimates:
     """Maximum likelihood for the largest set of items that has one. The others keep `rest`."""
     items, inside = sample.pairs.items, components(sample.pairs, strong=True) == 0
     if inside.sum() < 2:

@@ -17,7 +17,7 @@ from manyarms.models.logistic import logistics
 from manyarms.ranking import notes
 from manyarms.ranking.covariates import cluster_codes, trait_differences
 from manyarms.ranking.diagnostics import components, misfit
-from manyarms.ranking.estimates import Estimates, Sample, estimates_of, sample_of, without_prior
+from manyarms.ranking.estimates import Estimates, VoteSample, estimates_of, sample_of, without_prior
 from manyarms.ranking.notes import SeatBias
 from manyarms.ranking.places import chances_of_being_best, rank_ranges
 from manyarms.ranking.votes.reading import Votes
@@ -63,7 +63,7 @@ class Leaderboard:
         return facts | {"seat_bias": seat_bias, "controls": controls, "items": items}
 
 
-class Terms(NamedTuple):
+class BoardTerms(NamedTuple):
     """How a leaderboard is made. Columns are among the votes' `extra`."""
 
     confidence: float = 0.95
@@ -102,7 +102,7 @@ def _standardised(differences: Sequence[Floats]) -> tuple[Floats, Floats]:
     return rows, sizes
 
 
-def leaderboard(votes: Votes, terms: Terms) -> Leaderboard:
+def leaderboard(votes: Votes, terms: BoardTerms) -> Leaderboard:
     import pandas as pd
 
     if terms.anchor is not None and terms.anchor not in votes.names:
@@ -146,7 +146,7 @@ def leaderboard(votes: Votes, terms: Terms) -> Leaderboard:
 
 
 def _bounded(
-    name: str, found: Estimates, terms: Terms, unit: Floats | float, origin: float = 0.0
+    name: str, found: Estimates, terms: BoardTerms, unit: Floats | float, origin: float = 0.0
 ) -> dict[str, Any]:
     values, errors = found.values.round(10) * unit + origin, found.half_widths(terms.confidence)
     return {name: values, "low": values - errors * unit, "high": values + errors * unit}
@@ -157,7 +157,7 @@ def best_first(scores: Floats) -> Integers:
     return np.argsort(-scores.round(10), kind="stable")
 
 
-def _table(sample: Sample, found: Estimates, terms: Terms) -> "pd.DataFrame":
+def _table(sample: VoteSample, found: Estimates, terms: BoardTerms) -> "pd.DataFrame":
     import pandas as pd
 
     pairs, names, order = sample.pairs, sample.votes.names, best_first(found.values)
@@ -187,7 +187,7 @@ def _table(sample: Sample, found: Estimates, terms: Terms) -> "pd.DataFrame":
 
 
 def _sway_notes(
-    sample: Sample, fit: Strengths, suspects: Mapping[str, tuple[str, str]]
+    sample: VoteSample, fit: Strengths, suspects: Mapping[str, tuple[str, str]]
 ) -> list[str]:
     usable: dict[str, Floats] = {}
     for name, headings in suspects.items():

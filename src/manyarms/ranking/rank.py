@@ -11,7 +11,7 @@ from manyarms.core.errors import InputError, unknown
 from manyarms.core.settings import Fraction, checked
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.ranking.covariates import MAX_CLUSTERINGS, MAX_CONTROLS
-from manyarms.ranking.leaderboard import SCALES, Leaderboard, Terms, leaderboard
+from manyarms.ranking.leaderboard import SCALES, BoardTerms, Leaderboard, leaderboard
 from manyarms.ranking.votes.headings import usual_clusters, usual_traits
 from manyarms.ranking.votes.reading import VoteSource, read_votes
 
@@ -81,10 +81,10 @@ def rank(
         raise InputError(f"there are {len(controls or ())} controls; the limit is {MAX_CONTROLS}")
     anchored = None if anchor is None else str(anchor)
 
-    def terms(headings: Sequence[str]) -> Terms:
+    def terms(headings: Sequence[str]) -> BoardTerms:
         clusters = usual_clusters(headings) if named is ... else named
         suspects = {} if controls else usual_traits(headings)
-        return Terms(
+        return BoardTerms(
             confidence, prior, clusters, controls or {}, suspects, anchored, scale.casefold()
         )
 

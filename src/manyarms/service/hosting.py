@@ -11,9 +11,9 @@ from starlette.requests import Request
 from manyarms.core.errors import InputError, unknown
 from manyarms.service.access import Refusal, derived
 from manyarms.service.ballots import BallotBox
-from manyarms.study.batching import Job
+from manyarms.study.log.batching import Job
+from manyarms.study.log.transaction import Transaction
 from manyarms.study.study import Study
-from manyarms.study.transaction import Transaction
 
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")

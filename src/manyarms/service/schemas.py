@@ -6,7 +6,7 @@ from fastapi import Header
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from manyarms.study.transaction import MAX_KEY
+from manyarms.study.log.transaction import MAX_KEY
 
 MAX_BATCH = 1_000
 KEY, _KEY_MEANING = "Idempotency-Key", "A request that is repeated with the same key counts once."

@@ -10,10 +10,10 @@ from manyarms.service.access import reply
 from manyarms.service.hosting import hosted
 from manyarms.service.schemas import Key
 from manyarms.study.codecs import codec_of
-from manyarms.study.events import Row
+from manyarms.study.log.events import Row
+from manyarms.study.log.tags import checked_tags
+from manyarms.study.log.transaction import Transaction
 from manyarms.study.study import Study
-from manyarms.study.tags import checked_tags
-from manyarms.study.transaction import Transaction
 
 router = APIRouter(prefix="/api/studies/{name}", responses=schemas.REFUSALS, tags=["Tickets"])
 

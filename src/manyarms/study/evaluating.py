@@ -11,7 +11,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from manyarms.study.events import Ticket
+from manyarms.study.log.events import Ticket
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
 _starting = threading.Lock()
@@ -41,7 +41,7 @@ class Abandoned(Exception):
     """The run was stopped before this call was made."""
 
 
-class Evaluator:
+class PacedEvaluator:
     def __init__(
         self,
         evaluate: Callable[..., Any],

@@ -7,7 +7,7 @@ import numpy as np
 
 from manyarms.dueling.contents import Contents
 from manyarms.dueling.spaces import Items
-from manyarms.study.events import Tags
+from manyarms.study.log.events import Tags
 
 INPUT = "input"
 SKIPPED = 0.5

@@ -11,13 +11,13 @@ from manyarms.core.errors import InputError
 from manyarms.core.jit.fingerprint import SOURCE_DIGEST
 from manyarms.core.protocol import Policy, attribute, feedback_sign
 from manyarms.core.sampling import policy_stream
-from manyarms.study import events as log
 from manyarms.study.agent import Agent
 from manyarms.study.codecs import codec_of
-from manyarms.study.events import Event, Snapshot, Ticket
 from manyarms.study.inputs import SKIPPED, InputUses
+from manyarms.study.log import events as log
+from manyarms.study.log.events import Event, Snapshot, Ticket
+from manyarms.study.log.results import Columns, Results
 from manyarms.study.plan import Plan
-from manyarms.study.results import Columns, Results
 from manyarms.study.storage import snapshot
 
 _CODE = f"{SOURCE_DIGEST} numpy {np.__version__}"

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 
 from manyarms.core.errors import Conflict, InputError, StorageError
 from manyarms.core.progress import progress_bar
-from manyarms.study.evaluating import Abandoned, Evaluator
-from manyarms.study.events import Ticket
+from manyarms.study.evaluating import Abandoned, PacedEvaluator
+from manyarms.study.log.events import Ticket
 
 MAX_WORKERS = 1024
 # The verdict costs more as results grow, so it is looked at after each fiftieth more of them.
@@ -37,7 +37,7 @@ class Run:
     def __init__(
         self,
         study: Tickets,
-        evaluate: Evaluator,
+        evaluate: PacedEvaluator,
         catch: tuple[type[Exception], ...],
         is_decided: Callable[[], bool],
     ) -> None:

@@ -34,23 +34,23 @@ from manyarms.dueling.contents import Display, setting_content
 from manyarms.dueling.spaces import Items
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.study.codecs import Codec
-from manyarms.study.events import Row, Tags, Ticket
-from manyarms.study.imports import Known, is_table, listed_rows, table_rows
 from manyarms.study.inputs import INPUT, has_inputs
-from manyarms.study.journal import Journal
+from manyarms.study.log.events import Row, Tags, Ticket
+from manyarms.study.log.journal import Journal
+from manyarms.study.log.tags import MAX_TEXT
+from manyarms.study.log.transaction import Taken, Transaction
 from manyarms.study.plan import Plan, new_plan
 from manyarms.study.replica import Replica
 from manyarms.study.storage.location import Location, store_at
 from manyarms.study.storage.store import MemoryStore, Store
-from manyarms.study.tables import (
+from manyarms.study.tables.exports import (
     exported,
     history_frame,
     require_room_for_export,
     require_room_for_sheet,
     sheet_frame,
 )
-from manyarms.study.tags import MAX_TEXT
-from manyarms.study.transaction import Taken, Transaction
+from manyarms.study.tables.imports import Known, is_table, listed_rows, table_rows
 from manyarms.study.verdicts import assessor_of
 from manyarms.study.verdicts.base import Assessor, Evidence, Verdict, evidence_of
 from manyarms.study.verdicts.groups import standings_by
@@ -537,7 +537,7 @@ class Study:
         is made again up to `retries` times. After that, an error among `catch` fails its ticket
         and the run goes on. Any other cancels it, and is raised once the running calls are told.
         """
-        from manyarms.study.evaluating import Evaluator
+        from manyarms.study.evaluating import PacedEvaluator
         from manyarms.study.running import Run
 
         with self._journal.lock:
@@ -559,7 +559,7 @@ class Study:
                 return len(evidence.values) > 0 and assessor.is_decided(evidence, replica, question)
 
         display = self.display if has_inputs(replica.codec.space) else None
-        evaluator = Evaluator(evaluate, rate, retries, display)
+        evaluator = PacedEvaluator(evaluate, rate, retries, display)
         Run(self, evaluator, catch, is_decided).until(budget, workers, progress)
         return self.recommend(confidence, tolerance, top)
 

@@ -10,8 +10,8 @@ from support import Always, Driver
 import manyarms as ma
 from manyarms import dueling
 from manyarms.core.jit.native_policy import NativePolicy
-from manyarms.inference.best_item import Standard, duel_verdict
-from manyarms.inference.betting import fitted
+from manyarms.inference.duels.best_item import Standard, duel_verdict
+from manyarms.inference.duels.betting import fitted
 
 
 def judge_of(strengths, **options):

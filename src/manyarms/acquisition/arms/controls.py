@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.acquisition.arms.drift import SETTLING, Drift
-from manyarms.acquisition.arms.tally import Tally
+from manyarms.acquisition.arms.tally import OfferTally
 from manyarms.core.arrays import Fields, Flags, Floats, fields
 from manyarms.core.jit.compilation import compiled, kernel
 
@@ -19,7 +19,7 @@ _PRECISE = 96.0
 
 
 @kernel
-def control_within(tally: Tally, row: int, chosen: int, available: Flags) -> int:
+def control_within(tally: OfferTally, row: int, chosen: int, available: Flags) -> int:
     """The arm to play instead of one that is known mostly from this set on offer.
 
     That is the arm best known from other sets, until this set's own results rule it out.
@@ -80,7 +80,7 @@ class Check(NamedTuple):
             return bool(-self.sums[1] / self.counts[1] < fall / 3)
         return False
 
-    def begin(self, tally: Tally, counts: Floats, averages: Floats, means: Floats) -> None:
+    def begin(self, tally: OfferTally, counts: Floats, averages: Floats, means: Floats) -> None:
         leader = int(counts.argmax())
         others = (counts >= SETTLING).nonzero()[0]
         others = others[others != leader]

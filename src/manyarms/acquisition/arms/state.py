@@ -11,7 +11,14 @@ from manyarms.acquisition.arms.controls import Check, control_within, no_check
 from manyarms.acquisition.arms.coordinates import Coordinates
 from manyarms.acquisition.arms.model import TIE_BREAK, ArmsModel
 from manyarms.acquisition.arms.roster import Roster, new_roster
-from manyarms.acquisition.arms.tally import Summary, Tally, fade, new_tally, offer_key, record_all
+from manyarms.acquisition.arms.tally import (
+    OfferTally,
+    Summary,
+    fade,
+    new_tally,
+    offer_key,
+    record_all,
+)
 from manyarms.acquisition.schedule import FIRST_FIT, Preferences
 from manyarms.acquisition.surrogate import exactness, fit_rewards
 from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
@@ -35,7 +42,7 @@ class ArmsState(NamedTuple):
     coordinates: Coordinates
     prior: Hyperprior
     ascent: Ascent
-    tally: Tally
+    tally: OfferTally
     check: Check
     model: ArmsModel
     mode: Fields  # what the last fit found, and the `asks` and `results` since

@@ -44,7 +44,7 @@ class Summary(NamedTuple):
 
 
 @compiled
-class Tally(NamedTuple):
+class OfferTally(NamedTuple):
     """Row 0 is for the full set of arms, and for sets that are too rare to keep a row.
 
     Rewards are measured from `origin`.
@@ -219,12 +219,12 @@ def _offsets(counts: Floats, means: Floats, noise_sd: float) -> Floats:
     return offsets
 
 
-fade = NativeCall(Tally.fade)
+fade = NativeCall(OfferTally.fade)
 
 
 @NativeCall
 def record_all(
-    tally: Tally, row: int, arms: Integers, rewards: Floats, stretch: int, decay: float
+    tally: OfferTally, row: int, arms: Integers, rewards: Floats, stretch: int, decay: float
 ) -> None:
     """It fades by `decay` after each `stretch` of results."""
     for index in range(len(arms)):
@@ -233,9 +233,9 @@ def record_all(
             tally.fade(decay)
 
 
-def new_tally(arms: int) -> Tally:
+def new_tally(arms: int) -> OfferTally:
     rows = min(max(_MOST_CELLS // arms, 2), _MOST_OFFERS)
-    return Tally(
+    return OfferTally(
         keys=np.zeros(rows, np.int64),
         visits=np.zeros(rows),
         offsets=np.zeros(rows),

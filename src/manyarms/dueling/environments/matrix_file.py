@@ -16,7 +16,7 @@ from manyarms.io.table import Sample, Table
 from manyarms.models.bradley_terry import MAX_ITEMS, require_item_count
 
 
-class Row(NamedTuple):
+class MatrixRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -40,17 +40,19 @@ def starts_matrix(row: Sequence[str], below: Sample) -> bool:
     return any(map(_is_data, [row, *below[:1]]))
 
 
-def _keep(row: Row, columns: list[int]) -> Row:
-    return Row(row.line, [row.cells[index] if index < len(row.cells) else "" for index in columns])
+def _keep(row: MatrixRow, columns: list[int]) -> MatrixRow:
+    return MatrixRow(
+        row.line, [row.cells[index] if index < len(row.cells) else "" for index in columns]
+    )
 
 
-def _without_empty_columns(rows: list[Row], body: list[Row]) -> list[Row]:
+def _without_empty_columns(rows: list[MatrixRow], body: list[MatrixRow]) -> list[MatrixRow]:
     """Drop the columns that a spreadsheet leaves empty beside or within the body."""
     used = sorted({column for row in body for column, cell in enumerate(row.cells) if cell})
     return [_keep(row, used[: bisect_left(used, len(row.cells))]) for row in rows]
 
 
-def _matrix_columns(header: list[str], body: list[Row]) -> list[int] | None:
+def _matrix_columns(header: list[str], body: list[MatrixRow]) -> list[int] | None:
     """The columns to keep, names first, if the header tells the matrix from what is beside it."""
     headings = [cell.casefold() for cell in header]
     columns = list(zip_longest(*(row.cells for row in body), fillvalue=""))
@@ -69,7 +71,7 @@ def _matrix_columns(header: list[str], body: list[Row]) -> list[int] | None:
     return None
 
 
-def _require_square(body: list[Row]) -> None:
+def _require_square(body: list[MatrixRow]) -> None:
     width = Counter(len(row.cells) for row in body).most_common(1)[0][0]
     for row in body:
         if len(row.cells) != width:
@@ -84,7 +86,7 @@ def _require_square(body: list[Row]) -> None:
         )
 
 
-def _values(row: Row, index: int) -> list[float]:
+def _values(row: MatrixRow, index: int) -> list[float]:
     values = []
     for column, cell in enumerate(row.cells):
         value = parse_number(cell)
@@ -104,8 +106,8 @@ def _column_order(row_names: list[str], header: list[str]) -> list[int]:
 
 def read_matrix(table: Table) -> tuple[Floats, tuple[str, ...] | None]:
     """The numbers (NaN on an empty diagonal), and the names in a column or the header."""
-    texts = (Row(line, list(map(as_text, cells))) for line, cells in table.rows)
-    rows = [Row(table.line, table.headings)]
+    texts = (MatrixRow(line, list(map(as_text, cells))) for line, cells in table.rows)
+    rows = [MatrixRow(table.line, table.headings)]
     rows += islice((row for row in texts if any(row.cells)), 2 * MAX_ITEMS)
     first = int(not table.line or not _is_data(table.headings))
     end = next((k for k in range(len(rows), first, -1) if _is_data(rows[k - 1].cells)), None)
@@ -120,7 +122,7 @@ def read_matrix(table: Table) -> tuple[Floats, tuple[str, ...] | None]:
     row_names = None
     if _starts_with_names(body):
         row_names = [row.cells[0] for row in body]
-        body = [Row(row.line, row.cells[1:]) for row in body]
+        body = [MatrixRow(row.line, row.cells[1:]) for row in body]
     # The last row may stop short of its empty diagonal entry.
     if len(body[-1].cells) == len(body) - 1 and not body[0].cells[0]:
         body[-1].cells.append("")
@@ -130,13 +132,13 @@ def read_matrix(table: Table) -> tuple[Floats, tuple[str, ...] | None]:
     header = above[-len(body) :] if len(above) >= len(body) and all(above[-len(body) :]) else None
     if row_names and header:
         order = _column_order(row_names, header)
-        body = [Row(row.line, [row.cells[column] for column in order]) for row in body]
+        body = [MatrixRow(row.line, [row.cells[column] for column in order]) for row in body]
     names = row_names or header
     matrix = np.array([_values(row, index) for index, row in enumerate(body)])
     return matrix, as_names(names) if names else None
 
 
-def _starts_with_names(body: list[Row]) -> bool:
+def _starts_with_names(body: list[MatrixRow]) -> bool:
     """Whether the first column holds names or row numbers, rather than probabilities."""
     column = [row.cells[0] for row in body]
     if all(parse_number(cell) is None for cell in column):

@@ -11,7 +11,7 @@ from manyarms.core.protocol import Policy, Task
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import settings
 from manyarms.dueling.spaces import Duel, Items
-from manyarms.inference.betting import HeadToHead, head_to_head, tallied
+from manyarms.inference.duels.betting import HeadToHead, head_to_head, tallied
 
 
 @compiled

@@ -9,8 +9,8 @@ import numpy as np
 from manyarms.core.arrays import Floats, Integers
 from manyarms.models.contextual.features import Features, fit_features
 from manyarms.models.contextual.hierarchy import (
+    HierarchyFit,
     Moments,
-    Posterior,
     groups_of,
     posterior,
     usual_variances,
@@ -25,14 +25,16 @@ _ROWS_FOR_RELEVANCE, _ROWS_FOR_PRIOR = 256, 20_000
 _COLD_FITS, _COLD_STEPS = 3, 3
 
 
-class Sample(NamedTuple):
+class ContextSample(NamedTuple):
     contexts: Floats  # (n, C)
     arms: Integers
     values: Floats
     weights: Floats
 
-    def take(self, rows: slice | Integers) -> "Sample":
-        return Sample(self.contexts[rows], self.arms[rows], self.values[rows], self.weights[rows])
+    def take(self, rows: slice | Integers) -> "ContextSample":
+        return ContextSample(
+            self.contexts[rows], self.arms[rows], self.values[rows], self.weights[rows]
+        )
 
 
 class Prior(NamedTuple):
@@ -47,7 +49,7 @@ class Fit(NamedTuple):
     """An arm's mean is `level + scale * features @ theta`."""
 
     features: Features
-    posterior: Posterior
+    posterior: HierarchyFit
     level: float
     scale: float  # 0 if all the values are equal
     prior: Prior
@@ -84,7 +86,7 @@ def room_for(arms: int, numbers: int) -> tuple[int, int]:
     return min(_MOST_INDICATORS, spare // 2), min(_MOST_COMPONENTS, spare // 2)
 
 
-def moments_of(features: Features, sample: Sample, arms: int) -> Moments:
+def moments_of(features: Features, sample: ContextSample, arms: int) -> Moments:
     grams, pulls = np.zeros((arms, features.size, features.size)), np.zeros((arms, features.size))
     order = np.argsort(sample.arms, kind="stable")
     for block in blocks_of(len(order)):
@@ -110,7 +112,7 @@ def _carried_over(prior: Prior, inputs: Inputs) -> Floats:
 
 
 def refit(
-    sample: Sample, loadings: Floats, prior: Prior, steps: int = 1, curved: bool = True
+    sample: ContextSample, loadings: Floats, prior: Prior, steps: int = 1, curved: bool = True
 ) -> Fit:
     """New features and a new posterior, and a prior that is `steps` nearer to the likeliest."""
     contexts, count, arms = sample.contexts, len(sample.values), len(loadings)
@@ -144,7 +146,7 @@ def refit(
     return Fit(features, found, level, scale, Prior(inputs, relevance, variances), moments)
 
 
-def likely_prior(sample: Sample, loadings: Floats, numbers: int) -> Prior:
+def likely_prior(sample: ContextSample, loadings: Floats, numbers: int) -> Prior:
     """For results that come all at once."""
     prior = first_prior(numbers, sample.contexts.shape[1])
     some = sample.take(spread_rows(len(sample.values), _ROWS_FOR_PRIOR))
@@ -153,5 +155,5 @@ def likely_prior(sample: Sample, loadings: Floats, numbers: int) -> Prior:
     return prior
 
 
-def fit(sample: Sample, loadings: Floats, numbers: int) -> Fit:
+def fit(sample: ContextSample, loadings: Floats, numbers: int) -> Fit:
     return refit(sample, loadings, likely_prior(sample, loadings, numbers), _COLD_STEPS)

@@ -34,7 +34,7 @@ class Moments(NamedTuple):
     weight: float
 
 
-class Posterior(NamedTuple):
+class HierarchyFit(NamedTuple):
     """An arm's covariance is `noise * root @ root.T`, given the parts that are not its own."""
 
     roots: Floats  # (K, D, D)
@@ -119,7 +119,9 @@ def _moved(variances: Floats, squares: Floats, freedoms: Floats) -> Floats:
     return moved.clip(_LEAST, _MOST)
 
 
-def posterior(moments: Moments, loadings: Floats, groups: Integers, variances: Floats) -> Posterior:
+def posterior(
+    moments: Moments, loadings: Floats, groups: Integers, variances: Floats
+) -> HierarchyFit:
     """For values with a mean of 0 and a variance of 1."""
     own = variances[OWN, groups]
     priors = variances[[SHARED] + [BY_FEATURES] * (loadings.shape[1] - 1)][:, groups]
@@ -150,4 +152,4 @@ def posterior(moments: Moments, loadings: Floats, groups: Integers, variances: F
         return np.array([np.bincount(groups, row, variances.shape[1]) for row in rows])
 
     moved = _moved(variances, by_group(squares) / noise, by_group(freedoms))
-    return Posterior(roots, thetas, noise, freedom, moved)
+    return HierarchyFit(roots, thetas, noise, freedom, moved)

@@ -7,7 +7,7 @@ import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.jit.compilation import compiled
-from manyarms.models.contextual.fitting import Sample
+from manyarms.models.contextual.fitting import ContextSample
 
 _MOST_ENTRIES = 2**25
 _HALF_LIVES_KEPT = 7
@@ -32,10 +32,10 @@ class History(NamedTuple):
     def is_full(self) -> bool:
         return bool(self.used[0] >= len(self.rows) - 1)
 
-    def sample(self) -> Sample:
+    def sample(self) -> ContextSample:
         rows = self.rows[: self.used[0]]
         weights = 0.5 ** (np.arange(len(rows))[::-1] / self.half_life)
-        return Sample(rows[:, :-2], rows[:, -2].astype(np.int64), rows[:, -1], weights)
+        return ContextSample(rows[:, :-2], rows[:, -2].astype(np.int64), rows[:, -1], weights)
 
     def renewed(self) -> "History":
         return self.holding(self.rows[: self.used[0]])

@@ -6,7 +6,7 @@ import numpy as np
 
 from manyarms.core.arrays import Flags, Floats
 from manyarms.core.jit.compilation import compiled
-from manyarms.models.contextual.fitting import Fit, Sample
+from manyarms.models.contextual.fitting import ContextSample, Fit
 from manyarms.models.contextual.hierarchy import OWN
 
 _LEAST_CELLS, _MOST_CELLS, _CELLS_PER_PAIR = 2**10, 2**20, 8
@@ -46,7 +46,7 @@ def no_effects(columns: int) -> RareEffects:
     return RareEffects(np.zeros((1, 2)), np.ones(columns))
 
 
-def fit_effects(fit: Fit, sample: Sample) -> RareEffects:
+def fit_effects(fit: Fit, sample: ContextSample) -> RareEffects:
     """A column's variance is the covariance of the residuals that share a value and an arm."""
     inputs, contexts = fit.features.inputs, sample.contexts
     numbers, columns = len(inputs.medians), contexts.shape[1]

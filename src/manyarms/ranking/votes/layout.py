@@ -88,7 +88,7 @@ def _pairs(free: Mapping[int, str], sides: Sequence[tuple[str, str]]) -> list[_P
     return found
 
 
-class _Search:
+class _LayoutSearch:
     def __init__(self, header: Sequence[str], sample: Sample, columns: Mapping[str, Any]) -> None:
         self.header, self.sample = header, sample
         self.places = named_columns(header, columns, ROLES, _SEVERAL)
@@ -209,7 +209,7 @@ class _Search:
 
 def find_layout(header: Sequence[str], sample: Sample, columns: Mapping[str, Any]) -> Layout:
     """`sample` is some of the rows, and `columns` the headings that the user gave to roles."""
-    search = _Search(header, sample, columns)
+    search = _LayoutSearch(header, sample, columns)
     places = search.places
     named = places.keys() & {*_KEYS, "loser"}
     if "pair" in named and len(named) > 1:

@@ -1,7 +1,7 @@
 """One of finitely many arms."""
 
 import numbers
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +9,6 @@ from manyarms.core.arrays import as_finite
 from manyarms.core.errors import InputError
 from manyarms.linear.spaces import Arms
 from manyarms.study.codecs.base import Codec
-
-if TYPE_CHECKING:
-    pass
 
 
 class ArmChoice(Codec):

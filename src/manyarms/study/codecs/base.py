@@ -5,7 +5,7 @@ import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,6 @@ from manyarms.core.arrays import MAX_MAGNITUDE
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.settings import Goal, describe
 from manyarms.io.cells import as_text, parse_number
-
-if TYPE_CHECKING:
-    pass
 
 
 def as_value(value: Any) -> float:

@@ -1,16 +1,13 @@
 """A value for each axis of a box."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from manyarms.core.arrays import Floats
 from manyarms.io.cells import as_text
 from manyarms.spaces.axes import Categorical
 from manyarms.spaces.box import Box, ContextBox
 from manyarms.study.codecs.base import Codec, OutOfRange, cell_number
-
-if TYPE_CHECKING:
-    pass
 
 
 class Parameters(Codec):

@@ -1,7 +1,7 @@
 """Duels between named items."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from manyarms.core.errors import InputError
 from manyarms.core.settings import settings_of
 from manyarms.dueling.contents import content_rows
 from manyarms.study.codecs.base import Codec, as_value
-
-if TYPE_CHECKING:
-    pass
 
 
 def duel_score(pair: Sequence[Any], value: Any, winner: Any) -> float:

@@ -1,7 +1,7 @@
 """Actions that are, or stand for, bare vectors."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,6 @@ from manyarms.linear.spaces import ChangingArms
 from manyarms.spaces.box import MAX_AXES
 from manyarms.study.codecs.base import Codec, cell_number
 from manyarms.study.codecs.duels import duel_score, require_pair
-
-if TYPE_CHECKING:
-    pass
 
 
 def _numbers(cells: list[Any]) -> list[Any]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from manyarms.core.errors import InputError, StorageError, unknown
-from manyarms.study.events import Event
+from manyarms.study.log.events import Event
 from manyarms.study.storage.sql import SqlStore
 from manyarms.study.storage.store import Interrupted
 

@@ -11,7 +11,7 @@ from operator import itemgetter
 from typing import Any, ClassVar
 
 from manyarms.core.errors import InputError, StorageError
-from manyarms.study.events import ADD, ASK, CORRECTIONS, RETIRE, Event, Snapshot
+from manyarms.study.log.events import ADD, ASK, CORRECTIONS, RETIRE, Event, Snapshot
 from manyarms.study.storage.store import Interrupted, Key, Store
 
 FORMAT = 2

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from manyarms.core.errors import InputError, StorageError
-from manyarms.study.events import Event
+from manyarms.study.log.events import Event
 from manyarms.study.storage.sql import SqlStore
 from manyarms.study.storage.store import Interrupted
 

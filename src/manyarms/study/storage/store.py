@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any, ClassVar, Literal
 
 from manyarms.core.errors import StorageError
-from manyarms.study.events import ADD, ASK, RETIRE, Event, Snapshot
+from manyarms.study.log.events import ADD, ASK, RETIRE, Event, Snapshot
 
 Key = Literal["ticket", "target", "request"]
 

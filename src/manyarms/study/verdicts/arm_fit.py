@@ -8,11 +8,11 @@ import numpy as np
 
 from manyarms.acquisition.arms.coordinates import feature_coordinates
 from manyarms.core.arrays import Flags, Floats, Integers
-from manyarms.inference.arms import Comparison
-from manyarms.inference.optimum import merits
-from manyarms.inference.regression import Regression
+from manyarms.inference.arms import ArmComparison
 from manyarms.inference.sequential import contrasts, pairs, results_to_decide
 from manyarms.inference.stretches import Timeline
+from manyarms.inference.surfaces.optimum import merits
+from manyarms.inference.surfaces.regression import Regression
 from manyarms.inference.tally import renumbered
 from manyarms.linear.spaces import Arms
 from manyarms.study.verdicts.base import (
@@ -55,7 +55,7 @@ class ArmFit:
             np.searchsorted(np.sort(evidence.additions), evidence.times[record.order]),
             (evidence.asked & ~is_forced)[record.order],
         )
-        self.comparison = Comparison(timeline, record.support)
+        self.comparison = ArmComparison(timeline, record.support)
         self.tried = self.comparison.tried
         self.results = self.spread(record.trials.counts, self.ever, 0)
         self.failures = np.bincount(evidence.failures.astype(np.int64), minlength=self.size)

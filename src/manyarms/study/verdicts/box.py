@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.inference.optimum import importances, local_optima, merits, on_levels
+from manyarms.inference.surfaces.optimum import importances, local_optima, merits, on_levels
 from manyarms.spaces.axes import LOGARITHMIC
 from manyarms.spaces.box import Box
 from manyarms.study.replica import Replica

@@ -11,8 +11,8 @@ import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.inference.adjustment import Means
-from manyarms.inference.optimum import merits
-from manyarms.inference.sites import distinct
+from manyarms.inference.surfaces.optimum import merits
+from manyarms.inference.surfaces.sites import distinct
 from manyarms.models.contextual.inputs import spread_rows
 from manyarms.study.replica import Replica
 from manyarms.study.verdicts.base import (

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.inference.averaged import Averaged
-from manyarms.inference.optimum import local_optima, merits
-from manyarms.inference.sites import distinct, gathered
+from manyarms.inference.surfaces.averaged import Averaged
+from manyarms.inference.surfaces.optimum import local_optima, merits
+from manyarms.inference.surfaces.sites import distinct, gathered
 from manyarms.spaces.box import Box, ContextBox
 from manyarms.study.replica import Replica
 from manyarms.study.verdicts.base import Evidence, Question, Verdict

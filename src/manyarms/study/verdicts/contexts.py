@@ -9,9 +9,9 @@ import numpy as np
 from manyarms.core.arrays import Floats, Integers
 from manyarms.inference.adjustment import Adjustment, Means
 from manyarms.inference.intervals import binary_noise, model_intervals
-from manyarms.inference.optimum import merits
 from manyarms.inference.sequential import boundary
-from manyarms.models.contextual.fitting import Sample
+from manyarms.inference.surfaces.optimum import merits
+from manyarms.models.contextual.fitting import ContextSample
 from manyarms.models.contextual.hierarchy import arm_loadings
 from manyarms.study.replica import Replica
 from manyarms.study.verdicts.base import (
@@ -42,7 +42,9 @@ class ContextFit:
         self.record = record = Record(evidence._replace(exact=False), np.arange(size))
         self.contexts, self.results = contexts, np.bincount(arms, minlength=len(loadings))
         weights = 0.5 ** (np.arange(size)[::-1] / (evidence.half_life or math.inf))
-        sample = Sample(contexts[record.order], arms[record.order], record.values, weights + 1e-100)
+        sample = ContextSample(
+            contexts[record.order], arms[record.order], record.values, weights + 1e-100
+        )
         self.model = Adjustment(sample, loadings, numbers)
 
     def intervals(self, found: Means, risk: float) -> tuple[Floats, Floats, Floats]:

@@ -8,8 +8,8 @@ import numpy as np
 
 from manyarms.core.arrays import Integers
 from manyarms.core.text import counted
-from manyarms.inference.best_item import BestItemTest, Standard, duel_verdict
-from manyarms.inference.betting import tallied, tallied_by_input
+from manyarms.inference.duels.best_item import BestItemTest, Standard, duel_verdict
+from manyarms.inference.duels.betting import tallied, tallied_by_input
 from manyarms.models.bradley_terry import WIDEST_SD
 from manyarms.ranking.estimates import estimates_of, sample_of
 from manyarms.ranking.leaderboard import best_first

@@ -3,8 +3,8 @@
 import numpy as np
 
 from manyarms.core.arrays import Floats
-from manyarms.inference.regression import Regression, Sample
-from manyarms.inference.sites import distinct, unit_columns
+from manyarms.inference.surfaces.regression import Regression, Sample
+from manyarms.inference.surfaces.sites import distinct, unit_columns
 from manyarms.inference.tally import renumbered
 from manyarms.spaces.box import Box
 from manyarms.study.verdicts.base import Evidence

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.inference.optimum import merits
+from manyarms.inference.surfaces.optimum import merits
 from manyarms.study.replica import Replica
 from manyarms.study.verdicts.base import (
     Evidence,

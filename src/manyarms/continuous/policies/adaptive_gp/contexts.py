@@ -10,8 +10,8 @@ from manyarms.core.arrays import Floats, Integers
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.sampling import uniform_index
 from manyarms.inference.screening import wild_results
-from manyarms.inference.sites import distinct, gathered
-from manyarms.models.contextual.fitting import Sample, blocks_of
+from manyarms.inference.surfaces.sites import distinct, gathered
+from manyarms.models.contextual.fitting import ContextSample, blocks_of
 from manyarms.models.contextual.history import History, history_of
 from manyarms.models.gp.covariance import CONSTANT, Kernel, kernel_at
 from manyarms.models.gp.process import Ascent, fit, hyperprior, new_ascent, observations
@@ -182,7 +182,7 @@ class ContextBoxState(NamedTuple):
         return self._replace(history=history, paths=paths)
 
 
-def _values(sample: Sample) -> Floats:
+def _values(sample: ContextSample) -> Floats:
     """With wild ones winsorised, and a failure as bad as the worst result, and then some."""
     failed: Integers = sample.arms
     worked = sample.values[failed == 0]

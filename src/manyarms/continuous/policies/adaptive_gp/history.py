@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyarms.acquisition.schedule import Schedule
+from manyarms.acquisition.schedule import RefitSchedule
 from manyarms.core.arrays import Fields, Flags, Floats, doubled, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.models.extremes import Extremes, no_extremes
@@ -27,7 +27,7 @@ _FORGOTTEN = 0.01
 
 
 @compiled
-class History(NamedTuple):
+class TrialHistory(NamedTuple):
     levels: Floats  # (D,)
     discrete: bool  # whether every axis is
     results: Aggregates  # the plan's candidates have the first rows
@@ -97,7 +97,7 @@ class History(NamedTuple):
         apart = single_results(self.results.unordered, *map(np.array, zip(*held, strict=True)))
         return self.results.joined(apart).thinned(2 * _MOST_ROWS, self.weights(), 0.0)
 
-    def faded(self, decay: float) -> "History":
+    def faded(self, decay: float) -> "TrialHistory":
         if decay < 1:
             for rows in self.results, self.failures:
                 for column in rows.counts, rows.scatters, rows.repeats:
@@ -109,14 +109,14 @@ class History(NamedTuple):
             self.totals["spent"] *= decay
         return self
 
-    def noting(self, points: Floats) -> "History":
+    def noting(self, points: Floats) -> "TrialHistory":
         """With those of these tried points that are vertices."""
         vertices = points[((self.levels > 0) | (points == 0) | (points == 1)).all(axis=1)]
         if not len(vertices):
             return self
         return self._replace(vertices=np.union1d(self.vertices, point_codes(vertices)))
 
-    def tidied(self, candidates: int, noise_variance: float) -> "History":
+    def tidied(self, candidates: int, noise_variance: float) -> "TrialHistory":
         """Pooled, and with free rows if there are `candidates`."""
         results, failures = self.results.occupied(), self.failures.occupied()
         history = self.noting(np.vstack([results.points, failures.points]))
@@ -127,7 +127,7 @@ class History(NamedTuple):
         )
         return history.with_room(candidates)
 
-    def with_room(self, candidates: int) -> "History":
+    def with_room(self, candidates: int) -> "TrialHistory":
         unordered, history = self.results.unordered, self
         results, failures = self.results.occupied(), self.failures.occupied()
         self.totals["rows"] = candidates + len(results.counts)
@@ -140,7 +140,7 @@ class History(NamedTuple):
             failures=failures.joined(free),
         )
 
-    def of(self, points: Floats, rewards: Floats, schedule: Schedule) -> "History":
+    def of(self, points: Floats, rewards: Floats, schedule: RefitSchedule) -> "TrialHistory":
         """An empty history after all these results."""
         self.totals["results"], recent = len(rewards), schedule.remembered(len(rewards))
         points, rewards = np.array(points[recent], float), np.asarray(rewards[recent], float)
@@ -160,10 +160,10 @@ class History(NamedTuple):
         return history._replace(results=aggregated(others, self.weights())).with_room(0)
 
 
-def new_history(box: Box) -> History:
+def new_history(box: Box) -> TrialHistory:
     prior, empty = hyperprior(box.unordered), free_rows(box.unordered, _FREE_ROWS)
     counters = dict.fromkeys(("results", "failures", "rows", "failure_rows", "open", "cursor"), 0)
-    return History(
+    return TrialHistory(
         levels=box.levels,
         discrete=bool(box.levels.all()),
         results=empty,

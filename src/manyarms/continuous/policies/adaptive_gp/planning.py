@@ -8,7 +8,7 @@ import numpy as np
 from manyarms.acquisition.candidates import Candidates
 from manyarms.acquisition.schedule import FIRST_FIT, Preferences
 from manyarms.acquisition.surrogate import Feasibility, believing, exactness, fit_rewards
-from manyarms.continuous.policies.adaptive_gp.history import History
+from manyarms.continuous.policies.adaptive_gp.history import TrialHistory
 from manyarms.core.arrays import Flags, Floats, Integers, read_only
 from manyarms.core.jit.compilation import compiled
 from manyarms.models.gp.aggregation import Aggregates, point_codes
@@ -37,7 +37,7 @@ _PROBE = 20
 
 
 @compiled
-class Plan(NamedTuple):
+class TrialPlan(NamedTuple):
     """Scouts, and then candidates under the posterior of `(reward - centre) / scale`."""
 
     number: int
@@ -82,13 +82,17 @@ class Plan(NamedTuple):
         return best, posterior.mean(leader) - posterior.mean(best)
 
 
-def _plan_with(number: int, stretch: int, scouts: Floats, points: Floats, at: Posterior) -> Plan:
+def _plan_with(
+    number: int, stretch: int, scouts: Floats, points: Floats, at: Posterior
+) -> TrialPlan:
     playable, advisable, tried = np.ones((3, len(points)), bool)
     awaited, links = np.zeros(len(points), np.int64), np.zeros(len(points))
-    return Plan(number, stretch, scouts, points, at, playable, advisable, tried, awaited, links)
+    return TrialPlan(
+        number, stretch, scouts, points, at, playable, advisable, tried, awaited, links
+    )
 
 
-def scouting_plan(number: int, scouts: Floats) -> Plan:
+def scouting_plan(number: int, scouts: Floats) -> TrialPlan:
     nothing = prior_process(read_only(np.ones((1, 1))), 1.0)
     return _plan_with(number, max(len(scouts), 1), scouts, scouts[:0].copy(), nothing)
 
@@ -101,7 +105,7 @@ def _distinct(points: Floats) -> Floats:
 class _Search:
     """One plan's draws, and which points they may not hit."""
 
-    def __init__(self, history: History, number: int) -> None:
+    def __init__(self, history: TrialHistory, number: int) -> None:
         self.history, self.totals, self.rows = history, history.totals[0], history.rows()
         rng = np.random.default_rng([self.totals["seed"], number, self.totals["results"]])
         self.candidates = Candidates(history.levels, self.rows.unordered, rng)
@@ -216,7 +220,7 @@ class _Acquisition:
         return _distinct(np.vstack([self.leaders[:3], climbed, chosen])), optimism
 
 
-def next_plan(history: History, preferences: Preferences, last: Plan) -> Plan:
+def next_plan(history: TrialHistory, preferences: Preferences, last: TrialPlan) -> TrialPlan:
     number, schedule, totals = last.number + 1, preferences.schedule, history.totals[0]
     search, trials = _Search(history, number), float(totals["results"] + totals["failures"])
     rows, maturity, results = search.rows, schedule.maturity(trials), schedule.memory(trials)

@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from manyarms.acquisition.schedule import FIRST_FIT, Preferences
 from manyarms.acquisition.surrogate import WILDEST
-from manyarms.continuous.policies.adaptive_gp.history import History
-from manyarms.continuous.policies.adaptive_gp.planning import Plan, next_plan
+from manyarms.continuous.policies.adaptive_gp.history import TrialHistory
+from manyarms.continuous.policies.adaptive_gp.planning import TrialPlan, next_plan
 from manyarms.core.arrays import Fields, Floats
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.sampling import uniform_index
@@ -25,8 +25,8 @@ Note = tuple[int, int, float, int]  # the plan, the candidate, its mean, and the
 @compiled
 class BoxState(NamedTuple):
     preferences: Preferences
-    history: History
-    plan: Plan
+    history: TrialHistory
+    plan: TrialPlan
     clock: Fields  # `asks` and `results` are since the plan was made
     point: Floats  # (D,)
     scratch: Floats  # (D,)

@@ -6,7 +6,7 @@ import numpy as np
 
 from manyarms.core.arrays import Fields, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled
-from manyarms.inference.betting import HeadToHead, fitted
+from manyarms.inference.duels.betting import HeadToHead, fitted
 from manyarms.models.bradley_terry import USUAL_SD
 from manyarms.models.logistic import logistic
 

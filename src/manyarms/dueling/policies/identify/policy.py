@@ -18,8 +18,8 @@ from manyarms.dueling.policies.identify.online_bradley_terry import (
     online_bradley_terry,
 )
 from manyarms.dueling.spaces import Duel, Items
-from manyarms.inference.betting import HeadToHead, head_to_head, tallied
-from manyarms.inference.stopping import log_e_needed
+from manyarms.inference.duels.betting import HeadToHead, head_to_head, tallied
+from manyarms.inference.duels.stopping import log_e_needed
 
 MAX_CONTENDERS = 2_000
 # A rival z standard errors behind weighs exp(-_FOCUS z^2); one much further back is passed over.

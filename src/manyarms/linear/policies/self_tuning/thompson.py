@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.acquisition.schedule import Preferences, Schedule
+from manyarms.acquisition.schedule import Preferences, RefitSchedule
 from manyarms.core.arrays import Fields, Floats, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.linear.oracles import oracle_of
@@ -24,7 +24,7 @@ class LearnedThompsonState(NamedTuple):
     body_radius: float  # 0 for changing arms, whose features may be in any units
     noise_sd: float  # 0 while all rewards are equal
     stretch: int  # the results from one fit to the next
-    schedule: Schedule
+    schedule: RefitSchedule
     ridge: Ridge
     oracle: Any
     sums: Fields  # the `weight` of all results, the `results` since the fit, and the `origin`

@@ -12,8 +12,8 @@ from manyarms.core.errors import InputError
 from manyarms.io.cells import as_text
 from manyarms.io.table import open_table
 from manyarms.study.codecs import Codec
-from manyarms.study.events import Ticket
-from manyarms.study.results import Results
+from manyarms.study.log.events import Ticket
+from manyarms.study.log.results import Results
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -17,8 +17,8 @@ import numpy as np
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.errors import InputError
 from manyarms.core.jit.native import machine_code
-from manyarms.inference.betting import SURELY_BEATEN, HeadToHead, log_wealth
-from manyarms.inference.stopping import fill_needs, log_e_needed
+from manyarms.inference.duels.betting import SURELY_BEATEN, HeadToHead, log_wealth
+from manyarms.inference.duels.stopping import fill_needs, log_e_needed
 from manyarms.models.bradley_terry import Strengths
 from manyarms.models.logistic import logistics
 

@@ -6,7 +6,7 @@ from typing import Any
 from manyarms.core.errors import InputError
 from manyarms.io.table import Sample, match_column, named_columns
 from manyarms.study.codecs import Codec
-from manyarms.study.tables import own_name
+from manyarms.study.tables.exports import own_name
 
 FINISHED = {"complete", "completed", "finished", "done", "ok", "success"}
 _UNFINISHED = {"fail", "failed", "pruned", "running", "waiting", "abandoned", "early_stopped"}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Flags, Floats
-from manyarms.inference.regression import Regression
+from manyarms.inference.surfaces.regression import Regression
 from manyarms.models.gp.process import GaussianProcess
 
 

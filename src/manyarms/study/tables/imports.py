@@ -19,10 +19,10 @@ from manyarms.io.cells import TRUTHS, as_text, parse_number, plain_value
 from manyarms.io.table import Sample, Table, open_table, squeezed
 from manyarms.study.codecs import Codec
 from manyarms.study.codecs.base import OutOfRange
-from manyarms.study.events import Row, Tags, Ticket
-from manyarms.study.layout import FINISHED, ResultLayout
-from manyarms.study.tables import sheet_heading
-from manyarms.study.tags import OWN_COLUMNS, checked_tags
+from manyarms.study.log.events import Row, Tags, Ticket
+from manyarms.study.log.tags import OWN_COLUMNS, checked_tags
+from manyarms.study.tables.exports import sheet_heading
+from manyarms.study.tables.layout import FINISHED, ResultLayout
 
 MAX_PAST_RESULTS = 2_000_000
 _PLACES_LISTED = 5

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from manyarms.core.errors import Conflict, InputError, UnknownTicket
 from manyarms.core.text import require_unicode
-from manyarms.study import events as log
-from manyarms.study.events import Event, Row, Ticket
 from manyarms.study.inputs import INPUT, has_inputs
-from manyarms.study.journal import Journal
+from manyarms.study.log import events as log
+from manyarms.study.log.events import Event, Row, Ticket
+from manyarms.study.log.journal import Journal
+from manyarms.study.log.tags import checked_tags
 from manyarms.study.replica import Replica
-from manyarms.study.tags import checked_tags
 
 MAX_KEY = 200
 

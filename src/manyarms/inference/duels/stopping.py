@@ -20,7 +20,7 @@ import math
 
 from manyarms.core.arrays import Floats
 from manyarms.core.jit.compilation import kernel
-from manyarms.inference.betting import HeadToHead
+from manyarms.inference.duels.betting import HeadToHead
 
 _EQUAL_PART, _DECAY = 0.4, 0.5
 _LANDAU = 3.0 + _DECAY**2 / (1.0 - _DECAY)

@@ -14,7 +14,7 @@ import numpy as np
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.inference.changes import change_in_residuals
 from manyarms.inference.intervals import Support, binary_noise, model_intervals
-from manyarms.inference.sites import gathered
+from manyarms.inference.surfaces.sites import gathered
 from manyarms.inference.tally import PRIOR_FREEDOM, tally
 from manyarms.models.gp.covariance import LENGTHS
 from manyarms.models.gp.process import (

@@ -12,7 +12,7 @@ from manyarms.core.protocol import Task
 from manyarms.core.sampling import weighted_index
 from manyarms.core.settings import Bounds, settings
 from manyarms.finite.learner import AdversarialLearner
-from manyarms.finite.losses import Losses, no_losses
+from manyarms.finite.policies.losses import Losses, no_losses
 
 
 @compiled

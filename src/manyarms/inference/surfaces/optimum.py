@@ -4,7 +4,7 @@ import numpy as np
 
 from manyarms.core.arrays import Floats
 from manyarms.inference.intervals import QUARTILE
-from manyarms.inference.regression import Regression
+from manyarms.inference.surfaces.regression import Regression
 from manyarms.spaces.box import snapped
 
 _STARTS, _NEIGHBOURS = 4, 48

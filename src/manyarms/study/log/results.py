@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.study.codecs import Codec
-from manyarms.study.events import ADD, AMEND, ASK, CORRECTIONS, FAIL, OUTCOMES, ask_limits
+from manyarms.study.log.events import ADD, AMEND, ASK, CORRECTIONS, FAIL, OUTCOMES, ask_limits
 from manyarms.study.storage.store import Store
 
 _NUMERIC = {"id": np.int64, "target": np.int64, "value": float, "time": float, "probability": float}

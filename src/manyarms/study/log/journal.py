@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 from manyarms.core.errors import InputError, StorageError
 from manyarms.core.jit.native import before_compiling
 from manyarms.core.jit.notice import working_for
-from manyarms.study.batching import Batcher, Job
-from manyarms.study.events import Event, Ticket
+from manyarms.study.log.batching import Batcher, Job
+from manyarms.study.log.events import Event, Ticket
+from manyarms.study.log.results import Columns
 from manyarms.study.plan import Plan
 from manyarms.study.replica import Replica
-from manyarms.study.results import Columns
 from manyarms.study.storage.store import Interrupted, Key, Store
 
 Outcome = TypeVar("Outcome")

@@ -1,0 +1,1 @@
+"""Which item is best, by betting on duels."""

@@ -1,0 +1,1 @@
+"""The mean as a function of a point."""
