@@ -146,14 +146,14 @@ import sys, manyarms as ma, numpy as np
 from manyarms.core.jit import native
 from manyarms.study.rehearsal import rehearse
 rehearse(study := ma.Study.open(sys.argv[1]))
-known, rng = len(native._entries), np.random.default_rng(1)
+known, rng = native._compile.cache_info().misses, np.random.default_rng(1)
 for step in range(600):
     first, second = study.ask_many(2, distinct=True)
     study.tell(first, rng.integers(2))
     (study.cancel if step % 50 else study.fail)(second)
     if step % 300 == 299:
         study.amend(first, 0.5), study.recommend(), study.status()
-print(len(native._entries) - known)
+print(native._compile.cache_info().misses - known)
 """
     assert subprocess.check_output([sys.executable, "-c", code, place]).strip() == b"0"
 
@@ -170,7 +170,9 @@ def test_schemathesis_finds_no_crash_and_no_reply_outside_the_document(tmp_path)
         "box": continuous.Box({"x": (0, 1)}),
     }
     for name, space in spaces.items():
-        with ma.Study.create(tmp_path / f"{name}.db", space) as study:
+        # Interpreted, the defaults' refits would take most of the time.
+        policy = {"arms": linear.LinTS(), "box": continuous.HOO()}.get(name)
+        with ma.Study.create(tmp_path / f"{name}.db", space, policy, horizon=1000) as study:
             for ticket in study.ask_many(8)[:4]:
                 study.tell(ticket, 1)
     checks = ["not_a_server_error"]
@@ -180,7 +182,14 @@ def test_schemathesis_finds_no_crash_and_no_reply_outside_the_document(tmp_path)
             (tmp_path / "schemathesis.toml").write_text(f'[parameters]\n"path.name" = "{name}"\n')
             words = "--phases fuzzing --max-examples 12 --seed 1 --suppress-health-check all"
             command = [tool, "run", f"{served.address}/openapi.json", *words.split()]
-            command += ["--checks", ",".join(checks), "-H", f"Authorization: Bearer {TOKEN}"]
+            command += [
+                "--request-timeout",
+                "120",
+                "--checks",
+                ",".join(checks),
+                "-H",
+                f"Authorization: Bearer {TOKEN}",
+            ]
             done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
             assert done.returncode == 0, done.stdout[-4000:]
         assert "Traceback" not in served.kill()
