@@ -6,6 +6,7 @@ import pytest
 
 import manyarms as ma
 from manyarms import continuous, dueling, linear
+from manyarms.study.codecs import codec_of
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 
@@ -232,3 +233,10 @@ def test_a_comma_that_may_group_thousands_is_refused(tmp_path):
     (tmp_path / "past.csv").write_text('arm,value\nx,"0,125"\ny,"1,200"\n')
     with pytest.raises(ma.InputError, match=r"line 3: value is '1,200'.*decimals or thousands"):
         ma.Study.create(None, ARMS, results=tmp_path / "past.csv")
+
+
+def test_a_box_converts_many_actions_as_it_does_one():
+    axes = {"rate": continuous.Log(1e-5, 1), "fixed": (2, 2), **BOX.axes}
+    codec = codec_of(continuous.Box(axes))
+    names = [codec.name(point) for point in np.random.default_rng(0).random((50, len(axes)))]
+    np.testing.assert_allclose(codec.actions(names), list(map(codec.action, names)), rtol=1e-14)

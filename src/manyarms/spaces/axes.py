@@ -37,8 +37,12 @@ class Interval:
 
     def unit(self, value: Any) -> float:
         """Where a user's value lies, from 0 to 1."""
-        above, width = self._inside(value) - self.low, self.high - self.low
-        return above / width if width else 0.5
+        return float(self.units(self._inside(value)))
+
+    def units(self, values: Any) -> Any:
+        """The same for a number or an array that is known to be inside."""
+        above, width = values - self.low, self.high - self.low
+        return above / width if width else above + 0.5
 
     def _inside(self, value: Any) -> float:
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
@@ -62,10 +66,12 @@ class Integer(Interval):
         return int(coordinate)
 
     def unit(self, value: Any) -> float:
-        number = self._inside(value)
-        if number % 1:
+        if self._inside(value) % 1:
             raise InputError(f"{value} is not a whole number")
-        return (number - self.low + 0.5) / (self.high - self.low + 1)
+        return super().unit(value)
+
+    def units(self, values: Any) -> Any:
+        return (values - self.low + 0.5) / (self.high - self.low + 1)
 
 
 @settings
@@ -79,10 +85,10 @@ class Log(Interval):
         if self.low <= 0:
             raise InputError(f"{self}: a logarithmic axis must lie above zero")
 
-    def unit(self, value: Any) -> float:
-        start = math.log(self.low)
-        above, width = math.log(self._inside(value)) - start, math.log(self.high) - start
-        return above / width if width else 0.5
+    def units(self, values: Any) -> Any:
+        start = np.log(self.low)
+        above, width = np.log(values) - start, np.log(self.high) - start
+        return above / width if width else above + 0.5
 
 
 @settings

@@ -1,7 +1,10 @@
 """A value for each axis of a box."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
+
+import numpy as np
 
 from manyarms.core.arrays import Floats
 from manyarms.io.cells import as_text
@@ -24,6 +27,18 @@ class Parameters(Codec):
     def action(self, name: Any) -> Floats:
         action: Floats = self.space.action(name)
         return action
+
+    def actions(self, names: list[Any]) -> Floats:
+        """An axis at a time, since no two points of a long log are alike."""
+        rows = np.empty((len(names), self.space.dimension))
+        for column, (name, axis) in enumerate(self.space.axes.items()):
+            values = list(map(itemgetter(name), names))
+            if isinstance(axis, Categorical):
+                units = {value: axis.unit(value) for value in set(values)}
+                rows[:, column] = list(map(units.get, values))
+            else:
+                rows[:, column] = axis.units(np.array(values, float))
+        return rows.clip(0, 1)
 
     def result(self, name: Any, value: Any, winner: Any, context: Any) -> tuple[Any, float, Any]:
         tidy, value, context = super().result(name, value, winner, context)
