@@ -97,7 +97,9 @@ def fitted(rng, loadings):
         [SPACE.context(row) for row in people(rng, 200).drop(columns="label").to_dict("records")]
     )
     contexts[::9, 1] = MISSING
-    sample = fitting.Sample(contexts, rng.integers(3, size=200), rng.random(200), np.ones(200))
+    sample = fitting.ContextSample(
+        contexts, rng.integers(3, size=200), rng.random(200), np.ones(200)
+    )
     return fitting.refit(sample, loadings, fitting.first_prior(2, 3)), sample
 
 
@@ -114,7 +116,9 @@ def test_features_are_the_same_one_at_a_time():
 @pytest.mark.filterwarnings("error")
 def test_a_number_that_is_always_missing_does_no_harm():
     contexts = np.array([SPACE.context({"age": age}) for age in range(20)])
-    sample = fitting.Sample(contexts, np.arange(20) % 3, 1e-200 * contexts[:, 0], np.ones(20))
+    sample = fitting.ContextSample(
+        contexts, np.arange(20) % 3, 1e-200 * contexts[:, 0], np.ones(20)
+    )
     means = fitting.fit(sample, np.ones((3, 1)), 2).means(contexts)
     np.testing.assert_allclose(1e200 * means[:, 0], range(20), atol=2)
 
