@@ -1,7 +1,6 @@
 """Tables on their way into a study and out of it."""
 
 import csv
-import json
 import os
 import subprocess
 import sys
@@ -10,25 +9,11 @@ import openpyxl
 import pandas as pd
 import pytest
 from support import CASES
-from typer.testing import CliRunner
 
 import manyarms as ma
 from manyarms import continuous, dueling, linear
-from manyarms.cli import app
 
 SCREEN = CASES / "screen_with_outcome.csv"
-
-
-@pytest.fixture
-def cli(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def call(command, *words):
-        arguments = ["study", command, "s.db", *map(str, words)]
-        output = CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
-        return json.loads(output) if "--json" in words else output
-
-    return call
 
 
 def lab():
