@@ -541,10 +541,8 @@ class Study:
         from manyarms.study.running import Run
 
         with self._journal.lock:
-            replica = self._journal.current()
+            replica, assessor, evidence = self._evidence()
         Transaction(self._journal, replica).require_parallel(workers)
-        with self._journal.lock:
-            _, assessor, evidence = self._evidence()
         top = top or self._usual_top(evidence)
         # A question that cannot be answered is refused before anything is spent.
         assessor.question(evidence, confidence, tolerance, top)

@@ -95,6 +95,11 @@ class Question(NamedTuple):
     def has_context(self) -> bool:
         return self.context is not None
 
+    @property
+    def contextual_measure(self) -> str:
+        """What a verdict's interval is for, in a study that has contexts."""
+        return f"mean feedback {'in this context' if self.has_context else 'over all contexts'}"
+
 
 class Evidence(NamedTuple):
     actions: Any  # a row for each result, as policies know them

@@ -80,8 +80,7 @@ class BestForContext(BestParameters):
             (low, high),
             question.confidence,
             len(evidence.values),
-            measure="mean feedback "
-            + ("over all contexts", "in this context")[question.has_context],
+            measure=question.contextual_measure,
             notes=notes + [TOO_FEW] * (not math.isfinite(high - low)),
             label=self.label(action),
         )

@@ -76,8 +76,7 @@ class ContextFit:
             (low, high),
             question.confidence,
             len(self.contexts),
-            measure="mean feedback "
-            + ("over all contexts", "in this context")[question.has_context],
+            measure=question.contextual_measure,
             actions=best,
             notes=notes + self.record.notes + [TOO_FEW] * (not math.isfinite(high - low)),
             **more,
