@@ -8,7 +8,7 @@ from support import EXAMPLES, ROOT
 import manyarms as ma
 from manyarms.core.jit.fingerprint import is_ours
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def snippets(page, language):
@@ -37,7 +37,7 @@ def test_experiment_snippets_are_valid(page, beside_examples, tmp_path):
         assert ma.Experiment.read(path).policies
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -43,7 +43,7 @@ class SelfTuning(Policy):
     Paper: none. It joins a Bayesian index like that of MOSS (Audibert and Bubeck, 2009) to the
     information ratio of Russo and Van Roy (2014). Its constants come from simulation.
     Assumes: differences between means that stay the same, unless `half_life` is set.
-    Guarantee: none is proven; docs/linear.md has measurements.
+    Guarantee: none is proven; docs/measurements/linear.md has figures.
     Cost: O(Kd + d^2) a round; O(K d^2 + d^3) a linear fit, and O(K n (n + d)) a fit of the process
     to n arms, at most 256.
     Departures: not applicable.
