@@ -147,3 +147,13 @@ def test_no_bound_is_drawn_under_heavy_tails():
     problem = linear.Stochastic(linear.Arms(np.eye(2)), [0, 0.5], noise)
     policies = [linear.LinUCB(), linear.Reduction()]
     assert not ma.simulate(problem, policies, 10, 1, compiled=False).bounds
+
+
+@pytest.mark.parametrize("policy", [Exp3(), TsallisINF(), KLUCB(likelihood="bernoulli")])
+@pytest.mark.parametrize(
+    "make", [Bandit, lambda means, noise: linear.Stochastic(linear.Arms(np.eye(3)), means, noise)]
+)
+def test_clipping_keeps_the_order_of_arms_whose_noises_differ(make, policy):
+    problem = make([1.0, 0.9, -5.0], [ma.Gaussian(3), ma.Gaussian(0.1), ma.Gaussian(0.1)])
+    low, high = Driver(policy, problem.space, 10, **problem.facts(10)).policy.bounds
+    assert stats.norm(1.0, 3).expect(lambda x: np.clip(x, low, high)) == pytest.approx(1, abs=1e-3)

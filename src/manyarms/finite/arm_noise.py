@@ -12,6 +12,8 @@ from manyarms.core.jit.compilation import compiled
 from manyarms.core.noise import Noise, NoiseState, require_noise, require_possible_mean
 from manyarms.finite.spaces import ArmSet
 
+_TAIL_SDS = 4  # clipping a Gaussian here moves its mean by under 10^-5 of its deviation
+
 
 @compiled
 class NoisePerArmState(NamedTuple):
@@ -33,6 +35,11 @@ class NoisePerArm:
         self.is_subgaussian = all(law.is_subgaussian for law in laws)
         ends = [law.feedback_range(mean, mean) for law, mean in zip(laws, means, strict=True)]
         self._range = float(np.min(ends)), float(np.max(ends))
+        tails = np.array([0 if law.is_bounded else _TAIL_SDS * law.noise_sd for law in laws])
+        self.clipping = (
+            min(self._range[0], float((means - tails).min())),
+            max(self._range[1], float((means + tails).max())),
+        )
 
     def feedback_range(self, low: float, high: float) -> tuple[float, float]:
         return self._range
@@ -57,6 +64,11 @@ def noise_of_arms(
     for arm, law in enumerate(noise):
         require_possible_mean(law, means[arm], f"of arm {arms.name(arm)!r}")
     return NoisePerArm(noise, means)
+
+
+def clipping_facts(noise: Noise | NoisePerArm) -> dict[str, tuple[float, float]]:
+    """Clipping keeps the order of the means under one law. Under several it must spare tails."""
+    return {"clipping": noise.clipping} if isinstance(noise, NoisePerArm) else {}
 
 
 def _require_one_or_several(value: object) -> Noise | tuple[Noise, ...]:

@@ -12,7 +12,7 @@ from manyarms.core.jit.compilation import compiled, kernel, optional_method
 from manyarms.core.noise import Bernoulli, Gaussian, Noise
 from manyarms.core.protocol import Environment, Task, sign_of
 from manyarms.core.settings import Goal, checked
-from manyarms.finite.arm_noise import ArmNoise, NoisePerArm, noise_of_arms
+from manyarms.finite.arm_noise import ArmNoise, NoisePerArm, clipping_facts, noise_of_arms
 from manyarms.finite.divergence import divergence
 from manyarms.finite.guard import ArmGuard
 from manyarms.finite.spaces import PlainArms
@@ -116,6 +116,7 @@ class Bandit(Environment):
             "bounds": (low, high) if low < high else (low - 1.0, high + 1.0),
             "noise_sd": noise.noise_sd,
             "divergence": "bernoulli" if isinstance(noise, Bernoulli) else "gaussian",
+            **clipping_facts(noise),
         }
 
     def lower_bound(self, rounds: Integers) -> Floats | None:

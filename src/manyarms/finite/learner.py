@@ -12,7 +12,7 @@ from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task
 from manyarms.core.settings import Bounds
 from manyarms.finite.bandit import arm_truth
-from manyarms.finite.scale import Scale, unit_scale
+from manyarms.finite.scale import ClippingPolicy, Scale, unit_scale
 from manyarms.finite.spaces import ArmSet
 
 
@@ -61,7 +61,7 @@ class Learner(Policy):
         """That many learners, each over `arms` arms, which is also the capacity for `reset`."""
 
 
-class AdversarialLearner(Learner):
+class AdversarialLearner(Learner, ClippingPolicy):
     """Needs bounded rewards, but no law behind them."""
 
     bounds: Bounds | None

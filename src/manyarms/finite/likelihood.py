@@ -6,9 +6,9 @@ import numpy as np
 
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.jit.compilation import compiled
-from manyarms.core.protocol import Policy, Task, known
+from manyarms.core.protocol import Task, known
 from manyarms.core.settings import Bounds
-from manyarms.finite.scale import Scale, unclipped, unit_scale
+from manyarms.finite.scale import ClippingPolicy, Scale, unclipped, unit_scale
 from manyarms.finite.spaces import ArmSet
 
 Likelihood = Literal["bernoulli", "gaussian"]
@@ -44,7 +44,7 @@ class Totals(NamedTuple):
         np.add.at(self.sums, arms, np.clip((rewards - origin) / unit, least, most))
 
 
-class LikelihoodPolicy(Policy):
+class LikelihoodPolicy(ClippingPolicy):
     spaces = (ArmSet,)
 
     likelihood: Likelihood | None

@@ -1,10 +1,11 @@
 """Rewards in the user's units, as a learner sees them."""
 
+import dataclasses
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from manyarms.core.jit.compilation import compiled
-from manyarms.core.protocol import known
+from manyarms.core.protocol import Policy, Task, known
 from manyarms.core.settings import Goal
 
 
@@ -27,3 +28,12 @@ def unit_scale(bounds: tuple[float, float] | None, goal: Goal) -> Scale:
     """Maps feedback within `bounds` onto rewards from 0 to 1, and clips the rest."""
     low, high = known(bounds, "bounds")
     return Scale(low if goal == "maximize" else -high, high - low, 0.0, 1.0)
+
+
+class ClippingPolicy(Policy):
+    """Its `bounds` default to the fact "clipping", where the environment states one."""
+
+    def settle(self, task: Task) -> Self:
+        if "clipping" in task.facts:
+            task = dataclasses.replace(task, facts={**task.facts, "bounds": task.facts["clipping"]})
+        return super().settle(task)

@@ -194,3 +194,12 @@ def test_a_function_may_keep_or_change_its_argument():
 
     assert final_regret(Objective(f, LINE, 0), HOO(), 200, 1)[0] < 40
     assert len(np.unique(seen)) > 200
+
+
+def test_a_peak_between_the_probes_raises_the_default_slope():
+    def spiked(x):
+        return max(0.7 - 0.5 * abs(x[0] - 0.2), 1 - 80 * abs(x[0] - 0.795))
+
+    problem = Objective(spiked, LINE, 1, ma.Gaussian(0.02))
+    result = ma.simulate(problem, Zooming(), 20_000, runs=1)
+    assert result.regret("Zooming", "simple")[0, -1] < 0.1

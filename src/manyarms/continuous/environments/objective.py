@@ -62,7 +62,9 @@ def _probe(f: CheckedFunction, box: Box) -> dict[str, Any]:
     values = np.array([f(point) for point in points])
     bests = np.array([f.best(point) for point in points])
     spread = float(np.abs(values - bests).max())
-    slope = steepest_slope(values, distances)
+    # A peak that the probes missed must climb to `best` within half the space between them.
+    climb = float(np.abs(values - bests).min()) * 2 * _PROBES ** (1 / box.dimension)
+    slope = max(steepest_slope(values, distances), climb)
     return _facts(f.noise, np.append(values, bests), spread, max(slope, spread))
 
 
@@ -72,7 +74,8 @@ class Objective(Environment):
     On a Box, `f` takes a 1-D array in the box's units and order. It is plain Python or, to be
     faster and to use every core, `@numba.njit`. It has no noise of its own, and `best` is its
     optimal value. Before the first run `f` is called at 64 fixed points. The range and the steepest
-    slope that they show are the defaults of policies that take the function's smoothness as known.
+    slope that they show, or that it would take to reach `best` between them, are the defaults of
+    policies that take the function's smoothness as known.
 
     On a MetricSpace, `f` is a list of the arms' means, or a function of an arm's point (of its
     index, if the space has no points). `best` is then found by looking.

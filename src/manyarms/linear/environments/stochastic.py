@@ -20,7 +20,7 @@ from manyarms.core.noise import (
 )
 from manyarms.core.protocol import Environment, sign_of
 from manyarms.core.settings import Goal, Real, checked
-from manyarms.finite.arm_noise import ArmNoise, NoisePerArm, noise_of_arms
+from manyarms.finite.arm_noise import ArmNoise, NoisePerArm, clipping_facts, noise_of_arms
 from manyarms.finite.bandit import UNIT_NOISE, ArmMeansState
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.io.table import find_column, open_table
@@ -88,7 +88,8 @@ class Stochastic(Environment):
 
     def facts(self, horizon: int) -> dict[str, Any]:
         norm, radius = float(np.linalg.norm(self.theta)), self.space.radius
-        return facts_from(stochastic_truth(self._range, self._noise, norm, self.offset, radius))
+        truth = stochastic_truth(self._range, self._noise, norm, self.offset, radius)
+        return facts_from(truth) | clipping_facts(self._noise)
 
     def start(self, horizon: int) -> ArmMeansState | PointsState:
         sign = -sign_of(self.goal)
