@@ -54,7 +54,7 @@ def test_a_damaged_file_is_named(tmp_path, ending):
 def test_a_missing_package_is_named(tmp_path, monkeypatch):
     path = saved(VOTES, tmp_path / "votes.parquet")
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(ma.InputError, match="pip install pyarrow"):
+    with pytest.raises(ma.InputError, match="needs the parquet extra"):
         ma.read_votes(path)
 
 

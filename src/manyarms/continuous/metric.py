@@ -87,6 +87,10 @@ class MetricSpace(ArmSet):
 
     `points` has one row for each arm. `metric` is a name that SciPy's `cdist` knows, or a function
     of two points; it is used only where `distances` is not given. An action is an arm's index.
+
+    Examples:
+        >>> len(continuous.MetricSpace(points=[[0, 0], [0, 1], [3, 4]]))
+        3
     """
 
     family = "continuous"

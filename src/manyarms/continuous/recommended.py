@@ -8,5 +8,9 @@ def recommended(identify: bool = False, half_life: float | None = None) -> Adapt
 
     With `identify` only the final answer matters. A result's weight halves with each `half_life`
     later results.
+
+    Examples:
+        >>> prices = continuous.Box({"price": (10, 100)})
+        >>> study = ma.Study.create(None, prices, continuous.recommended(half_life=200))
     """
     return AdaptiveGP(identify=identify, half_life=half_life)

@@ -42,6 +42,10 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:
     return InputError(f"unknown {what} {name!r}; {hint}")
 
 
+def missing_extra(what: str, extra: str) -> InputError:
+    return InputError(f'{what} needs the {extra} extra: pip install "manyarms[{extra}]"')
+
+
 @contextmanager
 def located(place: object) -> Iterator[None]:
     """Put `place` in front of the message of any InputError raised within."""

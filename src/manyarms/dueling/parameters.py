@@ -26,6 +26,12 @@ class Parameters(Space):
     """Parameters by name, with any axes of a `continuous.Box`. A duel is between two settings.
 
     To a user an action is a pair of dicts, and to a policy an array of two rows in the unit cube.
+
+    Examples:
+        >>> sliders = dueling.Parameters({"warmth": (0, 1), "gain": continuous.Log(1, 8)})
+        >>> first, second = ma.Study.create(None, sliders).ask().action
+        >>> list(first)
+        ['warmth', 'gain']
     """
 
     family = "dueling"

@@ -14,6 +14,10 @@ def recommended(identify: bool = False, top: Count = 1) -> Policy:
 
     With `identify`, the one that names the best item, or the best `top`, soonest: `Identify()`.
     On `Parameters` and `Points` either stands for `PreferenceGP()`.
+
+    Examples:
+        >>> items = dueling.Items(["a", "b", "c", "d"])
+        >>> study = ma.Study.create(None, items, dueling.recommended(identify=True, top=2))
     """
     if top > 1 and not identify:
         raise InputError(f"top = {top} is for naming the best few; give identify=True too")

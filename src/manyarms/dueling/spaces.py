@@ -29,6 +29,11 @@ class Items(Space):
     `names` may be a dict that gives each item's content, as a text or a `pathlib.Path`, or its
     outputs, as a dict from each input to such a content. `contents` gives the same as rows of
     item, input, text and file, which is how a study stores them.
+
+    Examples:
+        >>> prompts = dueling.Items({"short": "Answer briefly.", "polite": "Please answer."})
+        >>> sorted(ma.Study.create(None, prompts).ask().action)
+        ['polite', 'short']
     """
 
     family = "dueling"

@@ -186,7 +186,9 @@ def evaluate(
         log: A file or a data frame with a row for each decision, oldest first; or a study.
         target: "uniform" over the logged arms; an arm's name; a dict of chances; a function from
             a dict of a row's other columns to either of those; or a study, as it stands.
-        action, value, probability: The columns with the arm, its result and the chance it had.
+        action: The column with the arm that was chosen.
+        value: The column with its result.
+        probability: The column with the chance that it had.
         context: Columns that were known before each choice, from which the values are modelled.
             Those of a study, as the log or as the target, are used without being named.
         categorical: Columns of the context that hold numbers, but are categories.
@@ -194,6 +196,13 @@ def evaluate(
             values lie there, or else the extremes of the log.
         floor: The least chance that any arm had in any row. By default it is read from the log,
             or taken as 0 where that does not show it.
+
+    Examples:
+        >>> import pandas as pd
+        >>> log = pd.DataFrame({"arm": 200 * ["A", "B"], "value": 100 * [1, 1, 1, 0]})
+        >>> answer = ma.evaluate(log.assign(probability=0.5), "B")
+        >>> print(f"{answer.estimate:.1f}")
+        0.5
     """
     import pandas as pd
 

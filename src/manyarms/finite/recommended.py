@@ -4,5 +4,9 @@ from manyarms.finite.policies.thompson import Thompson
 
 
 def recommended() -> Thompson:
-    """Thompson sampling for feedback within bounds, which a study must be given."""
+    """Thompson sampling for feedback within bounds, which a study must be given.
+
+    Examples:
+        >>> study = ma.Study.create(None, finite.PlainArms(3), finite.recommended(), bounds=(0, 1))
+    """
     return Thompson(likelihood="bernoulli")

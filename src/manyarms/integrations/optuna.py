@@ -5,7 +5,7 @@ import threading
 from typing import Any
 
 from manyarms.continuous import Box, Categorical, Integer, Log
-from manyarms.core.errors import InputError
+from manyarms.core.errors import InputError, missing_extra
 from manyarms.study.log.events import Ticket
 from manyarms.study.study import Study
 
@@ -14,7 +14,7 @@ try:
     from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
     from optuna.trial import FrozenTrial, TrialState
 except ModuleNotFoundError:
-    raise InputError('the sampler needs the optuna extra: pip install ".[optuna]"') from None
+    raise missing_extra("the sampler", "optuna") from None
 
 SearchSpace = dict[str, BaseDistribution]
 
@@ -97,11 +97,19 @@ class _Mirror:
 
 
 class ManyarmsSampler(optuna.samplers.BaseSampler):
-    """`optuna.create_study(sampler=ManyarmsSampler(seed=0))`, for one objective.
+    """An Optuna sampler for studies with one objective.
 
     The parameters that every completed trial has are chosen together, by
     `continuous.recommended()`. Any others go to `independent_sampler`, which by default is random.
     A trial that fails or has an infinite value teaches it where not to go. A pruned one is ignored.
+
+    Examples:
+        >>> import optuna
+        >>> from manyarms.integrations.optuna import ManyarmsSampler
+        >>> study = optuna.create_study(sampler=ManyarmsSampler(seed=0))
+        >>> study.optimize(lambda trial: (trial.suggest_float("x", -10, 10) - 2) ** 2, n_trials=5)
+        >>> len(study.trials)
+        5
     """
 
     def __init__(

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import TextIO
 from zipfile import BadZipFile
 
-from manyarms.core.errors import InputError
+from manyarms.core.errors import InputError, missing_extra
 
 DEFAULT_ENCODING = "utf-8-sig"
 COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_PACKAGES = {".parquet": "pyarrow", ".xls": "xlrd", ".ods": "odfpy"}
+_PACKAGES = {".xls": "xlrd", ".ods": "odfpy"}
 _ENCODING_HINT = "or name its encoding, such as cp1252 or utf-16, with encoding= or --encoding"
 
 
@@ -38,6 +38,8 @@ def through_library(
     try:
         yield
     except ImportError:
+        if path.suffix.lower() == ".parquet":
+            raise missing_extra("a .parquet file", "parquet") from None
         package = _PACKAGES.get(path.suffix.lower(), "openpyxl")
         raise InputError(f"a {path.suffix} file needs {package}: pip install {package}") from None
     except (InputError, MemoryError):

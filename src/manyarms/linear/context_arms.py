@@ -72,6 +72,10 @@ class ContextArms(Space):
 
     To a policy an action is an arm's index. A context is an array of the numbers, with infinity
     for a missing one, and then a hash of each category's value.
+
+    Examples:
+        >>> offers = linear.ContextArms(["gift", "coupon"], numbers=["age"], categories=["country"])
+        >>> ticket = ma.Study.create(None, offers).ask({"age": 31, "country": "DE"})
     """
 
     family = "linear"

@@ -64,6 +64,12 @@ class Arms(FixedSet, ArmSet):
     With `names` alone the arms share nothing: each has one feature, of its own.
     `conditions` is a table in your own words, a header and then a row for each arm, which a
     study's tickets show.
+
+    Examples:
+        >>> linear.Arms([[1, 0], [0, 1], [0.7, 0.7]], names=["east", "north", "between"]).dimension
+        2
+        >>> len(linear.Arms(names=["A", "B", "C"]))
+        3
     """
 
     feature_names: tuple[str, ...] | None = None

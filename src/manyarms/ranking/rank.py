@@ -70,6 +70,13 @@ def rank(
     Left out, they are found by their headings; None takes the votes to be independent. `controls`
     holds traits equal, as in `{"length": ("length_a", "length_b")}`. Scores are measured from the
     item `anchor`, if there is one, and `scale="elo"` puts that or the mean at 1,000.
+
+    Examples:
+        >>> votes = 8 * [("ant", "bee", "ant")] + 2 * [("bee", "ant", "bee")]
+        >>> ma.rank(votes).table[["name", "win_rate"]]
+          name  win_rate
+        0  ant       0.8
+        1  bee       0.2
     """
     if scale.casefold() not in SCALES:
         raise unknown("scale", scale, SCALES)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from urllib.parse import urlencode
 
-from manyarms.core.errors import InputError
+from manyarms.core.errors import InputError, missing_extra
 from manyarms.core.text import printable
 from manyarms.study.rehearsal import rehearse
 from manyarms.study.storage.location import Location
@@ -61,7 +61,7 @@ def serve(
         from manyarms.service.hosting import host_all
         from manyarms.service.reading import drawn
     except ModuleNotFoundError:
-        raise InputError('serving needs the serve extra: pip install ".[serve]"') from None
+        raise missing_extra("serving", "serve") from None
     if not 1 <= patience < 1e9:
         raise InputError(f"patience = {patience}: it must be a number of seconds, at least 1")
     owner, is_made = _owner_token()

@@ -78,6 +78,12 @@ def simulate(
             is 100 evenly spaced rounds and ten for each power of ten.
         progress: Whether to show a bar on standard error. By default only a terminal gets one.
         compiled: False runs the same code in the interpreter, slowly, for a debugger.
+
+    Examples:
+        >>> coins = finite.Bandit([0.5, 0.4], ma.Bernoulli())
+        >>> result = ma.simulate(coins, [finite.UCB(), finite.Thompson()], horizon=1000, runs=5)
+        >>> result.summary()["policy"].tolist()
+        ['UCB', 'Thompson']
     """
     options = Options(runs, seed, jobs, executor, out, checkpoints, progress, compiled, record)
     lateness = Lateness.of(delay, batch)

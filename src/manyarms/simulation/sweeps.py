@@ -183,6 +183,13 @@ def sweep(
     A key of `over` is "horizon", "delay", "batch" or the name of a setting: of the environment if
     it has one, or else of every policy that has one. Dots say more: "noise.sd", or "RUCB.alpha" for
     one label. The environment, or a policy, may be a function that makes one from swept arguments.
+
+    Examples:
+        >>> def coins(gap):
+        ...     return finite.Bandit([0.5, 0.5 - gap], ma.Bernoulli())
+        >>> result = ma.sweep(coins, finite.UCB(), {"gap": [0.1, 0.2]}, horizon=1000)
+        >>> result.summary()["gap"].tolist()
+        [0.1, 0.2]
     """
     options = Options(runs, seed, jobs, executor, out, checkpoints, progress, compiled, record)
     by_label = labelled(policies, environment)

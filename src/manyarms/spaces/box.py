@@ -72,6 +72,11 @@ class Box(Space):
     """Parameters by name, each `(low, high)`, `Integer(...)`, `Log(...)` or `Categorical(...)`.
 
     To a policy an action is an array in the unit cube, with one entry for each axis, in order.
+
+    Examples:
+        >>> box = continuous.Box({"heat": (20, 80), "runs": continuous.Integer(1, 5)})
+        >>> box.name([0.5, 0.5])
+        {'heat': 50.0, 'runs': 3}
     """
 
     family = "continuous"
@@ -142,6 +147,10 @@ class ContextBox(Box):
     """A Box of actions, chosen after seeing a point of the box `contexts`.
 
     `contexts` has axes as a Box has. To a policy a context is an array in their unit cube.
+
+    Examples:
+        >>> doses = continuous.ContextBox({"dose": (0, 10)}, contexts={"weight": (40, 120)})
+        >>> ticket = ma.Study.create(None, doses).ask({"weight": 70})
     """
 
     @checked

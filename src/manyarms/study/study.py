@@ -74,6 +74,13 @@ class Study:
 
     Make one with `create` or `open`. What a method has acknowledged by returning is on disk, and
     a method that raises has changed nothing.
+
+    Examples:
+        >>> study = ma.Study.create(None, continuous.Box({"price": (10, 100)}))
+        >>> ticket = study.ask()
+        >>> study.tell(ticket.id, 21.5)  # what ticket.action["price"] earned
+        >>> study.result_count
+        1
     """
 
     def __init__(self, plan: Plan, store: Store) -> None:
@@ -111,6 +118,11 @@ class Study:
                 and `separator`. By default those of arms that were read with an `outcome`.
             exact: The same action always gives the same result.
             control: The arm against which `status` shows each arm's lift.
+
+        Examples:
+            >>> box = continuous.Box({"rate": continuous.Log(1e-4, 1)})
+            >>> study = ma.Study.create("tuning.db", box, goal="minimize", exact=True)
+            >>> study.close()
         """
         plan = new_plan(space, policy, goal, seed, horizon, bounds, exact, control)
         draft = cls(plan, MemoryStore())
@@ -124,6 +136,14 @@ class Study:
 
     @classmethod
     def open(cls, location: Location) -> Self:
+        """The study at a path or a PostgreSQL URL, with all its results and open tickets.
+
+        Examples:
+            >>> ma.Study.create("names.db", dueling.Items(["Kestrel", "Osprey"])).close()
+            >>> with ma.Study.open("names.db") as study:
+            ...     print(study.pending())
+            []
+        """
         store = store_at(location)
         try:
             text = store.plan()
@@ -208,6 +228,12 @@ class Study:
 
         A second call with the same `key` gives the same ticket, so a client may retry. Any
         `tags` pass on to the ticket's result.
+
+        Examples:
+            >>> study = ma.Study.create(None, linear.Arms(names=["A", "B"]))
+            >>> ticket = study.ask(available=["B"])
+            >>> ticket.id, ticket.action
+            (1, 'B')
         """
         return self.ask_many(1, context, available, tags=tags, key=key)[0]
 
@@ -221,7 +247,13 @@ class Study:
         tags: Tags | None = None,
         key: str | None = None,
     ) -> list[Ticket]:
-        """Open `count` tickets at once; with `distinct`, each for a different action."""
+        """Open `count` tickets at once; with `distinct`, each for a different action.
+
+        Examples:
+            >>> study = ma.Study.create(None, linear.Arms(names=["A", "B"]))
+            >>> sorted(ticket.action for ticket in study.ask_many(2, distinct=True))
+            ['A', 'B']
+        """
         if type(count) is not int or not 1 <= count <= MAX_OPEN_TICKETS:
             raise InputError(f"count = {count!r}: it must be from 1 to {MAX_OPEN_TICKETS:,}")
         arguments = count, context, _reusable(available), distinct, tags, key
@@ -240,6 +272,12 @@ class Study:
 
         Telling the same result again does nothing, so a worker may retry. Each of the `tags`
         becomes a column of `history()`. With `late`, a ticket that was cancelled takes it too.
+
+        Examples:
+            >>> study = ma.Study.create(None, dueling.Items(["short", "polite"]))
+            >>> study.tell(study.ask(), winner="polite", tags={"voter": "v1"})
+            >>> study.history()["voter"].tolist()
+            ['v1']
         """
         self._write(Transaction.tell, ticket, value, winner, tags, late)
 
@@ -255,7 +293,15 @@ class Study:
         self._correct(Transaction.fail, ticket, str(reason)[:MAX_TEXT])
 
     def amend(self, ticket: int | Ticket, value: Any = None, *, winner: Any = None) -> None:
-        """Replace a result, known by its `id` in `history()`. The old value counts nowhere."""
+        """Replace a result, known by its `id` in `history()`. The old value counts nowhere.
+
+        Examples:
+            >>> study = ma.Study.create(None, linear.Arms(names=["A", "B"]))
+            >>> slip = study.observe("A", 915)
+            >>> study.amend(slip, 91.5)
+            >>> study.history()["value"].tolist()
+            [91.5]
+        """
         self._correct(Transaction.amend, ticket, value, winner)
 
     def retract(self, ticket: int | Ticket) -> None:
@@ -318,6 +364,11 @@ class Study:
         `results` is a list of (action, value), or a file or data frame with the columns of
         `history()`; `columns` names others, as in `{"value": "click"}`. Further columns become
         tags. A row of this study's own answers its ticket, or is skipped if it is already held.
+
+        Examples:
+            >>> study = ma.Study.create(None, linear.Arms(names=["A", "B"]))
+            >>> study.observe_many([("A", 3.1), ("B", 4.7)])
+            2
         """
         taken = self._import(results, encoding, columns, separator, is_sheet=False)
         return taken.told + taken.observed
@@ -469,6 +520,13 @@ class Study:
         by default; for numbers it is in their units, and 0 by default. `top` names the best few;
         it is 1 unless the study's policy has a `top` of its own. With a `context` it is the best
         for that one, and without, the best to give everyone.
+
+        Examples:
+            >>> clicks = 500 * [("A", 0), ("B", 1), ("A", 0), ("B", 0)]
+            >>> study = ma.Study.create(None, linear.Arms(names=["A", "B"]), results=clicks)
+            >>> verdict = study.recommend()
+            >>> verdict.action, verdict.decided
+            ('B', True)
         """
         with self._journal.lock:
             replica, assessor, evidence = self._evidence()
@@ -485,6 +543,12 @@ class Study:
 
         `by` names a part of the context or a tag. The table is then given for each of its values,
         or each quartile of a number, which are in a first column of that name.
+
+        Examples:
+            >>> results = [("A", 3.1), ("B", 4.7), ("A", 2.9), ("B", 5.0)]
+            >>> study = ma.Study.create(None, linear.Arms(names=["A", "B"]), results=results)
+            >>> study.status()["name"].tolist()
+            ['B', 'A']
         """
         with self._journal.lock:
             _, assessor, evidence = self._evidence()
@@ -536,6 +600,11 @@ class Study:
         Up to `workers` calls run at once, and at most `rate` start in a second. A call that raises
         is made again up to `retries` times. After that, an error among `catch` fails its ticket
         and the run goes on. Any other cancels it, and is raised once the running calls are told.
+
+        Examples:
+            >>> study = ma.Study.create(None, dueling.Items(["a", "bb", "ccc"]))
+            >>> study.run(lambda pair: max(pair, key=len), budget=100).action
+            'ccc'
         """
         from manyarms.study.evaluating import PacedEvaluator
         from manyarms.study.running import Run

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
 
-from manyarms.core.errors import InputError
+from manyarms.core.errors import InputError, missing_extra
 from manyarms.core.jit.fingerprint import SOURCE_DIGEST
 from manyarms.core.jit.native import cloudpickle
 from manyarms.simulation.engine.outcomes import Outcome
@@ -105,7 +105,7 @@ def dask_client(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError('a scheduler needs the cluster extra: pip install ".[cluster]"') from None
+        raise missing_extra("a scheduler", "cluster") from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

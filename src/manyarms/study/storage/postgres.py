@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from manyarms.core.errors import InputError, StorageError, unknown
+from manyarms.core.errors import InputError, StorageError, missing_extra, unknown
 from manyarms.study.log.events import Event
 from manyarms.study.storage.sql import SqlStore
 from manyarms.study.storage.store import Interrupted
@@ -15,7 +15,7 @@ from manyarms.study.storage.store import Interrupted
 try:
     import psycopg
 except ImportError:
-    raise InputError('PostgreSQL needs the postgres extra: pip install ".[postgres]"') from None
+    raise missing_extra("PostgreSQL", "postgres") from None
 
 _BAD_URL = "the database URL is not valid; write postgresql://user:password@host:port/name"
 # It becomes part of the tables' names, which have at most 63 bytes.
