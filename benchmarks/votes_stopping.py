@@ -8,7 +8,7 @@ import manyarms as ma
 from benchmarks.judges import ABSENT, RUNS, SEED, Held, against_the_scale, fitted_judge, scaled
 from benchmarks.timing import SHARED_DATA, print_header, print_row
 from manyarms import dueling
-from manyarms.core.jit.compilation import borrow
+from manyarms.core.jit.borrowing import borrow
 from manyarms.core.jit.native import machine_code
 from manyarms.inference.duels.best_item import Standard, duel_verdict
 from manyarms.inference.duels.betting import fitted, head_to_head, tallied_by_input

@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.core.jit.compilation import borrow, kernel
+from manyarms.core.jit.borrowing import borrow
+from manyarms.core.jit.compilation import kernel
 from manyarms.core.jit.native import machine_code
 from manyarms.models.bradley_terry import Pairings, Strengths, information
 

@@ -9,7 +9,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from manyarms.core.arrays import Floats, Integers, kept
-from manyarms.core.jit.compilation import borrow, compiled, is_compiled
+from manyarms.core.jit.borrowing import borrow
+from manyarms.core.jit.compilation import compiled, is_compiled
 from manyarms.core.jit.native import NativeCall
 from manyarms.core.jit.native_policy import NativePolicy
 from manyarms.core.protocol import needs_service

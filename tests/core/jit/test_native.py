@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import weakref
 from typing import NamedTuple
 
 import numba
@@ -11,7 +12,7 @@ import pytest
 from support import Always, final_regret, reference_instance
 
 import manyarms as ma
-from manyarms.core.jit.compilation import borrow
+from manyarms.core.jit.borrowing import borrow
 from manyarms.core.jit.native import machine_code
 
 ARM = 4
@@ -99,3 +100,40 @@ def test_everything_runs_with_numba_turned_off():
     command = [sys.executable, "-W", "error", "-c", WITHOUT_JIT]
     output = subprocess.check_output(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     assert output.split() == [b"True"] * 3 + [b"20"]
+
+
+@ma.compiled
+class Keeper(NamedTuple):
+    values: np.ndarray
+    others: np.ndarray
+
+    def either(self, first):
+        chosen = self.values
+        if not first:
+            chosen = self.others
+        return chosen
+
+    def whole(self):
+        print("asked")
+        return self.values
+
+
+def _hand_back(state, first):
+    return state.either(first), state.whole(), state.values[1:], state.values + 1
+
+
+def test_arrays_handed_back_are_neither_leaked_nor_freed_early(capsys):
+    state = Keeper(np.arange(3.0), np.ones(3))
+    call = machine_code(_hand_back, state, False)
+    before = [sys.getrefcount(array) for array in state]
+    for first in (True, False) * 5:
+        call(state, first)
+    assert [sys.getrefcount(array) for array in state] == before
+    arrays, alive = call(state, False), weakref.ref(state.values)
+    del state
+    assert [each.tolist() for each in arrays] == [[1, 1, 1], [0, 1, 2], [1, 2], [1, 2, 3]]
+    tail = arrays[2]
+    del arrays
+    assert alive() is not None
+    del tail
+    assert alive() is None and capsys.readouterr().out == "asked\n" * 11

@@ -7,13 +7,19 @@ from typing import Any, TypeVar
 import numba
 from numba import types
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
-from numba.extending import infer_getattr, lower_builtin, overload, register_jitable, type_callable
+from numba.extending import infer_getattr, lower_builtin, overload, register_jitable
+
+from manyarms.core.jit.pipeline import KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
 # A state is dozens of machine words: inlining saves passing them on every call.
-INLINED: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+INLINED: dict[str, Any] = {
+    "forceinline": True,
+    "error_model": "numpy",
+    "pipeline_class": KernelCompiler,
+}
 IS_ENABLED = not numba.config.DISABLE_JIT
 _MARK = "_is_compiled_state"
 _method_templates: dict[Callable[..., Any], type] = {}
@@ -102,37 +108,3 @@ def optional_method(name: str) -> Callable[[Function], Function]:
         return call  # type: ignore[return-value]
 
     return decorate
-
-
-Borrowed = TypeVar("Borrowed")
-
-
-def borrow(value: Borrowed) -> Borrowed:
-    """The same value, with no reference counting under Numba. The caller keeps it alive.
-
-    Numba would otherwise count every array of a state, atomically, around each method call.
-    """
-    return value
-
-
-def _without_owner(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    if isinstance(kind, types.BaseTuple):
-        for index, member in enumerate(kind):
-            freed = _without_owner(context, builder, member, builder.extract_value(value, index))
-            value = builder.insert_value(value, freed, index)
-    elif isinstance(kind, types.Array | types.NumPyRandomGeneratorType):
-        fields = context.make_helper(builder, kind, value)
-        fields.meminfo = fields.meminfo.type(None)
-        value = fields._getvalue()
-    else:
-        context.nrt.incref(builder, kind, value)
-    return value
-
-
-def _lower_borrow(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return _without_owner(context, builder, signature.return_type, arguments[0])
-
-
-# Not an inlined overload: after those, Numba drops stores to arrays that it takes for local.
-type_callable(borrow)(lambda context: lambda value: value)
-lower_builtin(borrow, types.Any)(_lower_borrow)

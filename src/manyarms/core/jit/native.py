@@ -22,6 +22,7 @@ from manyarms.core.jit.compilation import IS_ENABLED
 from manyarms.core.jit.fingerprint import fingerprint, is_ours, reachable
 from manyarms.core.jit.mistakes import explained, refuse_known_mistakes
 from manyarms.core.jit.notice import announcing
+from manyarms.core.jit.pipeline import EntryCompiler
 
 _SIMPLE_TYPES = {type(None), bool, float, np.int64, np.float64}
 
@@ -94,7 +95,7 @@ def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
 
     def build(source: Any, cache: bool) -> tuple[Any, Any]:
         options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-        dispatcher = numba.njit(source, cache=cache, **options)
+        dispatcher = numba.njit(source, cache=cache, pipeline_class=EntryCompiler, **options)
         return dispatcher.compile(signature), dispatcher
 
     if ours:

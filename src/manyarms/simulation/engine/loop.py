@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError
-from manyarms.core.jit.compilation import borrow
+from manyarms.core.jit.borrowing import borrow
 from manyarms.core.jit.overloads import count_action, write_action
 from manyarms.core.protocol import admits, has_stopped, needs_service, next_context, review
 

@@ -7,7 +7,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from manyarms.core.arrays import Integers
-from manyarms.core.jit.compilation import borrow, compiled, kernel
+from manyarms.core.jit.borrowing import borrow
+from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.dueling.policies.thompson.bernoulli_draws import BernoulliDraws, bernoulli_draws
 from manyarms.dueling.policies.thompson.beta_posterior import BetaPosterior
 

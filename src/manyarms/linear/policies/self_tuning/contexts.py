@@ -7,7 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields, read_only
-from manyarms.core.jit.compilation import borrow, compiled, kernel
+from manyarms.core.jit.borrowing import borrow
+from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.sampling import weighted_index
 from manyarms.linear.context_arms import ContextArms
 from manyarms.models.algebra import combine_rows, dot
