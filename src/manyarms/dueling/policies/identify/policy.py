@@ -43,7 +43,10 @@ class IdentifyState(NamedTuple):
     proofs: Floats  # (top, K) the evidence of `proofs_of` against each rival; NaN until needed
     proofs_of: Integers  # (top,)
     seat_surplus: Integers  # (K,) asks in the first seat, less those in the second
-    weights: Floats  # (K,) scratch: each rival's threat to a leader
+    distances: Floats  # (top, K) scratch: each leader's margin, in squared standard errors
+    weights: Floats  # (K,) scratch: each item's part in the risk
+    needs: Floats  # (K,) scratch: what a duel of each rival would take from the risk
+    shifts: Floats  # (K,) scratch
     gains: Floats  # (K,) scratch
 
     def select(self, rng: Generator, context: None) -> tuple[Duel, None]:
@@ -60,24 +63,15 @@ class IdentifyState(NamedTuple):
         if rival < 0:
             return self.least_met(rng, start), None
 
-        # Each leader is picked in proportion to its risk.
-        picked, risk, overruled = 0, 0.0, False
-        for place in range(len(self.leaders)):
-            own, is_behind = self.weigh(place, unproven)
-            risk, overruled = risk + own, overruled or is_behind
-            if place and rng.random() * risk < own:
-                picked = place
-        if picked != len(self.leaders) - 1:
-            self.weigh(picked, unproven)
-        leader = self.leaders[picked]
-        threat = self.threat(leader, start)
+        risk, overruled = self.weigh(unproven)
+        threat = self.threat(start)
         untried = threat >= 0 and self.scale.tried[threat] == 0
         searching = untried or (risk > self.low_risk and not overruled)
         # Once all is proven, half the duels serve a higher confidence and half a lower tolerance.
         if threat >= 0 and (searching if unproven else rng.random() < 0.5):
             # A lone leader's own duels will count as evidence too, if it keeps the lead.
             favour = 1.0 + (len(self.leaders) == 1) / (risk + _NEGLIGIBLE)
-            return self.seat(rng, threat, self.partner(leader, threat, start, favour)), None
+            return self.seat(rng, threat, self.partner(threat, start, favour)), None
         return self.seat(rng, weakest, rival), None
 
     def update(self, duel: Duel, score: float, note: None) -> None:
@@ -174,56 +168,82 @@ class IdentifyState(NamedTuple):
                     first, second, fewest = one, other, met + self.scale.awaited(one, other)
         return self.seat(rng, first, second)
 
-    def weigh(self, place: int, unproven: bool) -> tuple[float, bool]:
-        """Each rival's threat to this leader; the risk of them all, and whether one is stronger."""
-        items, scale, leader = len(self.weights), self.scale, self.leaders[place]
-        nearest, overruled, risk = math.inf, False, 0.0
-        for rival in range(items):
-            self.gains[rival] = math.inf
-            if self.rivals[rival] and (not unproven or self.proofs[place, rival] < self.needed):
-                gap = scale.mean[leader] - scale.mean[rival]
-                overruled |= gap < 0.0
-                gap += self.slack
-                self.gains[rival] = gap * gap / scale.variance(leader, rival)
-                nearest = min(nearest, self.gains[rival])
-        for rival in range(items):
-            distance, self.weights[rival] = self.gains[rival], 0.0
-            if distance < nearest + _FAR_BEHIND:
-                risk += math.exp(-0.5 * distance)
-                self.weights[rival] = math.exp(_FOCUS * (nearest - distance))
+    def measure(self, unproven: bool) -> tuple[float, bool]:
+        """Fill `distances`. It gives the least, and whether a rival is stronger than a leader."""
+        scale, nearest, overruled = self.scale, math.inf, False
+        for place, leader in enumerate(self.leaders):
+            for rival in range(len(self.rivals)):
+                distance = math.inf
+                if self.rivals[rival] and (not unproven or self.proofs[place, rival] < self.needed):
+                    gap = scale.mean[leader] - scale.mean[rival]
+                    overruled |= gap < 0.0
+                    gap += self.slack
+                    distance = gap * gap / scale.variance(leader, rival)
+                self.distances[place, rival], nearest = distance, min(nearest, distance)
+        return nearest, overruled
+
+    def weigh(self, unproven: bool) -> tuple[float, bool]:
+        """Fill `weights` and `needs`. It gives the risk, and whether a rival is the stronger."""
+        (nearest, overruled), risk = self.measure(unproven), 0.0
+        for item in range(len(self.rivals)):
+            self.weights[item] = self.needs[item] = 0.0
+        for place, leader in enumerate(self.leaders):
+            for rival, distance in enumerate(self.distances[place]):
+                if distance < nearest + _FAR_BEHIND:
+                    risk += math.exp(-0.5 * distance)
+                    # A pair's risk falls with the share of its variance that a duel takes away.
+                    variance = self.scale.variance(leader, rival)
+                    weight = math.exp(_FOCUS * (nearest - distance)) / variance
+                    self.weights[leader] += weight
+                    self.weights[rival] += weight
+                    # Rivals are seldom far apart in need, so spreading open tickets costs little.
+                    waiting = self.scale.awaited(leader, rival)
+                    self.needs[rival] += weight * variance * variance / (1 + waiting)
         return risk, overruled
 
-    def threat(self, leader: int, start: int) -> int:
+    def threat(self, start: int) -> int:
         """The rival that most needs a duel."""
-        items, scale = len(self.weights), self.scale
-        threat, most = -1, 0.0
+        items, threat, most = len(self.needs), -1, 0.0
         for turn in range(items):
             rival = start + turn - (items if start + turn >= items else 0)
-            if self.rivals[rival] and scale.tried[rival] == 0:
+            if self.rivals[rival] and self.scale.tried[rival] == 0:
                 return rival
-            if self.weights[rival] > 0.0:
-                variance = scale.variance(leader, rival)
-                # Rivals are seldom far apart in need, so spreading open tickets costs little.
-                need = (
-                    self.weights[rival] * variance * variance / (1 + scale.awaited(leader, rival))
-                )
-                if need > most:
-                    threat, most = rival, need
+            if self.needs[rival] > most:
+                threat, most = rival, self.needs[rival]
         return threat
 
-    def partner(self, leader: int, item: int, start: int, favour: float) -> int:
-        """The opponent whose duel most shrinks the weighted variance of the leader's gaps."""
-        items, scale, covariance = len(self.gains), self.scale, self.scale.covariance
-        heaviest = 0.0
+    def foresee(self, item: int) -> None:
+        """Fill `gains` with the weighted squares of how far each duel of the item moves the gaps.
+
+        A pair weighs as the product of its two items, so this takes K^2 steps for any `top`.
+        """
+        items, covariance, total, heaviest = len(self.gains), self.scale.covariance, 0.0, 0.0
+        for other in range(items):
+            self.gains[other] = self.shifts[other] = 0.0
+            if self.rivals[other]:
+                total, heaviest = total + self.weights[other], max(heaviest, self.weights[other])
+        if total == 0.0:
+            return
+        # The variance of the leaders' moves, and then the rivals' moves from their mean.
+        for leader in self.leaders:
+            weight, own = self.weights[leader], covariance[leader, item]
+            for other in range(items):
+                shift = own - covariance[leader, other]
+                self.shifts[other] += weight / total * shift
+                self.gains[other] += weight * shift * shift
+        for other in range(items):
+            self.gains[other] -= total * self.shifts[other] * self.shifts[other]
         for rival in range(items):
-            self.gains[rival], heaviest = 0.0, max(heaviest, self.weights[rival])
-        for rival in range(items):
-            weight = self.weights[rival]
-            if weight > _NEGLIGIBLE * heaviest:
-                own = covariance[leader, item] - covariance[rival, item]
+            weight, own = self.weights[rival], covariance[rival, item]
+            if self.rivals[rival] and weight > _NEGLIGIBLE * heaviest:
                 for other in range(items):
-                    shift = own - covariance[leader, other] + covariance[rival, other]
+                    shift = own - covariance[rival, other] - self.shifts[other]
                     self.gains[other] += weight * shift * shift
+
+    def partner(self, item: int, start: int, favour: float) -> int:
+        """The opponent whose duel most shrinks the weighted variance of the leaders' gaps."""
+        items, scale, leader = len(self.gains), self.scale, self.leaders[0]
+        self.foresee(item)
         self.gains[leader] *= favour
         partner, most = leader, -1.0
         for turn in range(items):
@@ -259,8 +279,8 @@ class Identify(Policy):
     `tolerance`. An item that surely loses to another gives up the lead, whatever its strength.
     Seats alternate within each pair, and a duel that awaits its result counts as information.
 
-    With `top`, there are that many leaders. The search is about one of them at a time, drawn in
-    proportion to its risk, and each must then be confirmed against every item that is left out.
+    With `top`, there are that many leaders. The search weighs every gap between one of them and
+    a rival at once, and each must then be confirmed against every item that is left out.
 
     Paper: none. The search is akin to expected improvement, and the evidence is that of
     Waudby-Smith and Ramdas (2024), "Estimating means of bounded random variables by betting".
@@ -300,6 +320,9 @@ class Identify(Policy):
             proofs=np.zeros((self.top, items)),
             proofs_of=np.full(self.top, -1),
             seat_surplus=np.zeros(items, np.int64),
+            distances=np.zeros((self.top, items)),
             weights=np.zeros(items),
+            needs=np.zeros(items),
+            shifts=np.zeros(items),
             gains=np.zeros(items),
         )
