@@ -1,6 +1,7 @@
 """Simulated judges, and a policy that always has tickets open, for the sections on votes.
 
-RUNS in the environment sets the runs of each cell; the dearest get a quarter as many.
+RUNS in the environment sets the runs of each cell; the dearest get fewer. ROWS picks some rows of
+a section's main table by their numbers, as in ROWS=1,2.
 """
 
 import os
@@ -59,6 +60,12 @@ class Held:
     def start(self, task):
         duels, count = np.zeros((TICKETS, 2), np.int64), np.zeros(1, np.int64)
         return HeldState(self.policy.start(task), duels, np.zeros(TICKETS), count)
+
+
+def chosen(rows):
+    """Those that ROWS in the environment lists, counting from 1, or else all."""
+    wanted = os.environ.get("ROWS")
+    return [rows[int(number) - 1] for number in wanted.split(",")] if wanted else rows
 
 
 def fitted_judge(file, top=None, first_seat=0.5):

@@ -100,7 +100,7 @@ def print_most_items():
     jobs = partial(ma.rank, study.history()), study.status, study.recommend
     print()
     print_header("seconds", "`rank`", "`status()`", "`recommend()` after it")
-    timings = (f"{seconds(job, repeats=1):.0f}" for job in jobs)
+    timings = (f"{seconds(job, repeats=1):.1f}" for job in jobs)
     print_row(f"{MAX_ITEMS:,} items, {len(pairs):,} votes", *timings)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import manyarms as ma
-from benchmarks.judges import ABSENT, RUNS, SEED
+from benchmarks.judges import ABSENT, RUNS, SEED, chosen
 from benchmarks.timing import SHARED_DATA, print_header, print_row
 from manyarms import dueling
 from manyarms.core.jit.native import machine_code
@@ -22,13 +22,16 @@ DESIGNS = {
     "13 inputs and 30 voters that make no difference": Design(13, 30, sd=0),
     "The same, with 3 items": Design(13, 30, sd=0, items=3),
     "The same, with 2 items": Design(13, 30, sd=0, items=2),
+    "2 items, 13 inputs that make no difference": Design(sd=0, items=2),
+    "2 items, 13 inputs, a deviation of 0.12": Design(sd=0.12, items=2, spread=0.3),
+    "2 items, 13 inputs and 30 voters": Design(13, 30, items=2),
 }
 
 
 def clustered():
     print_header("votes", "cover", "cover as independent", "ratio of widths")
     rng = np.random.default_rng(SEED)
-    for name, design in DESIGNS.items():
+    for name, design in chosen(list(DESIGNS.items())):
         truth, rows = design.truth(), []
         for _ in range(RUNS):
             frame = design.frame(rng)

@@ -5,7 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 import manyarms as ma
-from benchmarks.judges import ABSENT, RUNS, SEED, Held, against_the_scale, fitted_judge, scaled
+from benchmarks.judges import (
+    ABSENT,
+    RUNS,
+    SEED,
+    Held,
+    against_the_scale,
+    chosen,
+    fitted_judge,
+    scaled,
+)
 from benchmarks.timing import SHARED_DATA, print_header, print_row
 from manyarms import dueling
 from manyarms.core.jit.borrowing import borrow
@@ -75,7 +84,7 @@ def stops(judge, policy, tolerance, runs, limit):
 
 def stopping():
     print_header("judge", "tolerance", "runs", "wrong", "median stop", "target", "RoundRobin's")
-    for name, judge, tolerance, runs, target in [
+    rows = [
         ("Arena, top 20", fitted_judge("arena_counts.csv", 20), 0.02, RUNS, 5_968),
         ("LLMFAO crowd", fitted_judge("llmfao_crowd.csv"), 0.02, RUNS, 4_522),
         ("Arena, top 100", fitted_judge("arena_counts.csv", 100), 0.02, RUNS // 4, 12_267),
@@ -84,7 +93,8 @@ def stopping():
         ("Condorcet is not Borda", against_the_scale(), 0.02, RUNS, 0),
         ("Two equal leaders of 10", scaled(np.r_[np.linspace(-1, 0.6, 8), 1, 1]), 0.02, RUNS, 0),
         ("Nine just past the tolerance", scaled(np.r_[np.zeros(9), 0.081]), 0.02, RUNS, 0),
-    ]:
+    ]
+    for name, judge, tolerance, runs, target in chosen(rows):
         policy = dueling.Identify(tolerance=tolerance)
         costs, wrong = zip(*stops(judge, policy, tolerance, runs, LIMIT), strict=True)
         baseline = stops(judge, dueling.RoundRobin(), tolerance, min(runs, 3), LIMIT)

@@ -56,7 +56,7 @@ def test_the_sums_are_those_of_the_textbook_sandwich():
     )
     votes, trait = ma.read_votes(frame), rng.normal(size=(1, 300))
     sample = sample_of(votes, [frame["prompt"].to_numpy(), frame["voter"].to_numpy()], trait)
-    fit = sample.scales()[1]
+    fit = sample.fit().seated
     rows = np.column_stack([np.eye(4)[votes.first] - np.eye(4)[votes.second], *trait, np.ones(300)])
     scores = pd.DataFrame(rows * (votes.scores - fit.moments.chances)[:, None])
     for sums, by in zip(
@@ -64,7 +64,7 @@ def test_the_sums_are_those_of_the_textbook_sandwich():
     ):
         totals = scores.groupby([frame[each] for each in by]).sum().to_numpy()
         expected = totals.T @ totals - scores.T.to_numpy() @ scores.to_numpy()
-        np.testing.assert_allclose(sums.products, expected, atol=1e-9)
+        np.testing.assert_allclose(sums.products, expected, atol=1e-5)
         assert sums.sign == (1 if len(by) == 1 else -1)
 
 
@@ -140,3 +140,9 @@ def test_votes_that_were_read_first_and_prompts_that_are_conversations():
     frame["prompt"] = [[{"role": "user", "content": k}] for k in frame["prompt"]]
     for votes in (frame, frame.to_dict("records"), ma.read_votes(frame)):
         pd.testing.assert_frame_equal(ma.rank(votes).table, expected)
+
+
+def test_two_items_pay_little_for_clusters_that_make_no_difference():
+    design = Design(13, sd=0, items=2, votes=600)
+    robust, plain = (boards(design, 80, **each) for each in ({}, {"cluster": None}))
+    assert sum(width(a.table) for a in robust) < 1.11 * sum(width(b.table) for b in plain)

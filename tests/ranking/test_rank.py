@@ -9,6 +9,7 @@ from support import shared
 
 import manyarms as ma
 from manyarms import cli
+from manyarms.models import bradley_terry
 
 
 def beats(*pairs):
@@ -170,3 +171,35 @@ def test_a_studys_status_has_the_scores_of_its_ranked_history(seat):
     ours = status.loc[board.table["name"], ["estimate", "low", "high"]]
     np.testing.assert_allclose(ours, board.table[["score", "low", "high"]], atol=1e-8)
     assert status.loc["unseen", "high"] == pytest.approx(1.96 * 3, abs=0.001)
+
+
+@pytest.mark.parametrize("reach", [2, 150], ids=["a chain", "well mixed"])
+def test_conjugate_gradients_give_the_same_board(reach, monkeypatch):
+    rng = np.random.default_rng(0)
+    first = rng.integers(300, size=6_000)
+    second = (first + rng.integers(1, reach + 1, size=6_000)) % 300
+    lengths = rng.integers(1, 9, (2, 6_000))
+    scores = 1.0 * (rng.logistic(size=6_000) < (first - second) / 100 + 0.3)
+    frame = pd.DataFrame(
+        {"a": first, "b": second, "score": scores, "m": lengths[0], "n2": lengths[1]}
+    )
+    expected, solved = ma.rank(frame, controls={"size": ("m", "n2")}), []
+    iterate = bradley_terry.Precision._iterate
+    monkeypatch.setattr(bradley_terry, "_LEAST_COST", -np.inf)
+    monkeypatch.setattr(
+        bradley_terry.Precision, "_iterate", lambda *a: solved.append(iterate(*a)) or solved[-1]
+    )
+    found = ma.rank(frame, controls={"size": ("m", "n2")})
+    assert any(each is None for each in solved) == (reach == 2)
+    pd.testing.assert_frame_equal(found.table, expected.table, atol=1e-6)
+    assert found.seat_bias == pytest.approx(expected.seat_bias)
+
+
+def test_a_long_frame_of_shared_strings_reads_as_its_rows_do():
+    names = np.array(["ant", "bee", "".join(["a", "nt"]), "cat"], object)
+    pairs = names[np.random.default_rng(0).integers(4, size=(21_000, 2))]
+    frame = pd.DataFrame(pairs, columns=["winner", "loser"], dtype=object)
+    pd.testing.assert_frame_equal(ma.rank(frame).table, ma.rank(frame.astype("category")).table)
+    frame.iloc[20_500, 1] = None
+    with pytest.raises(ma.InputError, match="row 20500: loser is empty"):
+        ma.rank(frame)

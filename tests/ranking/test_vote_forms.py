@@ -85,7 +85,7 @@ def test_a_filter_drops_rows_before_they_are_judged():
 
 def test_a_rater_may_leave_a_row_blank():
     table = rows("a,b,b_won,b_won_too,prompt\nx,y,yes,,p\ny,x,0,1,q")
-    votes = ma.read_votes(table, {"second_won": ["b_won", "b_won_too"]}, extra=["prompt"])
+    votes = ma.read_votes(table, columns={"second_won": ["b_won", "b_won_too"]}, extra=["prompt"])
     assert (votes.scores.tolist(), votes.extra["prompt"].cells) == ([0, 1, 0], ["p", "q", "q"])
 
 

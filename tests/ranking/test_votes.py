@@ -175,7 +175,7 @@ def test_a_study_does_not_take_a_judge_of_seats_for_a_list_of_winners():
     rows = [("left", "right", "winner"), *[("x", "y", "left")] * 30, ("y", "x", "left")]
     with pytest.raises(ma.InputError, match="--column winner=NAME --column loser=NAME"):
         read_votes(rows).results()
-    assert len(read_votes(rows, {"winner": "left", "loser": "right"}).results()) == 31
+    assert len(read_votes(rows, columns={"winner": "left", "loser": "right"}).results()) == 31
 
 
 @pytest.mark.parametrize("missing", [None, np.float32("nan"), pd.NA])

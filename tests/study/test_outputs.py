@@ -169,3 +169,24 @@ def test_an_input_that_only_one_item_has_is_pointed_out(caplog):
     rows = [{"item": n, "input": q, "output": "x"} for n, q in ["aq", "bq", "ar"]]
     assert dueling.read_outputs(rows) == {"a": {"q": "x", "r": "x"}, "b": {"q": "x"}}
     assert "for 1 input, such as 'r'" in caplog.text
+
+
+def test_verdict_status_and_leaderboard_share_one_fit(monkeypatch):
+    from manyarms.ranking import estimates
+
+    study = ma.Study.create(None, dueling.Items(["a", "idle", "b", "c"]), dueling.RoundRobin())
+    assert study.leaderboard() is None
+    study.retire("idle")
+    rng = np.random.default_rng(0)
+    for turn in range(60):
+        tags = {"prompt": turn % 7, "voter": f"v{turn % 4}"}
+        study.tell(study.ask(), 1.0 * (rng.random() < 0.8), tags=tags)
+    expected, fits, fit = ma.rank(study.history()), [], estimates.fit_scale
+    monkeypatch.setattr(estimates, "fit_scale", lambda *given: fits.append(1) or fit(*given))
+    study.recommend(), study.status()
+    board = study.leaderboard()
+    assert len(fits) == 1
+    np.testing.assert_allclose(
+        *(b.table[["score", "low", "high"]] for b in (board, expected)), 1e-3
+    )
+    assert (board.clusters, board.notes) == (expected.clusters, expected.notes)

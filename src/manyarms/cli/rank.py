@@ -1,6 +1,5 @@
 """`manyarms rank`."""
 
-import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,7 +21,6 @@ from manyarms.io.files import DEFAULT_ENCODING
 
 if TYPE_CHECKING:
     from manyarms.ranking.rank import Ranking
-    from manyarms.study.study import Study
 
 
 def rank(
@@ -120,23 +118,6 @@ def _print_leaderboard(board: "Ranking") -> None:
     interval = f"{100 * board.confidence:g}% interval"
     print_table(["item", "score", interval, "rank", "chance best", "games"], rows, text_columns=1)
     print_notes(board)
-
-
-def study_leaderboard(study: "Study") -> "Ranking | None":
-    """For a study of named items, once two of them have met."""
-    import manyarms
-    from manyarms import dueling
-
-    if not isinstance(study.space, dueling.Items):
-        return None
-    history = study.history()
-    if not (history["first"] != history["second"]).any():
-        return None
-    board = manyarms.rank(history)
-    # Imported votes may have been given even seats, which would vouch for any judge.
-    if history["ticket"].isna().any() and board.seat_bias and not board.seat_bias.is_clear:
-        return dataclasses.replace(board, seat_bias=None)
-    return board
 
 
 def print_notes(board: "Ranking") -> None:

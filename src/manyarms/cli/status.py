@@ -1,12 +1,12 @@
 """`manyarms study status`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from manyarms.cli.output import JsonFlag, print_json, print_line, print_table
-from manyarms.cli.rank import print_notes, study_leaderboard
+from manyarms.cli.rank import print_notes
 from manyarms.cli.study_terms import (
     Confidence,
     Database,
@@ -37,7 +37,7 @@ def _print_rows(table: "pd.DataFrame") -> None:
     widths = table["high"] - table["low"]
     width = widths[widths > 0].min() if widths.any() else 0.0
 
-    def text(column: str, cell: Any) -> str:
+    def text(column: str, cell: object) -> str:
         if column == "name":
             return str(cell)
         if column == "retired":
@@ -96,7 +96,7 @@ def status(
         shown = None if context is None else parsed_json(context, "--context")
         verdict = verdict_so_far(study, confidence, tolerance, top, shown)
         table, pending, results = study.status(by), study.pending(), study.result_count
-        board = study_leaderboard(study)
+        board = study.leaderboard()
         progress = study.progress() if isinstance(study.space, Box) and not by else None
         if plot:
             from manyarms.report.figures import save_figure

@@ -32,6 +32,7 @@ from manyarms.io.rows import MAX_BYTES, parquet_frame, text_rows, workbook_rows
 Sample = Sequence[Sequence[str]]
 TOTALS = ("total", "totals", "grand total", "sum")
 _ROWS_SAMPLED = 100
+_ROWS_PEEKED = 20_000
 _BATCH = 128  # so few that they are gone before the garbage collector would look at them
 
 
@@ -164,12 +165,7 @@ class Table:
         # Strings that are Python objects are quickest to factorize without their wrapper.
         plain = np.asarray(cells) if isinstance(cells, pd.arrays.NumpyExtensionArray) else cells
         try:
-            # After a None, pandas uses strings' own cached hashes, which takes half the time.
-            lead = int(plain.dtype == object)
-            codes, values = pd.factorize(
-                np.append(np.array(None), plain) if lead else plain, size_hint=1024
-            )
-            codes = codes[lead:]
+            codes, values = _factorized(plain)
         except (TypeError, NotImplementedError):
             if not nested:
                 raise InputError(
@@ -210,6 +206,24 @@ class Table:
                 yield row[0], padded
         if note:
             logging.getLogger("manyarms").warning("Left out as a footnote: %s.", note)
+
+
+def _factorized(cells: Any) -> tuple[Any, Any]:
+    """As `pandas.factorize`, but quicker on Python's strings."""
+    import pandas as pd
+
+    if cells.dtype != object:
+        return pd.factorize(cells, size_hint=1024)
+    rows = None
+    if 2 * len(set(map(id, cells[:_ROWS_PEEKED]))) < _ROWS_PEEKED <= len(cells):
+        # Repeated names are mostly one object, and its address hashes far faster than its text.
+        rows, addresses = pd.factorize(np.frombuffer(cells.tobytes(), np.intp), size_hint=1024)
+        examples = np.empty(len(addresses), np.intp)
+        examples[rows] = np.arange(len(cells))
+        cells = cells[examples]
+    # After a None, pandas uses strings' own cached hashes, which takes half the time.
+    codes, values = pd.factorize(np.append(np.array(None), cells), size_hint=1024)
+    return codes[1:] if rows is None else codes[1:].take(rows), values
 
 
 def _texts(values: Collection[Any], codes: Any) -> tuple[list[str], Any]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.errors import InputError
 from manyarms.models.logistic import logistics
 
@@ -24,7 +24,9 @@ _CLOSE_ENOUGH = 1e-9
 # Keeps rounding from making the information indefinite, however many the games.
 _RIDGE = 1e-14
 # Long arrays are worked through in pieces that stay in the processor's cache.
-_PIECE = 2**16
+_PIECE = 2**15
+# What conjugate gradients cost for each pairing, and at least, in steps of a factorisation.
+_COST_OF_PAIRING, _LEAST_COST = 5e4, 5e8
 
 
 class Controls(NamedTuple):
@@ -83,7 +85,7 @@ def _leads(pairs: Pairings, values: Floats) -> Floats:
 def _moments(pairs: Pairings, values: Floats) -> ScoreMoments:
     leads, traits = _leads(pairs, values), pairs.traits
     sums, among = np.zeros((2 + traits, len(leads))), np.zeros((traits, traits))
-    slope = np.zeros(traits)
+    slope, effects = np.zeros(traits), values[pairs.items : -1]
     if pairs.controls is None:
         chances = logistics(leads)
         expected = pairs.games * chances
@@ -92,7 +94,7 @@ def _moments(pairs: Pairings, values: Floats) -> ScoreMoments:
     for start in range(0, len(chances), size):
         piece = slice(start, start + size)
         pairing, games, scores, differences = pairs.controls.within(piece)
-        chances[piece] = logistics(leads[pairing] + np.dot(values[pairs.items : -1], differences))
+        chances[piece] = logistics(leads.take(pairing) + np.dot(effects, differences))
         expected = games * chances[piece]
         coins = expected * (1 - chances[piece])
         weighted = differences * coins
@@ -112,28 +114,88 @@ def _surprise(pairs: Pairings, values: Floats) -> float:
     return float(games @ np.logaddexp(0.0, leads) - points @ leads)
 
 
+def _entries(
+    pairs: Pairings, moments: ScoreMoments, size: int
+) -> tuple[Integers, Integers, Floats]:
+    """The rows, columns and values that add up to `information`."""
+    items, traits, coins = pairs.items, pairs.traits, moments.coins
+    every, low = np.arange(items), np.minimum(pairs.first, pairs.second)
+    parts = [(low, pairs.first + pairs.second - low, -coins)]
+    parts.append((every, every, pairs.totals(coins, coins)))
+    for term, weights in zip(range(items, size), (*moments.by_trait, coins), strict=False):
+        if (trait := term - items) < traits:
+            rest = moments.among_traits[trait, : trait + 1]
+        else:
+            rest = np.append(moments.by_trait.sum(axis=1), coins.sum())
+        column = np.append(pairs.totals(weights, -weights), rest)
+        parts.append((np.arange(term + 1), np.full(term + 1, term), column))
+    rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
+    return rows, columns, values
+
+
 def information(pairs: Pairings, moments: ScoreMoments, size: int) -> Floats:
     """The upper triangle of Fisher's information on the first `size` coefficients, without ties."""
-    items, traits, coins = pairs.items, pairs.traits, moments.coins
-    upper = np.zeros((size, size))
-    low, high = np.minimum(pairs.first, pairs.second), np.maximum(pairs.first, pairs.second)
-    np.subtract.at(upper.ravel(), low * size + high, coins)
-    upper[np.diag_indices(items)] = pairs.totals(coins, coins)
-    for term, weights in zip(range(items, size), (*moments.by_trait, coins), strict=False):
-        upper[:items, term] = pairs.totals(weights, -weights)
-    upper[items : items + traits, items : items + traits] = np.triu(moments.among_traits)
-    if size > items + traits:
-        upper[items:, -1] = *moments.by_trait.sum(axis=1), coins.sum()
-    return upper
+    rows, columns, values = _entries(pairs, moments, size)
+    upper = np.bincount(rows * size + columns, values, size * size)
+    return upper.astype(float, copy=False).reshape(size, size)
 
 
-def _root(upper: Floats, precisions: Floats) -> Floats:
-    """The lower Cholesky factor of the information plus the prior's. It overwrites `upper`."""
-    from scipy.linalg import cholesky
+@dataclasses.dataclass(frozen=True)
+class Precision:
+    """The inverse of the coefficients' covariance: the votes' information, and the prior's."""
 
-    np.fill_diagonal(upper, upper.diagonal() * (1.0 + _RIDGE) + precisions)
-    root: Floats = cholesky(upper.T, lower=True, overwrite_a=True, check_finite=False)
-    return root
+    pairs: Pairings
+    moments: ScoreMoments
+    dispersion: float
+    prior: Floats  # for each coefficient that is fitted
+
+    @property
+    def pin(self) -> float:
+        """Votes say nothing of the mean strength. Holding it at 0 keeps the matrix well scaled."""
+        return (1.0 + float(self.pairs.games.sum())) / max(self.pairs.items, 2) ** 2
+
+    def root(self) -> Floats:
+        """The lower Cholesky factor."""
+        from scipy.linalg import cholesky
+
+        upper, items = information(self.pairs, self.moments, len(self.prior)), self.pairs.items
+        upper /= self.dispersion
+        upper[:items, :items] += self.pin
+        np.fill_diagonal(upper, upper.diagonal() * (1.0 + _RIDGE) + self.prior)
+        root: Floats = cholesky(upper.T, lower=True, overwrite_a=True, check_finite=False)
+        return root
+
+    def solve(self, vector: Floats) -> Floats:
+        from scipy.linalg.lapack import dpotrs
+
+        is_sparse = len(vector) ** 3 > _COST_OF_PAIRING * len(self.pairs.games) + _LEAST_COST
+        if is_sparse and (found := self._iterate(vector)) is not None:
+            return found
+        solution: Floats = dpotrs(self.root(), vector, lower=True)[0]
+        return solution
+
+    def _iterate(self, vector: Floats) -> Floats | None:
+        """By conjugate gradients. None if they are slow, as when the items form a long chain."""
+        from scipy.sparse import csr_array, diags
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        size, pin = len(vector), self.pin
+        rows, columns, values = _entries(self.pairs, self.moments, size)
+        upper = csr_array((values / self.dispersion, (rows, columns)), (size, size))
+        lower, own, is_item = upper.T, upper.diagonal(), 1.0 * (np.arange(size) < self.pairs.items)
+
+        def times(x: Floats) -> Floats:
+            product: Floats = upper @ x + lower @ x + (self.prior - own) * x
+            return product + pin * (is_item @ x) * is_item
+
+        whole = LinearOperator((size, size), times, dtype=float)
+        scaling = diags(1.0 / (own + self.prior + pin * is_item))
+        solution, failed = cg(whole, vector, rtol=1e-11, maxiter=size // 8, M=scaling)
+        return None if failed else solution
+
+    def of_last(self) -> float:
+        """The last coefficient's precision, once the others have explained all that they can."""
+        return 1.0 / float(self.solve(np.eye(1, len(self.prior), len(self.prior) - 1)[0])[-1])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -144,14 +206,28 @@ class Strengths:
     effects: Floats  # (C,)
     seat: float
     prior_sd: float
-    dispersion: float
-    moments: ScoreMoments
-    precisions: Floats  # of the prior, for each coefficient that was fitted
-    root: Floats  # the lower Cholesky factor of the posterior's precision
+    precision: Precision
+
+    @property
+    def dispersion(self) -> float:
+        return self.precision.dispersion
+
+    @property
+    def moments(self) -> ScoreMoments:
+        return self.precision.moments
+
+    @property
+    def size(self) -> int:
+        """How many coefficients were fitted."""
+        return len(self.precision.prior)
 
     @property
     def has_seat(self) -> bool:
-        return len(self.root) > len(self.mean) + len(self.effects)
+        return self.size > len(self.mean) + len(self.effects)
+
+    @cached_property
+    def seat_error(self) -> float:
+        return 1.0 / math.sqrt(self.precision.of_last())
 
     @cached_property
     def covariance(self) -> Floats:
@@ -159,12 +235,18 @@ class Strengths:
         from scipy.linalg.lapack import dpotri
 
         items = len(self.mean)
-        lower = dpotri(self.root, lower=True)[0]
+        lower = dpotri(self.precision.root(), lower=True, overwrite_c=True)[0]
         covariance: Floats = np.add(lower, lower.T, order="C")
         np.fill_diagonal(covariance, lower.diagonal())
         covariance[:items] -= covariance[:items].mean(axis=0)
         covariance[:, :items] -= covariance[:, :items].mean(axis=1, keepdims=True)
         return covariance
+
+    def among(self, played: Flags, pairs: Pairings) -> "Strengths":
+        """Without the items that have no games. `pairs` are the same pairings, renumbered."""
+        prior = np.delete(self.precision.prior, np.flatnonzero(~played))
+        precision = dataclasses.replace(self.precision, pairs=pairs, prior=prior)
+        return dataclasses.replace(self, mean=self.mean[played], precision=precision)
 
 
 def _prior_sd(means: Floats, known: Floats, sd: float) -> float:
@@ -188,8 +270,6 @@ def fit_strengths(
     pairs: Pairings, seat: bool, prior_sd: float | None = None, start: Strengths | None = None
 ) -> Strengths:
     """Laplace's approximation, by Newton's method. The prior's scale is fitted, or given."""
-    from scipy.linalg.lapack import dpotrs
-
     items, size = pairs.items, pairs.items + pairs.traits + seat
     values, sd = np.zeros(items + pairs.traits + 1), USUAL_SD
     if start is None and pairs.controls:
@@ -207,13 +287,6 @@ def fit_strengths(
     def loss(values: Floats) -> float:
         return _surprise(pairs, values) / dispersion + float(precisions @ values**2) / 2
 
-    def root(moments: ScoreMoments, dispersion: float) -> Floats:
-        upper = information(pairs, moments, size)
-        upper /= dispersion
-        # Votes say nothing of the mean strength. Holding it at 0 keeps the matrix well scaled.
-        upper[:items, :items] += (1.0 + total) / max(items, 2) ** 2
-        return _root(upper, precisions[:size])
-
     step = np.zeros_like(values)
     for turn in range(_MOST_STEPS):
         moments, settled = _moments(pairs, values), True
@@ -225,7 +298,7 @@ def fit_strengths(
         excess = pairs.points - moments.expected
         slope = np.array([*pairs.totals(excess, -excess), *moments.trait_slope, excess.sum()])
         slope = slope / dispersion - precisions * values
-        step[:size] = dpotrs(root(moments, dispersion), slope[:size], lower=True)[0]
+        step[:size] = Precision(pairs, moments, dispersion, precisions[:size]).solve(slope[:size])
         # A Newton step that moves no log odds by more than 1 is sure to lower a logistic loss.
         if np.abs(_leads(pairs, step)).max(initial=0.0) + widest @ np.abs(step[items:-1]) > 1.0:
             before = loss(values)
@@ -238,8 +311,8 @@ def fit_strengths(
     # With controls a pass is dear, and the last step was too small to matter.
     moments = moments if pairs.controls else _moments(pairs, values)
     dispersion = pairs.dispersion(float(moments.coins.sum()))
-    parts = values[:items], values[items:-1], float(values[-1]), sd, dispersion, moments
-    return Strengths(*parts, precisions[:size], root(moments, dispersion))
+    precision = Precision(pairs, moments, dispersion, precisions[:size])
+    return Strengths(values[:items], values[items:-1], float(values[-1]), sd, precision)
 
 
 def seat_can_be_told(pairs: Pairings) -> bool:
@@ -248,10 +321,9 @@ def seat_can_be_told(pairs: Pairings) -> bool:
     if np.isin(first * items + second, second * items + first).any():
         return True
     each_once = pairs._replace(games=np.full(len(first), 4.0), controls=None)
-    upper = information(each_once, _moments(each_once, np.zeros(items + 1)), items + 1)
-    root = _root(upper, np.append(1e-12 * (1 + upper.diagonal()[:-1]), 1.0))
-    # This is the seat's precision once the strengths have explained all that they can.
-    return bool(root[-1, -1] ** 2 - 1.0 > 0.1)
+    moments = _moments(each_once, np.zeros(items + 1))
+    prior = np.append(1e-12 * (1 + each_once.totals(moments.coins, moments.coins)), 1.0)
+    return Precision(each_once, moments, 1.0, prior).of_last() - 1.0 > 0.1
 
 
 def fit_scale(
@@ -261,7 +333,7 @@ def fit_scale(
     if not (each_seat_won and seat_can_be_told(pairs)):
         return fit_strengths(pairs, False, prior_sd), None
     fit = fit_strengths(pairs, True, prior_sd)
-    is_clear = abs(fit.seat) * fit.root[-1, -1] > _CLEAR_SEAT
+    is_clear = abs(fit.seat) > _CLEAR_SEAT * fit.seat_error
     return fit if is_clear else fit_strengths(pairs, False, prior_sd, fit), fit
 
 

@@ -1,6 +1,6 @@
 """The other columns of a table of votes: what the votes share, and the traits of the two sides."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -15,15 +15,24 @@ MAX_CLUSTERINGS, MAX_CONTROLS = 3, 20
 def cluster_codes(votes: Votes, heading: str) -> tuple[Integers, int]:
     """Each vote's cluster, and the number of named ones. A blank is a cluster of its own."""
     column = votes.extra[heading]
-    codes, levels = column.codes.astype(np.int64), column.levels
+    codes, levels = column.codes.astype(np.int64, copy=False), column.levels
     is_blank = (
         np.array([not each for each in levels]) if isinstance(levels, list) else np.isnan(levels)
     )
     named = np.count_nonzero(np.bincount(codes, minlength=len(levels))[~is_blank])
     if is_blank.any():
         blank = is_blank[codes]
-        codes[blank] = len(levels) + np.arange(blank.sum())
+        codes = np.where(blank, len(levels) - 1 + np.cumsum(blank), codes)
     return codes, int(named)
+
+
+def shared_clusters(votes: Votes, found: Mapping[str, tuple[Integers, int]]) -> dict[str, Integers]:
+    """The codes of the columns in which some votes, but not all, share a value."""
+    return {
+        heading: codes
+        for heading, (codes, count) in found.items()
+        if count > 1 and np.bincount(codes, votes.counts).max() > 1
+    }
 
 
 def _measures(votes: Votes, heading: str) -> Floats:

@@ -1,7 +1,8 @@
 """The fitted scale with its uncertainty, which allows for votes that share a cluster."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -29,32 +30,38 @@ class Estimates:
     plain: Floats  # the covariance, were the votes independent
     freedom: Floats  # Student's degrees of freedom for each value
 
-    def margins(self, tail: float, variances: Floats, plain: Floats) -> Floats:
-        """The error that is passed with the chance `tail`, a column for each value.
-
-        It is never less than for independent votes.
-        """
-        from scipy.special import ndtri, stdtrit
-
-        robust = -stdtrit(np.minimum(self.freedom, 1e12), tail) * np.sqrt(variances.clip(0))
-        margins: Floats = np.maximum(robust, -ndtri(tail) * np.sqrt(plain.clip(0)))
-        return margins
-
     def half_widths(self, confidence: float) -> Floats:
-        return self.margins((1 - confidence) / 2, self.covariance.diagonal(), self.plain.diagonal())
+        factors = error_factors((1 - confidence) / 2, self.freedom)
+        return margins(factors, self.covariance.diagonal(), self.plain.diagonal())
+
+    def each(self, change: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+        """The two covariances, changed. Without clusters they are one."""
+        changed = change(self.covariance)
+        return changed, changed if self.plain is self.covariance else change(self.plain)
 
     def part(self, places: Integers | slice) -> Self:
-        covariance, plain = (each[places][:, places] for each in (self.covariance, self.plain))
-        return type(self)(self.values[places], covariance, plain, self.freedom[places])
+        block = (places, places) if isinstance(places, slice) else np.ix_(places, places)
+        return type(self)(self.values[places], *self.each(lambda c: c[block]), self.freedom[places])
 
     def against(self, anchor: int) -> Self:
         """Of strengths alone: their gaps to one of them."""
-        covariance, plain = (
-            each - each[anchor] - each[:, [anchor]] + each[anchor, anchor]
-            for each in (self.covariance, self.plain)
-        )
+        both = self.each(lambda c: c - c[anchor] - (c[:, [anchor]] - c[anchor, anchor]))
         freedom = np.minimum(self.freedom, self.freedom[anchor])
-        return type(self)(self.values - self.values[anchor], covariance, plain, freedom)
+        return type(self)(self.values - self.values[anchor], *both, freedom)
+
+
+def error_factors(tail: float, freedom: Floats) -> tuple[Floats, float]:
+    """The standard errors that are passed with the chance `tail`: Student's, and the normal's."""
+    from scipy.special import ndtri, stdtrit
+
+    return -np.asarray(stdtrit(np.minimum(freedom, 1e12), tail), float), -ndtri(tail)
+
+
+def margins(factors: tuple[Floats, float], variances: Floats, plain: Floats) -> Floats:
+    """A margin of error is never less than for independent votes."""
+    squares = np.maximum(factors[0] ** 2 * variances, factors[1] ** 2 * plain)
+    errors: Floats = np.sqrt(squares.clip(0))
+    return errors
 
 
 class VoteSample(NamedTuple):
@@ -74,7 +81,7 @@ class VoteSample(NamedTuple):
         columns: Any = votes.first, votes.second, votes.counts, votes.scores, chances, differences
         # One layout for every caller, so that it is compiled once.
         residuals = Residuals(*(np.require(each, requirements=["C", "W"]) for each in columns))
-        return cluster_sums(self.clusters, residuals, self.pairs.items, len(fit.root))
+        return cluster_sums(self.clusters, residuals, self.pairs.items, fit.size)
 
     def among(self, inside: Flags) -> "VoteSample":
         """Only the votes between these items."""
@@ -90,11 +97,38 @@ class VoteSample(NamedTuple):
         controls = Controls(self.pairing, self.votes.counts, self.votes.scores, differences)
         return self._replace(pairs=self.pairs._replace(controls=controls))
 
-    def scales(self, prior_sd: float | None = None) -> tuple[Strengths, Strengths | None]:
-        """As `fit_scale` gives them."""
+    def fit(self, prior_sd: float | None = None) -> "FittedSample":
         scores = self.votes.scores
         each_seat_won = self.votes.seated and bool((scores < 0.5).any() and (scores > 0.5).any())
-        return fit_scale(self.pairs, each_seat_won, prior_sd)
+        return FittedSample(self, *fit_scale(self.pairs, each_seat_won, prior_sd))
+
+
+@dataclasses.dataclass(frozen=True)
+class FittedSample:
+    """Votes with their scale. What is dear is worked out once, when it is first needed."""
+
+    sample: VoteSample
+    scale: Strengths
+    seated: Strengths | None
+    """The fit that measures the seat's bias, where the votes can tell it."""
+
+    @cached_property
+    def sums(self) -> list[ClusterSums]:
+        return self.sample.sums(self.seated or self.scale)
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        return estimates_of(self.sample.pairs, self.scale, self.sums)
+
+    def among(self, played: Flags) -> "FittedSample":
+        """Without the items that have no games, which needs no new fit."""
+        if played.all():
+            return self
+        sample = self.sample.among(played)
+        scale = self.scale.among(played, sample.pairs)
+        if self.seated is self.scale:
+            return FittedSample(sample, scale, scale)
+        return FittedSample(sample, scale, self.seated and self.seated.among(played, sample.pairs))
 
 
 def sample_of(

@@ -15,9 +15,16 @@ from manyarms.core.text import printable
 from manyarms.models.bradley_terry import Strengths, fit_strengths
 from manyarms.models.logistic import logistics
 from manyarms.ranking import notes
-from manyarms.ranking.covariates import cluster_codes, trait_differences
+from manyarms.ranking.covariates import cluster_codes, shared_clusters, trait_differences
 from manyarms.ranking.diagnostics import components, misfit
-from manyarms.ranking.estimates import Estimates, VoteSample, estimates_of, sample_of, without_prior
+from manyarms.ranking.estimates import (
+    Estimates,
+    FittedSample,
+    VoteSample,
+    estimates_of,
+    sample_of,
+    without_prior,
+)
 from manyarms.ranking.notes import SeatBias
 from manyarms.ranking.places import chances_of_being_best, rank_ranges
 from manyarms.ranking.votes.reading import Votes
@@ -81,18 +88,6 @@ class BoardTerms(NamedTuple):
         return [*self.clusters, *(heading for pair in traits for heading in pair)]
 
 
-def clusters_of(
-    votes: Votes, headings: Sequence[str]
-) -> tuple[dict[str, Integers], dict[str, int]]:
-    """The codes of the columns in which some votes, but not all, share a value; and all counts."""
-    found = {heading: cluster_codes(votes, heading) for heading in headings}
-    return {
-        heading: codes
-        for heading, (codes, count) in found.items()
-        if count > 1 and np.bincount(codes, votes.counts).max() > 1
-    }, {heading: count for heading, (_, count) in found.items()}
-
-
 def _standardised(differences: Sequence[Floats]) -> tuple[Floats, Floats]:
     rows = np.array(differences)
     sizes = np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])
@@ -102,37 +97,61 @@ def _standardised(differences: Sequence[Floats]) -> tuple[Floats, Floats]:
     return rows, sizes
 
 
-def leaderboard(votes: Votes, terms: BoardTerms) -> Leaderboard:
-    import pandas as pd
+class Trait(NamedTuple):
+    """One that is held equal."""
 
+    size: float  # the root mean square of its differences
+    blanks: int
+
+
+def leaderboard(votes: Votes, terms: BoardTerms) -> Leaderboard:
     if terms.anchor is not None and terms.anchor not in votes.names:
         raise unknown("anchor", terms.anchor, votes.names)
-    codes, counts = clusters_of(votes, terms.clusters)
-    sample, sizes, items = sample_of(votes, list(codes.values())), np.ones(0), len(votes.names)
-    traits = {name: trait_differences(votes, name, pair) for name, pair in terms.controls.items()}
-    if traits:
-        differences, sizes = _standardised([each for each, _ in traits.values()])
-        sample = sample.controlled(differences)
+    found = {heading: cluster_codes(votes, heading) for heading in terms.clusters}
+    clusters = shared_clusters(votes, found)
+    sample, traits = sample_of(votes, list(clusters.values())), {}
+    if terms.controls:
+        measured = (trait_differences(votes, *control) for control in terms.controls.items())
+        differences, blanks = zip(*measured, strict=True)
+        rows, sizes = _standardised(differences)
+        sample = sample.controlled(rows)
+        traits = dict(zip(terms.controls, map(Trait, sizes, blanks), strict=True))
+    counts = {heading: count for heading, (_, count) in found.items()}
+    return board_of(sample.fit(), terms._replace(clusters=list(clusters)), counts, traits)
 
-    pairs, (fit, seated_fit), bias = sample.pairs, sample.scales(), None
-    sums = sample.sums(seated_fit or fit)
-    found = estimates_of(pairs, fit, sums)
-    if seated_fit:
-        error = NormalDist().inv_cdf((1 + terms.confidence) / 2) / seated_fit.root[-1, -1]
-        if sums:
-            seated = found if seated_fit is fit else estimates_of(pairs, seated_fit, sums)
-            error = seated.half_widths(terms.confidence)[-1]
-        bias = SeatBias(*logistics(seated_fit.seat + error * np.array([0, -1, 1])).tolist())
+
+def _seat_bias(fitted: FittedSample, confidence: float) -> SeatBias | None:
+    if (seated := fitted.seated) is None:
+        return None
+    if not fitted.sums:
+        error = NormalDist().inv_cdf((1 + confidence) / 2) * seated.seat_error
+    elif seated is fitted.scale:
+        error = fitted.estimates.half_widths(confidence)[-1]
+    else:
+        error = estimates_of(fitted.sample.pairs, seated, fitted.sums).half_widths(confidence)[-1]
+    return SeatBias(*logistics(seated.seat + error * np.array([0, -1, 1])).tolist())
+
+
+def board_of(
+    fitted: FittedSample, terms: BoardTerms, counts: Mapping[str, int], traits: Mapping[str, Trait]
+) -> Leaderboard:
+    """`counts` are of the values in each column that might have been clustered on."""
+    import pandas as pd
+
+    sample, fit, found = fitted.sample, fitted.scale, fitted.estimates
+    votes, pairs, items = sample.votes, sample.pairs, sample.pairs.items
+    bias, sizes = _seat_bias(fitted, terms.confidence), np.array([t.size for t in traits.values()])
     found = found if terms.prior else without_prior(sample, found)
 
     table = _table(sample, found.part(slice(items)), terms)
     effects, unit = found.part(slice(items, items + len(traits))), SCALES[terms.scale][0] / sizes
     controls = pd.DataFrame({"name": list(traits)} | _bounded("effect", effects, terms, unit))
-    clusters, fault = {heading: counts[heading] for heading in codes}, misfit(pairs, fit, sums)
+    clusters = {heading: counts[heading] for heading in terms.clusters}
+    fault = misfit(pairs, fit, fitted.sums)
     said = [
         *notes.seat_notes(votes, bias, terms.prior and fit.has_seat),
         *notes.cluster_notes(counts, clusters),
-        *notes.control_notes(controls, {name: blanks for name, (_, blanks) in traits.items()}),
+        *notes.control_notes(controls, {name: each.blanks for name, each in traits.items()}),
         *_sway_notes(sample, fit, terms.suspects),
         *notes.item_notes(table),
     ]
@@ -147,7 +166,7 @@ def leaderboard(votes: Votes, terms: BoardTerms) -> Leaderboard:
 
 def _bounded(
     name: str, found: Estimates, terms: BoardTerms, unit: Floats | float, origin: float = 0.0
-) -> dict[str, Any]:
+) -> dict[str, Floats]:
     values, errors = found.values.round(10) * unit + origin, found.half_widths(terms.confidence)
     return {name: values, "low": values - errors * unit, "high": values + errors * unit}
 

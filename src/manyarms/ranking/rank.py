@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.settings import Fraction, checked
-from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.ranking.covariates import MAX_CLUSTERINGS, MAX_CONTROLS
 from manyarms.ranking.leaderboard import SCALES, BoardTerms, Leaderboard, leaderboard
 from manyarms.ranking.votes.headings import usual_clusters, usual_traits
+from manyarms.ranking.votes.options import VoteOptions, reads_votes
 from manyarms.ranking.votes.reading import VoteSource, read_votes
 
 if TYPE_CHECKING:
@@ -42,29 +42,24 @@ class Ranking(Leaderboard):
 
 
 @checked
+@reads_votes
 def rank(
     votes: VoteSource,
-    columns: Mapping[str, Any] | None = None,
-    outcomes: Mapping[Any, str] | None = None,
+    *,
     confidence: Fraction = 0.95,
     prior: bool = True,
-    encoding: str = DEFAULT_ENCODING,
-    *,
     cluster: str | Sequence[str] | EllipsisType | None = ...,
     controls: Mapping[str, tuple[str, str]] | None = None,
     anchor: str | int | None = None,
     scale: str = "log-odds",
-    separator: str | None = None,
-    split: str | None = None,
-    where: Mapping[str, Any] | None = None,
+    **options: Unpack[VoteOptions],
 ) -> Ranking:
     """Score every item from pairwise votes: a file, a pandas frame, or a list of rows.
 
     Scores are Bradley-Terry strengths in natural-log odds, centred on 0, with a tie as half a win.
     A prior, whose scale is fitted, keeps them finite, and a clear seat bias is allowed for;
-    `prior=False` gives the textbook fit, with neither. `columns` names the column of a role, as in
-    `{"first": "left"}`, and `outcomes` gives the meaning of a winner's code, as in `{0: "tie"}`.
-    `separator`, `split` and `where` are as for `read_votes`.
+    `prior=False` gives the textbook fit, with neither. The `options` say how to read the table,
+    as for `read_votes`.
 
     `cluster` names the columns, such as a prompt or a voter, within which votes may go together.
     Left out, they are found by their headings; None takes the votes to be independent. `controls`
@@ -95,16 +90,7 @@ def rank(
             confidence, prior, clusters, controls or {}, suspects, anchored, scale.casefold()
         )
 
-    found = read_votes(
-        votes,
-        columns,
-        outcomes,
-        encoding,
-        separator=separator,
-        split=split,
-        where=where,
-        extra=lambda free: terms(free).columns,
-    )
+    found = read_votes(votes, extra=lambda free: terms(free).columns, **options)
     settled = terms(list(found.extra))
     for heading in settled.columns:
         if heading not in found.extra:

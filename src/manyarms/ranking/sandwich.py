@@ -12,6 +12,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.jit.borrowing import borrow
@@ -21,6 +22,10 @@ from manyarms.models.bradley_terry import Pairings, Strengths, information
 
 _ROUNDS = 3
 _TINY = 1e-12
+# With fewer degrees of freedom than this, a variance that looks plain may well not be.
+_ENOUGH_FREEDOM = 12.0
+
+Singles = NDArray[np.float32]
 
 
 class ClusterSums(NamedTuple):
@@ -47,24 +52,22 @@ class Residuals(NamedTuple):
 
 @kernel
 def _sort_rows(
-    sums: ClusterSums, votes: Residuals, codes: Integers, ends: Integers, rows: Floats
+    sums: ClusterSums, votes: Residuals, codes: Integers, ends: Integers, rows: Singles
 ) -> None:
     """Fill `rows`, by cluster: both items, the residual, its variance, and the differences.
 
+    The time goes on scattered writes, so a row is of singles, the first holding two item numbers.
     On the way each vote's products with itself are taken off the sums.
     """
     items, terms = len(sums.pair_products), len(sums.own) - len(sums.pair_products)
-    values = np.ones(terms)
+    values, seats = np.ones(terms), rows.view(np.int16)
     for vote, code in enumerate(codes):
         one, other, count = votes.first[vote], votes.second[vote], votes.counts[vote]
         chance, at = votes.chances[vote], ends[code]
         residual, variance = votes.scores[vote] - chance, chance * (1.0 - chance)
         ends[code] += 1
-        rows[at, 0], rows[at, 1], rows[at, 2] = (
-            one << 16 | other,
-            count * residual,
-            count * variance,
-        )
+        seats[at, 0], seats[at, 1] = one, other
+        rows[at, 1], rows[at, 2] = count * residual, count * variance
         for trait in range(len(votes.differences)):
             rows[at, 3 + trait] = values[trait] = votes.differences[trait, vote]
         square, own = count * residual * residual, count * variance * variance
@@ -86,7 +89,7 @@ def _sort_rows(
 
 
 def _add_up(
-    given: ClusterSums, votes: Residuals, codes: Integers, starts: Integers, rows: Floats
+    given: ClusterSums, votes: Residuals, codes: Integers, starts: Integers, rows: Singles
 ) -> None:
     sums = borrow(given)
     size, items, ends = len(sums.own), len(sums.pair_products), starts.copy()
@@ -94,11 +97,12 @@ def _add_up(
     residuals, known, by_pair = np.zeros(size), np.zeros(size), np.zeros((items, items))
     # The terms are in every cluster, and the items that are follow them.
     touched, seen = np.arange(items, items + size + 1), np.full(items, -1)
+    seats = rows.view(np.int16)
     for cluster in range(len(ends)):
         used = size - items
         for at in range(starts[cluster], ends[cluster]):
-            one, other = int(rows[at, 0]) >> 16, int(rows[at, 0]) & 0xFFFF
-            residual, variance = rows[at, 1], rows[at, 2]
+            one, other = np.int64(seats[at, 0]), np.int64(seats[at, 1])
+            residual, variance = np.float64(rows[at, 1]), np.float64(rows[at, 2])
             by_pair[one, other] += residual
             for item, signed in ((one, residual), (other, -residual)):
                 touched[used] = item
@@ -107,11 +111,11 @@ def _add_up(
                 residuals[item] += signed
                 known[item] += variance
             for term in range(size - items):
-                value = rows[at, 3 + term] if 3 + term < rows.shape[1] else 1.0
+                value = np.float64(rows[at, 3 + term]) if 3 + term < rows.shape[1] else 1.0
                 residuals[items + term] += residual * value
                 known[items + term] += variance * value * value
         for at in range(starts[cluster], ends[cluster]):
-            one, other = int(rows[at, 0]) >> 16, int(rows[at, 0]) & 0xFFFF
+            one, other = np.int64(seats[at, 0]), np.int64(seats[at, 1])
             total = by_pair[one, other] - by_pair[other, one]
             sums.pair_products[min(one, other), max(one, other)] += total * total
             by_pair[one, other] = by_pair[other, one] = 0.0
@@ -138,7 +142,7 @@ def cluster_sums(
     """For each kind of cluster and each overlap of kinds, on `size` coefficients."""
     import pandas as pd
 
-    found, rows = [], np.empty((len(votes.counts), 3 + len(votes.differences)))
+    found, rows = [], np.empty((len(votes.counts), 3 + len(votes.differences)), np.float32)
     for number in range(1, len(kinds) + 1):
         for codes, *others in combinations(kinds, number):
             for other in others:
@@ -172,7 +176,7 @@ def _meat(pairs: Pairings, fit: Strengths, sums: ClusterSums, shared: Floats) ->
 
 def _excess(pairs: Pairings, fit: Strengths, sums: ClusterSums) -> tuple[Floats, Floats]:
     """What one kind of cluster adds to the covariance, and each variance's degrees of freedom."""
-    items, size, bread = pairs.items, len(fit.root), fit.covariance
+    items, size, bread = pairs.items, fit.size, fit.covariance
     known = np.maximum(sums.powers[:size, 0], _TINY)
     squares, cubes, fourths = (sums.powers[:size, k] / known ** (k + 1) for k in (1, 2, 3))
     squares = np.where(known > _TINY, squares, 1.0)
@@ -181,7 +185,7 @@ def _excess(pairs: Pairings, fit: Strengths, sums: ClusterSums) -> tuple[Floats,
     shared = np.clip(squares - sums.own[:size] / known**2, 0.0, 1.0) * (known > _TINY)
     shown = shared * np.maximum(1.0 - 2.0 * cubes / squares + squares, 0.0)
     sandwich = bread @ _meat(pairs, fit, sums, shared) @ bread
-    reach = np.eye(size) - bread * fit.precisions  # how a shift moves the estimates
+    reach = np.eye(size) - bread * fit.precision.prior  # how a shift moves the estimates
     reach[:items, :items] -= 1.0 / items
 
     plain, seen = bread.diagonal(), sandwich.diagonal()
@@ -236,7 +240,10 @@ def robust_covariance(
         excess, freedom = _excess(pairs, fit, sums)
         covariance = covariance + sums.sign * excess
         if not sums.is_overlap:
-            noise += (plain + excess.diagonal()) ** 2 / freedom
+            # The plain part of a variance is known, so only the excess costs degrees of freedom.
+            variances = plain + excess.diagonal()
+            known = plain / np.maximum(variances, plain + _TINY**2)
+            noise += variances**2 * (1 / freedom - known / np.maximum(freedom, _ENOUGH_FREEDOM))
             fewest = np.minimum(fewest, freedom)
     if not clusters:
         return covariance, fewest

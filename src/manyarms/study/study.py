@@ -33,6 +33,7 @@ from manyarms.core.text import counted
 from manyarms.dueling.contents import Display, setting_content
 from manyarms.dueling.spaces import Items
 from manyarms.io.files import DEFAULT_ENCODING
+from manyarms.ranking.rank import Ranking
 from manyarms.study.codecs import Codec
 from manyarms.study.inputs import INPUT, has_inputs
 from manyarms.study.log.events import Row, Tags, Ticket
@@ -53,6 +54,7 @@ from manyarms.study.tables.exports import (
 from manyarms.study.tables.imports import Known, is_table, listed_rows, table_rows
 from manyarms.study.verdicts import assessor_of
 from manyarms.study.verdicts.base import Assessor, Evidence, Verdict, evidence_of
+from manyarms.study.verdicts.duels import BestItem
 from manyarms.study.verdicts.groups import standings_by
 from manyarms.study.verdicts.record import progress_table
 
@@ -555,6 +557,15 @@ class Study:
             if by is None:
                 return assessor.standings(evidence)
             return standings_by(assessor, evidence, by)
+
+    def leaderboard(self) -> Ranking | None:
+        """What `rank` would make of the votes on items, from the fit that `status` uses.
+
+        It is None until two items have met, and in any other kind of study.
+        """
+        with self._journal.lock:
+            _, assessor, evidence = self._evidence()
+            return assessor.leaderboard(evidence) if isinstance(assessor, BestItem) else None
 
     def progress(self) -> "pd.DataFrame":
         """After each fifth of the results: their number, that fifth's mean and the best so far."""

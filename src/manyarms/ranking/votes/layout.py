@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from manyarms.core.errors import InputError
 from manyarms.io.cells import TRUTHS, parse_number
@@ -89,7 +89,9 @@ def _pairs(free: Mapping[int, str], sides: Sequence[tuple[str, str]]) -> list[_P
 
 
 class _LayoutSearch:
-    def __init__(self, header: Sequence[str], sample: Sample, columns: Mapping[str, Any]) -> None:
+    def __init__(
+        self, header: Sequence[str], sample: Sample, columns: Mapping[str, object]
+    ) -> None:
         self.header, self.sample = header, sample
         self.places = named_columns(header, columns, ROLES, _SEVERAL)
 
@@ -207,7 +209,7 @@ class _LayoutSearch:
         return self.take(("winner",), [(place,) for place in final or places])
 
 
-def find_layout(header: Sequence[str], sample: Sample, columns: Mapping[str, Any]) -> Layout:
+def find_layout(header: Sequence[str], sample: Sample, columns: Mapping[str, object]) -> Layout:
     """`sample` is some of the rows, and `columns` the headings that the user gave to roles."""
     search = _LayoutSearch(header, sample, columns)
     places = search.places

@@ -38,7 +38,7 @@ def items(one: Column, other: Column) -> tuple[list[str], Integers, Integers]:
     names = sorted({*one.used, *other.used} - {""})
     require_item_count(len(names))
     index = {name: item for item, name in enumerate(names)}
-    first, second = (np.array([index.get(v, -1) for v in c.values])[c.codes] for c in (one, other))
+    first, second = (np.take([index.get(v, -1) for v in c.values], c.codes) for c in (one, other))
     one.refuse(first < 0, "but must be a name")
     other.refuse(second < 0, "but must be a name")
     return names, first, second

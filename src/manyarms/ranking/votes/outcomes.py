@@ -64,15 +64,18 @@ def is_outcome(value: str, first: str, second: str) -> bool:
     return is_word or value in (first, second) or parse_number(value) is not None
 
 
-def _by_name(winner: Column, names: Spellings, first: Integers, second: Integers) -> Floats:
-    """NaN where the winner is neither name. Letter case counts only where it tells two apart."""
+def _by_name(winner: Column, names: Spellings, first: Integers, second: Integers) -> Floats | None:
+    """NaN where the winner is neither name, or None if it never names an item.
+
+    Letter case counts only where it tells two names apart.
+    """
     exact = {name: item for each in names[::-1] for item, name in enumerate(each)}
     folded: dict[str, int] = {}
     for name, item in exact.items():
         folded[name.casefold()] = -1 if name.casefold() in folded else item
     items = [exact.get(value, folded.get(value.casefold(), -1)) for value in winner.values]
     if max(items) < 0:
-        return np.full(len(first), math.nan)
+        return None
     named = np.array(items)[winner.codes]
     return np.where(named == first, 1.0, np.where(named == second, 0.0, math.nan))
 
@@ -91,13 +94,28 @@ def winner_scores(
             raise unknown("meaning of an outcome", meaning, _MEANINGS)
     codes = {code(value): _MEANINGS[meaning] for value, meaning in outcomes.items()}
     sides, own = _side_words(labels)
-    given = winner.each(lambda value: codes.get(code(value), math.nan))
-    free = np.isnan(given)
-    worded = np.where(free, winner.each(lambda value: _worded(value, sides)), math.nan)
-    named = _by_name(winner, names, first, second)
+    given = np.array([codes.get(code(value), math.nan) for value in winner.values])
+    worded = np.where(np.isnan(given), [_worded(value, sides) for value in winner.values], math.nan)
+    scores = np.where(np.isnan(given) | (given == _BY_NAME), worded, given).take(winner.codes)
+    if (named := _by_name(winner, names, first, second)) is not None:
+        free = np.isnan(given)[winner.codes]
+        _settle(winner, named, worded[winner.codes], free, first != second, own)
+        is_name = (free | (given == _BY_NAME)[winner.codes]) & ~np.isnan(named)
+        scores = np.where(is_name, named, scores)
+    winner.refuse(
+        np.isnan(scores),
+        "which is neither a side, a tie nor one of the two names. If it is a code, give its "
+        "meaning with --outcome VALUE=first, or second, tie or skip (in Python, outcomes=)",
+    )
+    return scores
 
+
+def _settle(
+    winner: Column, named: Floats, worded: Floats, free: Flags, differ: Flags, own: set[str]
+) -> None:
+    """Clear `named` where a word for a side is meant, or refuse where that cannot be told."""
     # An item may be called "A" or "left". The other rows show whether names or sides are meant.
-    torn = (np.abs(worded - named) > 0) & (first != second)
+    torn = (np.abs(worded - named) > 0) & differ
     if torn.any():
         only_sides = (np.isnan(named) & (np.abs(worded - 0.5) > 0)).any()
         only_names = (np.isnan(worded) & ~np.isnan(named) & free).any()
@@ -110,14 +128,6 @@ def winner_scores(
                 "which could be the item of that name or a word for the result. Say which with "
                 "--outcome VALUE=name, or first, second or tie (in Python, outcomes=)",
             )
-    scores = np.where(np.isnan(named), worded, named)
-    scores = np.where(free, scores, np.where(given == _BY_NAME, named, given))
-    winner.refuse(
-        np.isnan(scores),
-        "which is neither a side, a tie nor one of the two names. If it is a code, give its "
-        "meaning with --outcome VALUE=first, or second, tie or skip (in Python, outcomes=)",
-    )
-    return scores
 
 
 def code(value: str) -> str | float:

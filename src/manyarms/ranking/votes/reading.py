@@ -1,8 +1,9 @@
 """Votes from a file, a data frame or a list."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, NamedTuple
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Annotated, NamedTuple, TypeVar, Unpack
 
 import numpy as np
 from pydantic import PlainValidator
@@ -18,8 +19,9 @@ from manyarms.ranking.votes import outcomes as cells
 from manyarms.ranking.votes.headings import usual_clusters, usual_columns
 from manyarms.ranking.votes.layout import Layout, find_layout, how_to_name
 from manyarms.ranking.votes.names import by_id, items, joined, split_in_two
+from manyarms.ranking.votes.options import VoteOptions, reads_votes
 
-VoteSource = Annotated[Any, PlainValidator(lambda value: value), FILE]
+Key = TypeVar("Key")
 
 # A study keeps each vote as an event of its own.
 MAX_SINGLE_VOTES = 2_000_000
@@ -49,6 +51,15 @@ class Votes(NamedTuple):
     """Of all the table's columns."""
     extra: Mapping[str, Column] = {}
     """The other columns that were asked for, each with a cell for every entry."""
+
+    def with_seats_checked(self) -> "Votes":
+        """If two items beat each other, but only ever from the first column, it lists winners."""
+        if self.seated and self.scores.min() >= 0.5:
+            won, items = self.scores > 0.5, len(self.names)
+            first, second = self.first[won], self.second[won]
+            if np.isin(first * items + second, second * items + first).any():
+                return self._replace(seated=False, winners_first=True)
+        return self
 
     def one_by_one(self) -> tuple[Integers, Integers, Floats, Integers]:
         """Each vote's first, second, score and entry. Unknown seats are shared evenly."""
@@ -99,33 +110,34 @@ class Votes(NamedTuple):
         return list(tagged)
 
 
+# A file, a pandas frame, a list of rows, or votes that were read already.
+VoteSource = Annotated[
+    str | os.PathLike[str] | Votes | Iterable[object], PlainValidator(lambda value: value), FILE
+]
+
+
 @checked
+@reads_votes
 def read_votes(
     votes: VoteSource,
-    columns: Mapping[str, Any] | None = None,
-    outcomes: Mapping[Any, str] | None = None,
-    encoding: str = DEFAULT_ENCODING,
     *,
-    separator: str | None = None,
-    split: str | None = None,
-    where: Mapping[str, Any] | None = None,
     extra: Sequence[str] | Callable[[Sequence[str]], Sequence[str]] = usual_columns,
+    **options: Unpack[VoteOptions],
 ) -> Votes:
     """Read a file, a pandas frame, or a list of votes.
 
     Args:
-        columns: The column of a role, as in `{"first": "model_x"}`. A list gives a name that is
-            made of several columns, or several verdicts in a row.
-        outcomes: What a winner's code means: "first", "second", "tie", "skip" or "name".
-        split: What stands between the two names in the column whose role is "pair".
-        where: Keep only the rows with this value, or one of these, in each column.
         extra: Other columns to carry along, or a function that picks them from the headings
             that have no role. By default, those that `rank` looks for.
+        **options: `columns`, `outcomes`, `encoding`, `separator`, `split` and `where`, which
+            `VoteOptions` explains.
     """
     if isinstance(votes, Votes):
         return votes
-    roles = columns or {}
-    codes = {as_text(code): str(meaning).casefold() for code, meaning in (outcomes or {}).items()}
+    roles, where = options.get("columns") or {}, options.get("where") or {}
+    meanings = (options.get("outcomes") or {}).items()
+    codes = {as_text(code): meaning.casefold() for code, meaning in meanings}
+    text = options.get("encoding", DEFAULT_ENCODING), options.get("separator")
 
     def is_header(row: Sequence[str], below: Sample) -> bool:
         try:
@@ -133,19 +145,19 @@ def read_votes(
         except InputError:
             return False
 
-    with open_table(votes, encoding, separator, is_header, math.inf, "vote") as table:
+    with open_table(votes, *text, is_header, math.inf, "vote") as table:
         if not roles and not is_header(table.headings, table.sample):
             table = _bare(table)
         layout = find_layout(table.headings, table.sample, roles)
         used = [place for places in layout.places.values() for place in places]
         free = [name for place, name in enumerate(table.headings) if place not in used]
         wanted = extra(free) if callable(extra) else extra
-        named = {name: find_column(table.headings, name) for name in (*wanted, *(where or ()))}
+        named = {name: find_column(table.headings, name) for name in (*wanted, *where)}
         loose = set(named.values()) - set(used)
         read = table.columns(MAX_ROWS, [*used, *named.values()], layout.keys, nested=loose)
         if not len(read[used[0]].codes):
             raise InputError("there are no votes")
-        for name, values in (where or {}).items():
+        for name, values in where.items():
             read = _rows(read, _matching(read[named[name]], values))
         invalid = 0
         for place in layout.places.get("valid", ()):
@@ -154,7 +166,8 @@ def read_votes(
                 raise InputError(f"no vote is marked as valid in {read[place].heading}")
             read, invalid = _rows(read, np.flatnonzero(valid)), int((~valid).sum())
         role = {name: [read[place] for place in places] for name, places in layout.places.items()}
-        found = _interpret(layout, role, codes, split, {k: read[named[k]] for k in wanted})
+        carried = {name: read[named[name]] for name in wanted}
+        found = _interpret(layout, role, codes, options.get("split"), carried)
         return found._replace(headings=tuple(table.headings), left_out=found.left_out + invalid)
 
 
@@ -173,11 +186,11 @@ def _bare(table: Table) -> Table:
     return table
 
 
-def _rows(columns: Mapping[Any, Column], rows: Integers) -> dict[Any, Column]:
+def _rows(columns: Mapping[Key, Column], rows: Integers) -> dict[Key, Column]:
     return {key: column.take(rows) for key, column in columns.items()}
 
 
-def _matching(column: Column, values: Any) -> Integers:
+def _matching(column: Column, values: object) -> Integers:
     rows = np.zeros(len(column.codes), bool)
     for value in values if isinstance(values, list | tuple | set) else [values]:
         wanted = cells.code(as_text(value))
@@ -268,11 +281,4 @@ def _without_void(votes: Votes) -> Votes:
         votes = votes._replace(
             first=first, second=second, scores=scores, counts=counts, left_out=left_out, extra=extra
         )
-    if votes.seated and votes.scores.min() >= 0.5:
-        # If each of two items beats the other, but only ever from the first column, then that
-        # column lists the winners.
-        won, items = votes.scores > 0.5, len(votes.names)
-        first, second = votes.first[won], votes.second[won]
-        if np.isin(first * items + second, second * items + first).any():
-            return votes._replace(seated=False, winners_first=True)
-    return votes
+    return votes.with_seats_checked()

@@ -1,21 +1,26 @@
 """The best items, by duels."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from manyarms.core.arrays import Integers
 from manyarms.core.text import counted
+from manyarms.dueling.spaces import Items
 from manyarms.inference.duels.best_item import BestItemTest, Standard, duel_verdict
 from manyarms.inference.duels.betting import tallied, tallied_by_input
 from manyarms.models.bradley_terry import WIDEST_SD
-from manyarms.ranking.estimates import estimates_of, sample_of
-from manyarms.ranking.leaderboard import best_first
+from manyarms.ranking.covariates import shared_clusters
+from manyarms.ranking.estimates import FittedSample, sample_of
+from manyarms.ranking.leaderboard import BoardTerms, best_first, board_of
+from manyarms.ranking.rank import Ranking
 from manyarms.ranking.votes.headings import input_heading, voter_heading
 from manyarms.ranking.votes.reading import Votes
 from manyarms.study.inputs import has_inputs
+from manyarms.study.log.events import Tags
 from manyarms.study.replica import Replica
 from manyarms.study.verdicts.base import Evidence, Modeller, Question, Verdict, standings_frame
 
@@ -29,40 +34,52 @@ _LOPSIDED = 10
 _REUSED = 1.25
 
 
-def _coded(
-    tags: Sequence[Any], find: Callable[[Sequence[str]], str | None]
-) -> tuple[Integers, int]:
-    """Each result's value of the tag that `find` picks, and how many. Each blank is apart."""
-    heading_of = functools.cache(find)
+class _Coded(NamedTuple):
+    tag: str
+    codes: Integers
+    values: int
+
+
+def _coded(tags: Sequence[Tags | None], find: Callable[[Sequence[str]], str | None]) -> _Coded:
+    """Each result's value of the tag that `find` picks. Each blank is apart."""
+    heading_of, heading = functools.cache(find), ""
     codes, known = np.full(len(tags), -1), dict[str, int]()
-    for row in np.flatnonzero(tags).tolist():
+    for row, own in enumerate(tags):
+        if not own or not (key := heading_of(tuple(own))) or own[key] is None:
+            continue
         # A value is the same after a round trip through a spreadsheet.
-        value = tags[row].get(heading_of(tuple(tags[row])))
-        if value is not None and (text := str(value).strip().removesuffix(".0")):
-            codes[row] = known.setdefault(text, len(known))
+        if text := str(own[key]).strip().removesuffix(".0"):
+            codes[row], heading = known.setdefault(text, len(known)), heading or key
     codes[codes < 0] = len(known) + np.arange(np.count_nonzero(codes < 0))
-    return codes, len(known)
+    return _Coded(heading, codes, len(known))
 
 
 class _Hearing:
-    """The results as the verdict and the status both see them."""
+    """The results as the verdict, the status and the leaderboard all see them."""
 
-    def __init__(self, space: Any, evidence: Evidence) -> None:
+    def __init__(self, space: Items, evidence: Evidence) -> None:
         duels = evidence.actions.reshape(-1, 2).astype(np.int64)
         kept, items = duels[:, 0] != duels[:, 1], len(space)
         first, second, scores = duels[kept, 0], duels[kept, 1], evidence.values[kept]
-        tags: Any = evidence.tags[kept]
-        inputs, self.inputs = _coded(tags, input_heading)
-        voters, self.voters = _coded(tags, voter_heading)
-        kinds = (inputs, self.inputs), (voters, self.voters)
-        clusters = [codes for codes, count in kinds if count > 1 and codes.max() + 1 < len(codes)]
+        tags = evidence.tags[kept].tolist()
+        inputs, voters = _coded(tags, input_heading), _coded(tags, voter_heading)
         self.space, self.names = space, space.names
-        self.votes = Votes(space.names, first, second, scores, np.ones(len(scores)), seated=True)
-        self.sample = sample_of(self.votes, clusters)
-        self.scale, self.seated_scale = self.sample.scales()
+        self.inputs, self.voters = inputs.values, voters.values
+        self.tagged = {tag: (codes, count) for tag, codes, count in (inputs, voters) if count}
+        votes = Votes(space.names, first, second, scores, np.ones(len(scores)), seated=True)
+        self.votes = votes.with_seats_checked() if len(scores) else votes
+        self.clusters = shared_clusters(self.votes, self.tagged)
+        self.fit = sample_of(self.votes, list(self.clusters.values())).fit()
+        self.scale = self.fit.scale
         self.available = ~np.isin(range(items), evidence.retired)
+        self.games = np.bincount(np.append(first, second), minlength=items)
         games = first, second, scores, items
-        self.results = tallied_by_input(*games, inputs) if self.inputs else tallied(*games)
+        self.results = tallied_by_input(*games, inputs.codes) if self.inputs else tallied(*games)
+
+    @functools.cached_property
+    def played(self) -> FittedSample:
+        """As `rank` would see the history: items that have not played are no part of the mean."""
+        return self.fit.among(self.games > 0)
 
     def test(self, question: Question) -> BestItemTest:
         standard = Standard(
@@ -78,7 +95,7 @@ class _Hearing:
                 yield found.items[place], rival, to_go[place, rival]
 
     def input_note(self, found: BestItemTest) -> str | None:
-        pairs, items, short = self.sample.pairs, len(self.names), None
+        pairs, items, short = self.fit.sample.pairs, len(self.names), None
         votes = dict(zip((pairs.first * items + pairs.second).tolist(), pairs.games, strict=True))
         for item, rival, to_go in self.lacking(found):
             cast = votes.get(item * items + rival, 0) + votes.get(rival * items + item, 0)
@@ -167,17 +184,23 @@ class BestItem(Modeller[_Hearing]):
             notes=notes,
         )
 
+    def leaderboard(self, evidence: Evidence) -> Ranking | None:
+        hearing = self.fitted(evidence)
+        if not hearing.games.any():
+            return None
+        counts = {tag: count for tag, (_, count) in hearing.tagged.items()}
+        board = board_of(hearing.played, BoardTerms(clusters=list(hearing.clusters)), counts, {})
+        # Imported votes may have been given even seats, which would vouch for any judge.
+        if not evidence.asked.all() and board.seat_bias and not board.seat_bias.is_clear:
+            board = dataclasses.replace(board, seat_bias=None)
+        return Ranking(**vars(board))
+
     def standings(self, evidence: Evidence) -> "pd.DataFrame":
         hearing, items = self.fitted(evidence), len(self.space)
-        votes, scale = hearing.votes, hearing.scale
-        results = np.bincount(np.append(votes.first, votes.second), minlength=items)
+        results, scale = hearing.games, hearing.scale
         errors = np.full(items, 1.959964 * WIDEST_SD)
-        # As `rank` would see the history: items that have not played are no part of the mean.
         if (played := results > 0).any():
-            sample = hearing.sample if played.all() else hearing.sample.among(played)
-            fit, seated = (scale, hearing.seated_scale) if played.all() else sample.scales()
-            found = estimates_of(sample.pairs, fit, sample.sums(seated or fit))
-            errors[played] = found.half_widths(0.95)[: played.sum()]
+            errors[played] = hearing.played.estimates.half_widths(0.95)[: played.sum()]
         table = standings_frame(
             self.space.names, results, scale.mean, scale.mean - errors, scale.mean + errors
         )

@@ -242,7 +242,7 @@ class IdentifyState(NamedTuple):
 
     def partner(self, item: int, start: int, favour: float) -> int:
         """The opponent whose duel most shrinks the weighted variance of the leaders' gaps."""
-        items, scale, leader = len(self.gains), self.scale, self.leaders[0]
+        items, scale, leader = len(self.gains), self.scale, int(self.leaders[0])
         self.foresee(item)
         self.gains[leader] *= favour
         partner, most = leader, -1.0
