@@ -1,12 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-lowest test-newest lint benchmark
+.PHONY: demo docs tutorials test test-slow test-lowest test-newest lint benchmark
 
 demo: .venv/installed
 	$(BIN)/manyarms run examples/linear.toml
 	$(BIN)/manyarms run examples/continuous.toml
 	$(BIN)/manyarms run examples/dueling.toml
+	$(BIN)/python examples/parallel_judge.py
+	$(BIN)/manyarms rank examples/prompt_votes.csv
+
+# Builds the manual into site/, and fails on a broken link or anchor.
+docs: .venv/installed-dev
+	$(BIN)/mkdocs build --strict
+
+# Rewrites the output and the pictures that the tutorials show. ONLY="tuning offer" does some.
+tutorials: .venv/installed-dev
+	$(BIN)/python tests/tutorials.py $(ONLY)
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not slow"
