@@ -2,6 +2,7 @@ site_name: manyarms
 site_description: Linear, continuous-armed and dueling bandits, simulated and live
 use_directory_urls: false
 hooks: [docs/hooks.py]
+extra_css: [docs/site.css]
 theme:
   name: material
   font: false
@@ -26,7 +27,6 @@ plugins:
             docstring_options: { warn_missing_types: false }
             docstring_section_style: list
             filters: ["!^_"]
-            members_order: source
             merge_init_into_class: true
             separate_signature: true
             show_bases: false

@@ -15,4 +15,4 @@ class Habits(griffe.Extension):
             if decorator.callable_path == "manyarms.core.settings.settings":
                 decorator.value = griffe.ExprName("dataclasses.dataclass")
         if cls.docstring:
-            cls.docstring.value = HEADING.sub(r"\n**\1.**", cls.docstring.value)
+            cls.docstring.value = HEADING.sub(r"\n**\1:**", cls.docstring.value)

@@ -6,7 +6,14 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parent.parent
-PATTERNS = "README.md", "CHANGELOG.md", "docs/**/*.md", "docs/**/*.png", "examples/*.*"
+PATTERNS = (
+    "README.md",
+    "CHANGELOG.md",
+    "docs/**/*.md",
+    "docs/**/*.png",
+    "docs/*.css",
+    "examples/*.*",
+)
 
 
 def matching(pattern: str) -> list[str]:

@@ -12,6 +12,7 @@ import re
 import shlex
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
 from PIL import Image
@@ -23,11 +24,14 @@ from manyarms.cli import app
 TUTORIALS = sorted((ROOT / "docs" / "tutorials").glob("*.md"))
 BLOCK = re.compile(r"```(python|console)\n(.*?)```\n(?:\n```text\n.*?```\n)?", re.DOTALL)
 PICTURE = re.compile(r"!\[.*?\]\(([\w-]+\.png)\)")
-PICTURE_WIDTH, PICTURE_COLOURS = 900, 256
+TEXT_WIDTH, PICTURE_WIDTH, PICTURE_COLOURS = 100, 900, 256
 
 
 def _fenced(language, text):
-    return "\n".join([f"```{language}", *map(str.rstrip, text.splitlines()), "```\n"])
+    lines = text.splitlines()
+    if language != "python":
+        lines = [textwrap.fill(line, TEXT_WIDTH) for line in lines]
+    return "\n".join([f"```{language}", *lines, "```\n"])
 
 
 def _transcript(command):
