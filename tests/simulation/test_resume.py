@@ -23,9 +23,10 @@ def played(monkeypatch):
     """The runs that were computed."""
     runs, play = [], Player.play
 
-    def counted(self, run, cancelled):
-        runs.append((type(self.match.policy).__name__, run))
-        return play(self, run, cancelled)
+    def counted(self, asked, cancelled):
+        outcomes = play(self, asked, cancelled)
+        runs.extend((type(self.match.policy).__name__, each.run) for each in outcomes)
+        return outcomes
 
     monkeypatch.setattr(Player, "play", counted)
     return runs

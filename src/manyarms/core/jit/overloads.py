@@ -1,10 +1,12 @@
 """Functions whose Python does not compile, each with the form that Numba uses in its place."""
 
+import ctypes
 from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import overload
+from numba.core import cgutils
+from numba.extending import lower_builtin, overload, type_callable
 from numba.np.random.generator_core import next_uint64
 from numpy.random import Generator
 
@@ -25,6 +27,21 @@ def copy_unless_compiled(buffer: Floats) -> Floats:
 
 
 overload(copy_unless_compiled, jit_options=INLINED)(lambda buffer: lambda buffer: buffer)
+
+
+def copy_memory(target: int, source: int, size: int) -> None:
+    """That many bytes, from one address to another."""
+    ctypes.memmove(int(target), int(source), int(size))
+
+
+def _lower_copy_memory(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    target, source = (builder.inttoptr(address, cgutils.voidptr_t) for address in arguments[:2])
+    cgutils.raw_memcpy(builder, target, source, arguments[2], 1)
+    return context.get_dummy_value()
+
+
+type_callable(copy_memory)(lambda context: lambda target, source, size: types.none)
+lower_builtin(copy_memory, types.int64, types.int64, types.int64)(_lower_copy_memory)
 
 
 def is_index(value: Any, count: int) -> bool:

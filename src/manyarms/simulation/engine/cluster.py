@@ -27,14 +27,13 @@ def play_batch(digest: str, packed: bytes, runs: list[int]) -> tuple[list[Outcom
     """On a worker: the outcomes, and what went wrong if they stop short."""
     if digest != SOURCE_DIGEST:
         return [], "a worker has another version of manyarms, which would give other numbers"
-    outcomes = []
+    outcomes: list[Outcome] = []
     try:
         # The last recipe is kept, so that a user's code is not compiled again for each batch.
         if getattr(_on_this_thread, "packed", None) != packed:
             _on_this_thread.runner = Runner(cloudpickle.loads(packed), None, lambda rounds: None)
             _on_this_thread.packed = packed
-        for run in runs:
-            outcomes.append(_on_this_thread.runner.play(run, threading.Event()))
+        outcomes.extend(_on_this_thread.runner.play(runs, threading.Event()))
     except InputError as error:
         return outcomes, str(error)
     return outcomes, None

@@ -8,7 +8,8 @@ from numpy.random import Generator
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError
 from manyarms.core.jit.borrowing import borrow
-from manyarms.core.jit.overloads import count_action, write_action
+from manyarms.core.jit.compilation import kernel
+from manyarms.core.jit.overloads import copy_memory, count_action, write_action
 from manyarms.core.protocol import admits, has_stopped, needs_service, next_context, review
 
 PAUSED, ILLEGAL_ACTION, BAD_FEEDBACK = range(3)
@@ -31,6 +32,18 @@ class Ledger(NamedTuple):
     stopped: Integers  # (1,) the rounds played when the policy first had its answer
     live: Integers  # (words,) the memory of the policy's state, if it is to be copied; else empty
     snapshots: Integers  # (checkpoints, words)
+    relayed: Integers  # (2,) how often the loop has gone on to another run, and how often it may
+    copies: Integers  # (copies, 5) what it copies then: target, its step, source, its step, bytes
+
+
+@kernel
+def _start_next_run(relayed: Integers, copies: Integers) -> None:
+    """Put the ledger aside, and set it, the states and the generators to the next run's start."""
+    run = relayed[0]
+    for row in range(len(copies)):
+        target = copies[row, 0] + run * copies[row, 1]
+        copy_memory(target, copies[row, 2] + run * copies[row, 3], copies[row, 4])
+    relayed[0] += 1
 
 
 def advance(
@@ -90,5 +103,11 @@ def advance(
             for word in range(len(book.live)):
                 book.snapshots[book.recorded[0], word] = book.live[word]
             book.recorded[0] += 1
+            if book.recorded[0] == len(book.checkpoints):
+                if book.stopped[0] == NOT_STOPPED and has_stopped(agent):
+                    book.stopped[0] = round_
+                if book.relayed[0] < book.relayed[1]:
+                    _start_next_run(book.relayed, book.copies)
+                    round_ = 0
         if round_ == stop or needs_service(agent):
             return PAUSED, None

@@ -85,4 +85,6 @@ class Match:
             stopped=np.array([NOT_STOPPED]),
             live=np.zeros(0, np.int64),
             snapshots=np.zeros((0, 0), np.int64),
+            relayed=np.zeros(2, np.int64),
+            copies=np.zeros((0, 5), np.int64),
         )

@@ -2,12 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
+from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import is_compiled
 from manyarms.core.jit.native import machine_code, returned_type
@@ -19,7 +20,6 @@ from manyarms.core.protocol import (
     Environment,
     Policy,
     attribute,
-    has_stopped,
     needs_service,
     next_context,
 )
@@ -36,6 +36,7 @@ from manyarms.simulation.engine.match import Match
 from manyarms.simulation.engine.outcomes import Outcome
 from manyarms.simulation.engine.post import empty_post
 from manyarms.simulation.engine.recording import Recorder
+from manyarms.simulation.engine.relay import Relay
 from manyarms.simulation.engine.workspace import Workspace
 
 # Short enough for a prompt Ctrl-C, and long enough that Python's share is negligible.
@@ -44,6 +45,10 @@ _CHUNK_SECONDS = 0.02
 
 class Cancelled(Exception):
     """A run was stopped before its end."""
+
+
+def place_of(seed: int, run: int) -> str:
+    return f"seed {seed}, run {run}"
 
 
 def failure_at(place: str, error: Exception) -> InputError:
@@ -79,13 +84,13 @@ class Player:
         self._policy_stream = policy_stream(seed, attribute(match.policy, Policy, "stream"))
         self._environment_stream = Stream(seed, "environment")
         self._delay_stream = Stream(seed, "delay") if match.terms.lateness else None
-        self._chunk, self._arms = 1, -1
+        self._chunk, self._arms, self._in_a_row = 1, -1, 0
         self.take_up(match)
 
     def take_up(self, match: Match) -> None:
         self.match, self._is_native = match, match.is_native
         if match.arms_counted != self._arms:
-            self._arms, self._new_ledger = match.arms_counted, Workspace(match.ledger(0)).fresh
+            self._arms, self._ledger = match.arms_counted, Workspace(match.ledger(0))
         policy, world = _workspace(match.policy_state), _workspace(match.environment_state)
         self._new_policy: Callable[[], Any] = policy.fresh if policy else match.start_policy
         self._new_world = world.fresh if world else match.start_environment
@@ -98,6 +103,10 @@ class Player:
         self._slot: Any = [None]
         if match.is_native and match.terms.lateness:
             self._find_slot()
+        self._relay = None
+        if match.is_native and policy and world and not (probes or match.terms.lateness):
+            streams = self._policy_stream, self._environment_stream
+            self._relay = Relay(self._ledger, (policy, world), streams)
         if match.policy_is_native and not match.is_native:
             native, new_state = NativePolicy(match.policy_state), self._new_policy
             self._new_policy = lambda: native.holding(new_state())
@@ -115,26 +124,48 @@ class Player:
     def _loop(self, *states: Any) -> Callable[..., Any]:
         return machine_code(advance, *states, 1.0, 1) if self._is_native else advance
 
-    def play(self, run: int, cancelled: threading.Event) -> Outcome:
-        terms = self.match.terms
-        ledger = self._new_ledger() if run else self.match.ledger(terms.samples)
+    def appetite(self) -> int:
+        """How many runs are worth giving to `play` at once."""
+        fit = self._chunk // self.match.task.horizon
+        return min(fit, 8 * self._in_a_row, self._relay.capacity if self._relay else 1) or 1
+
+    def play(self, runs: Sequence[int], cancelled: threading.Event) -> list[Outcome]:
+        """The first of these runs, and as many more as the loop goes on to by itself."""
+        if relay := self._relay if len(runs) > 1 and runs[0] else None:
+            ledger = relay.ledger_for(runs)
+        else:
+            ledger = (
+                self._ledger.fresh() if runs[0] else self.match.ledger(self.match.terms.samples)
+            )
         try:
             policy = self._new_policy()
             with hosting(self.match.policy, policy):
-                seconds = self._play(run, policy, ledger, cancelled)
+                seconds = self._play(runs[0], policy, ledger, cancelled)
         except Cancelled:
             raise
         except Exception as error:
             round_ = min(ledger.played[0] + 1, self.match.task.horizon)
-            raise failure_at(f"round {round_}", error)  # noqa: B904
+            place = place_of(self.match.terms.seed, runs[ledger.relayed[0]])
+            raise failure_at(f"{place}: round {round_}", error)  # noqa: B904
+        relayed, outcomes = int(ledger.relayed[0]), []
+        seconds /= relayed + 1
+        if relay and relayed:
+            earlier = relay.finished(relayed)
+            parts = runs, earlier.curve, earlier.counts.copy(), earlier.stopped[:, 0].tolist()
+            outcomes = [self._outcome(seconds, *each) for each in zip(*parts, strict=False)]
+        own = runs[relayed], ledger.curve.copy(), ledger.counts.copy(), ledger.stopped[0]
+        last = self._outcome(seconds, *own)
+        if last.run == 0:
+            last = last._replace(plays=np.column_stack([ledger.play_rounds[:-1], ledger.plays]))
+        return [*outcomes, last]
+
+    def _outcome(
+        self, seconds: float, run: int, curve: Floats, counts: Integers, stopped: int
+    ) -> Outcome:
+        readings = self._recorder.readings() if self._recorder else None
+        stopping_time = None if stopped == NOT_STOPPED else float(stopped)
         return Outcome(
-            run,
-            ledger.curve.copy(),
-            seconds,
-            None if run else np.column_stack([ledger.play_rounds[:-1], ledger.plays]),
-            ledger.counts.copy() if self._arms else None,
-            self._recorder.readings() if self._recorder else None,
-            None if ledger.stopped[0] == NOT_STOPPED else float(ledger.stopped[0]),
+            run, curve, seconds, None, counts if self._arms else None, readings, stopping_time
         )
 
     def _play(self, run: int, policy: Any, ledger: Ledger, cancelled: threading.Event) -> float:
@@ -150,7 +181,7 @@ class Player:
             delay_rng = self._delay_stream.at_run(run)
             post, waits_end = empty_post(terms.lateness, horizon, repeated(self._slot, 1)), 0
         loop = self._first_loop = self._first_loop or self._loop(policy, *others, post)
-        played, total_seconds = 0, 0.0
+        played, all_played, total_seconds, first = 0, 0, 0.0, policy
         while played < horizon:
             if cancelled.is_set():
                 raise Cancelled
@@ -161,6 +192,8 @@ class Player:
             if needs_service(policy):
                 before, policy = policy, policy.service()
                 if policy is not before:
+                    # The loop can only reset a state that is in its workspace.
+                    ledger.relayed[1] = ledger.relayed[0]
                     ledger = recorder.following(policy, ledger) if recorder else ledger
                     others = world, self._guard, ledger, *rngs
                     loop = self._loop(policy, *others, post)
@@ -171,14 +204,14 @@ class Player:
             seconds = time.perf_counter() - began
             if status != PAUSED:
                 self._raise_fault(status, action)
-            rounds = int(ledger.played[0]) - played
-            played, total_seconds = played + rounds, total_seconds + seconds
+            played = int(ledger.played[0])
+            rounds = int(ledger.relayed[0]) * horizon + played - all_played
+            all_played, total_seconds = all_played + rounds, total_seconds + seconds
             if recorder:
                 recorder.catch_up(_own_state(policy), ledger)
             self._chunk = int(min(8 * self._chunk, rounds * _CHUNK_SECONDS / (seconds + 1e-9))) or 1
             self._report(rounds)
-        if ledger.stopped[0] == NOT_STOPPED and has_stopped(policy):
-            ledger.stopped[0] = horizon
+        self._in_a_row = int(ledger.relayed[0]) + 1 if policy is first else 0
         return total_seconds
 
     def _raise_fault(self, status: int, action: Any) -> None:

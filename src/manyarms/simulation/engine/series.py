@@ -2,7 +2,7 @@
 
 import dataclasses
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from manyarms.core.protocol import Environment, Space, Task, attribute, require_
 from manyarms.core.sampling import Stream
 from manyarms.simulation.engine.match import Match, Terms
 from manyarms.simulation.engine.outcomes import Outcome, Runs
-from manyarms.simulation.engine.player import Cancelled, Player, failure_at
+from manyarms.simulation.engine.player import Player, failure_at, place_of
 
 # A user's function that draws instances need not be safe on threads.
 _drawing = threading.Lock()
@@ -80,7 +80,19 @@ class Runner:
         self._is_random = is_random(recipe.environment)
         self._instances = instance_stream(recipe.terms.seed)
 
-    def play(self, run: int, cancelled: threading.Event) -> Outcome:
+    def appetite(self) -> int:
+        """How many runs are worth giving to `play` at once."""
+        return 1 if self._player is None or self._is_random else self._player.appetite()
+
+    def play(self, runs: Sequence[int], cancelled: threading.Event) -> Iterator[Outcome]:
+        done = 0
+        while done < len(runs):
+            player = self._player_for(runs[done])
+            outcomes = player.play(runs[done : done + self.appetite()], cancelled)
+            done += len(outcomes)
+            yield from outcomes
+
+    def _player_for(self, run: int) -> Player:
         try:
             if self._player is None:
                 reusable = None if self._is_random else self._first
@@ -88,11 +100,9 @@ class Runner:
                 self._player = Player(match, self._report)
             elif self._is_random:
                 self._player.take_up(self.recipe.match(run, self._instances))
-            return self._player.play(run, cancelled)
-        except Cancelled:
-            raise
         except Exception as error:
-            raise failure_at(f"seed {self.recipe.terms.seed}, run {run}", error)  # noqa: B904
+            raise failure_at(place_of(self.recipe.terms.seed, run), error)  # noqa: B904
+        return self._player
 
 
 class Series:

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from manyarms.core.errors import InputError
@@ -23,37 +23,46 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def _jobs_of(all_series: Sequence[Series], python: bool) -> Iterator[tuple[Series, int]]:
-    for series in all_series:
-        if series.runs_python == python:
-            yield from ((series, run) for run in series.runs.missing() if series.failure is None)
+class _Queue:
+    """The runs that nobody has taken yet, series by series."""
+
+    def __init__(self, all_series: Sequence[Series]) -> None:
+        self._left = deque((series, deque(series.runs.missing())) for series in all_series)
+        self._lock = threading.Lock()
+
+    def take(self, runner: Runner | None) -> tuple[Series, list[int]] | None:
+        with self._lock:
+            while self._left:
+                series, runs = self._left[0]
+                if runs and series.failure is None:
+                    count = runner.appetite() if runner and runner.recipe is series.recipe else 1
+                    return series, [runs.popleft() for _ in range(min(count, len(runs)))]
+                self._left.popleft()
+        return None
 
 
 def play_on_threads(all_series: Sequence[Series], jobs: int) -> Progress:
-    native_jobs = _jobs_of(all_series, python=False)
-    queue_lock, cancelled = threading.Lock(), threading.Event()
+    native_jobs = _Queue([series for series in all_series if not series.runs_python])
+    cancelled = threading.Event()
     threads = max(1, min(jobs, sum(len(series.runs.seconds) for series in all_series)))
     played = [0] * threads
     finished: deque[tuple[Series, int]] = deque()
-
-    def next_native_job() -> tuple[Series, int] | None:
-        with queue_lock:
-            return next(native_jobs, None)
 
     def work(thread: int) -> None:
         def report(rounds: int) -> None:
             played[thread] += rounds
 
         # Plain Python gains nothing from threads and may not be safe on them: one takes it all.
-        python_jobs = _jobs_of(all_series if thread == 0 else [], python=True)
+        python_jobs = _Queue([series for series in all_series if series.runs_python and not thread])
         runner = None
-        while job := next(python_jobs, None) or next_native_job():
-            series, run = job
+        while job := python_jobs.take(runner) or native_jobs.take(runner):
+            series, runs = job
             if runner is None or runner.recipe is not series.recipe:
                 runner = Runner(series.recipe, series.first, report)
             try:
-                series.runs.add(runner.play(run, cancelled))
-                finished.append(job)
+                for outcome in runner.play(runs, cancelled):
+                    series.runs.add(outcome)
+                    finished.append((series, outcome.run))
             except InputError as error:
                 series.fail(error)
             except Cancelled:

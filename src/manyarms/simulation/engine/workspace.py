@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from manyarms.core.arrays import CACHE_LINE, aligned_empty
+from manyarms.core.arrays import CACHE_LINE, Integers, aligned_empty
 
 
 def _map_writable(value: Any, convert: Callable[[NDArray[Any]], Any]) -> Any:
@@ -41,3 +41,18 @@ class Workspace:
         for copy, original in self._pairs:
             copy[...] = original
         return self.state
+
+    def pristine(self) -> Integers:
+        """A copy of `words` as every run finds them."""
+        self.fresh()
+        return self.words.copy()
+
+    def stacked(self, rows: Integers) -> Any:
+        """The states in these copies of `words`, as one whose arrays have a first axis more."""
+
+        def across(array: NDArray[Any]) -> NDArray[Any]:
+            start = array.ctypes.data - self.words.ctypes.data
+            memory = rows.view(np.uint8)[:, start : start + array.nbytes]
+            return memory.view(array.dtype).reshape(len(rows), *array.shape)
+
+        return _map_writable(self.state, across)
