@@ -146,3 +146,19 @@ def test_two_items_pay_little_for_clusters_that_make_no_difference():
     design = Design(13, sd=0, items=2, votes=600)
     robust, plain = (boards(design, 80, **each) for each in ({}, {"cluster": None}))
     assert sum(width(a.table) for a in robust) < 1.11 * sum(width(b.table) for b in plain)
+
+
+def test_several_verdicts_in_a_row_count_as_one_input():
+    frame = Design(0, items=3, votes=300).frame(np.random.default_rng(0))
+    columns = {"score": ["score", "again", "thrice"]}
+    alike = frame.assign(again=frame["score"], thrice=frame["score"])
+    board = ma.rank(alike, columns=columns)
+    assert (board.comparisons, board.clusters) == (900, {"source row": 300})
+    assert width(board.table) == pytest.approx(width(ma.rank(frame).table), rel=0.1)
+    assert ma.rank(alike.assign(prompt=frame.index % 9), columns=columns).clusters == {"prompt": 9}
+    assert ma.read_votes(alike, columns=columns).results()[2].tags == {"source row": "1"}
+
+
+def test_two_items_on_two_inputs_are_covered():
+    design = Design(2, items=2, votes=300)
+    assert np.mean([covered(board.table, design.truth()) for board in boards(design, 60)]) > 0.92

@@ -190,3 +190,22 @@ def test_verdict_status_and_leaderboard_share_one_fit(monkeypatch):
         *(b.table[["score", "low", "high"]] for b in (board, expected)), 1e-3
     )
     assert (board.clusters, board.notes) == (expected.clusters, expected.notes)
+
+
+@pytest.mark.parametrize("first_seat", [0.5, 0.8])
+def test_imported_votes_do_not_hide_a_later_judges_bias(first_seat):
+    rng = np.random.default_rng(0)
+    past = ma.read_votes([{"winner": w, "loser": o, "count": 9_000} for w, o in ("ab", "ba")])
+    study = ma.Study.create(None, dueling.Items(past.names), results=past.results())
+    for _ in range(80):
+        study.tell(study.ask(), 1.0 * (rng.random() < first_seat))
+    board = study.leaderboard()
+    assert board.seat_bias is None
+    assert any("favours the first seat" in note for note in board.notes) == (first_seat > 0.5)
+
+
+def test_the_last_items_left_are_said_to_be_untested():
+    study = ma.Study.create(None, dueling.Items(["a", "b", "c"]), results=[(("a", "c"), 1.0)])
+    study.retire("c")
+    assert any("without any test" in note for note in study.recommend(top=2).notes)
+    assert not any("without any test" in note for note in study.recommend().notes)

@@ -101,7 +101,7 @@ def _print_leaderboard(board: "Ranking") -> None:
     digits = (0, 0) if board.scale == "elo" else (3, 2)
     apart = board.table["group"].max() > 1
     rows = []
-    for item in board.table.to_dict("records"):
+    for item in board.table.sort_values("group", kind="stable").to_dict("records"):
         marks = [mark for mark in ("unbeaten", "winless") if item[mark]]
         marks += [f"group {item['group']}"] if apart and item["group"] > 1 else []
         rows.append(

@@ -89,7 +89,7 @@ def cluster_notes(counts: Mapping[str, int], used: Mapping[str, int]) -> Iterato
         few = min(used, key=used.__getitem__)
         yield f"Clustered on {kinds}: votes that share one are not taken to be independent." + (
             f" So few values of {few} widen the intervals, and more would help more than votes. "
-            "To speak of these alone, give --no-cluster (cluster=None)."
+            "To speak of these alone, give rank --no-cluster (cluster=None)."
         ) * (used[few] < _FEW_CLUSTERS)
     for heading, count in counts.items():
         if count == 1:

@@ -224,7 +224,8 @@ def _moderated(
     correlations = np.clip(covariance[:items, :items] / np.outer(deviations, deviations), -1, 1)
     np.fill_diagonal(correlations, 0.0)
     alike = own @ correlations**2 @ own / total**2 - (counted - 1) / total
-    pooled = total / (1.0 + counted * max(alike, 0.0))
+    # The scores add up to 0, so at the least one item says nothing new.
+    pooled = total / (1.0 + max(counted * alike, 1.0 / max(counted - 1.0, 1.0)))
     doubt = spread / (spread * own + 2 * (1 + spread)) + (1 - trust) ** 2 / pooled
     moderated = np.append(np.maximum(1 / doubt, own), freedom[items:])
     return np.append(trust, np.zeros(len(freedom) - items)), np.maximum(moderated, 1.0)

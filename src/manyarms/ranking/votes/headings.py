@@ -5,7 +5,11 @@ from collections.abc import Iterator, Sequence
 from manyarms.io.table import squeezed, words
 
 # In order of preference. Each may end in id, and an id is preferred to a text.
-_INPUTS = "input prompt question query qid instruction task problem example document doc topic"
+_INPUTS = (
+    "input prompt question query qid instruction task problem example document doc topic sourcerow"
+)
+# It stands for the input where a row has several verdicts, which are on the same two answers.
+SOURCE_ROW = "source row"
 _VOTERS = (
     "voter worker annotator rater judge evaluator assessor labeler labeller reviewer respondent "
     "participant user username session"

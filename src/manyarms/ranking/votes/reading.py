@@ -16,7 +16,7 @@ from manyarms.io.cells import Column, as_text, parse_number
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.io.table import Sample, Table, find_column, open_table
 from manyarms.ranking.votes import outcomes as cells
-from manyarms.ranking.votes.headings import usual_clusters, usual_columns
+from manyarms.ranking.votes.headings import SOURCE_ROW, input_heading, usual_clusters, usual_columns
 from manyarms.ranking.votes.layout import Layout, find_layout, how_to_name
 from manyarms.ranking.votes.names import by_id, items, joined, split_in_two
 from manyarms.ranking.votes.options import VoteOptions, reads_votes
@@ -243,7 +243,10 @@ def _interpret(
                 scores[np.equal(ties, 1) & (scores != cells.SKIP)] = 0.5
         scores = verdicts[0]
         if len(verdicts) > 1:
-            row = np.arange(len(first)).repeat(len(verdicts))
+            rows = np.arange(len(first))
+            if not input_heading(list(extra)):
+                extra[SOURCE_ROW] = Column(SOURCE_ROW, rows + 1, rows, one.place)
+            row = rows.repeat(len(verdicts))
             scores, counts = np.column_stack(verdicts).ravel(), counts[row]
             first, second, extra = first[row], second[row], _rows(extra, row)
     return _without_void(Votes(tuple(texts), first, second, scores, counts, seated, extra=extra))

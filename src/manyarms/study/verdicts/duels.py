@@ -13,6 +13,7 @@ from manyarms.dueling.spaces import Items
 from manyarms.inference.duels.best_item import BestItemTest, Standard, duel_verdict
 from manyarms.inference.duels.betting import tallied, tallied_by_input
 from manyarms.models.bradley_terry import WIDEST_SD
+from manyarms.models.logistic import logistics
 from manyarms.ranking.covariates import shared_clusters
 from manyarms.ranking.estimates import FittedSample, sample_of
 from manyarms.ranking.leaderboard import BoardTerms, best_first, board_of
@@ -32,6 +33,8 @@ MORE_INPUTS = "More inputs are needed, rather than more votes"
 _LOPSIDED = 10
 # A pair is short of inputs once it has this many times as many votes, plus one.
 _REUSED = 1.25
+# Standard errors, for a false alarm in one look of a hundred.
+_SURELY_BIASED = 2.576
 
 
 class _Coded(NamedTuple):
@@ -63,7 +66,7 @@ class _Hearing:
         first, second, scores = duels[kept, 0], duels[kept, 1], evidence.values[kept]
         tags = evidence.tags[kept].tolist()
         inputs, voters = _coded(tags, input_heading), _coded(tags, voter_heading)
-        self.space, self.names = space, space.names
+        self.space, self.names, self.asked = space, space.names, evidence.asked[kept]
         self.inputs, self.voters = inputs.values, voters.values
         self.tagged = {tag: (codes, count) for tag, codes, count in (inputs, voters) if count}
         votes = Votes(space.names, first, second, scores, np.ones(len(scores)), seated=True)
@@ -136,12 +139,26 @@ class _Hearing:
             )
         return None
 
+    def own_seat_notes(self) -> Iterator[str]:
+        """On a bias in the votes that the study asked for, which imported ones would dilute."""
+        first, second, scores = (each[self.asked] for each in self.votes[1:4])
+        excess = scores - logistics(self.scale.mean[first] - self.scale.mean[second])
+        if excess.sum() ** 2 > _SURELY_BIASED**2 * (excess @ excess):
+            yield (
+                f"In the {len(excess):,} votes that this study asked for, the judge favours the "
+                f"{'first' if excess.sum() > 0 else 'second'} seat, which scores "
+                f"{100 * abs(excess.mean()):.0f} points in 100 more than its due. The verdict "
+                "counts both seats alike."
+            )
+
     def notes(self, found: BestItemTest) -> Iterator[str | None]:
         strongest = int(best_first(np.where(self.available, self.scale.mean, -np.inf))[0])
         if strongest not in found.items:
             yield f"{self.names[strongest]!r} has the highest score, but in direct games " + (
                 "it is no better than this answer." if found.decided else "another item beats it."
             )
+        if self.available.sum() == len(found.items) < len(self.names):
+            yield "Every other item is retired, so these are named without any test."
         if found.to_go is None:
             yield "Every item is beaten by some other, so more votes will not decide this."
         yield self.seat_note(found)
@@ -191,8 +208,10 @@ class BestItem(Modeller[_Hearing]):
         counts = {tag: count for tag, (_, count) in hearing.tagged.items()}
         board = board_of(hearing.played, BoardTerms(clusters=list(hearing.clusters)), counts, {})
         # Imported votes may have been given even seats, which would vouch for any judge.
-        if not evidence.asked.all() and board.seat_bias and not board.seat_bias.is_clear:
-            board = dataclasses.replace(board, seat_bias=None)
+        if not hearing.asked.all():
+            bias = board.seat_bias if board.seat_bias and board.seat_bias.is_clear else None
+            notes = *hearing.own_seat_notes(), *board.notes
+            board = dataclasses.replace(board, seat_bias=bias, notes=notes)
         return Ranking(**vars(board))
 
     def standings(self, evidence: Evidence) -> "pd.DataFrame":
