@@ -51,6 +51,7 @@ nav:
       - docs/defaults.md
       - docs/contexts.md
       - docs/ranking.md
+      - docs/best-item.md
       - docs/preferences.md
       - docs/serving.md
       - docs/storage.md

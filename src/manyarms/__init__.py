@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from manyarms.core.wrapper import Inner, Wrapper
     from manyarms.evaluation.evaluate import Evaluation, evaluate
     from manyarms.ranking.rank import Ranking, rank
+    from manyarms.ranking.votes.options import VoteOptions
     from manyarms.ranking.votes.reading import read_votes
     from manyarms.service.server import serve
     from manyarms.simulation.experiment import Experiment
@@ -50,6 +51,7 @@ __all__ = [
     "Uniform",
     "UnknownTicket",
     "Verdict",
+    "VoteOptions",
     "Wrapper",
     "compiled",
     "continuous",
@@ -75,6 +77,7 @@ _HOMES = {
     "core.settings": ["settings"],
     "core.wrapper": ["Inner", "Wrapper"],
     "evaluation.evaluate": ["Evaluation", "evaluate"],
+    "ranking.votes.options": ["VoteOptions"],
     "ranking.votes.reading": ["read_votes"],
     "ranking.rank": ["Ranking", "rank"],
     "simulation.experiment": ["Experiment"],

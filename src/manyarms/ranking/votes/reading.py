@@ -129,8 +129,7 @@ def read_votes(
     Args:
         extra: Other columns to carry along, or a function that picks them from the headings
             that have no role. By default, those that `rank` looks for.
-        **options: `columns`, `outcomes`, `encoding`, `separator`, `split` and `where`, which
-            `VoteOptions` explains.
+        **options: How to read the table, as `VoteOptions` explains.
     """
     if isinstance(votes, Votes):
         return votes
