@@ -1,13 +1,16 @@
 """Whether verdicts hold their confidence, over whole adaptive studies.
 
-    python -m benchmarks.calibration [--runs 400] [--only WORD] [--keep FOLDER]
+    python -m benchmarks.calibration [--runs 400] [--only WORD] [--keep FOLDER] [--jobs 2]
 
-With `--keep`, the studies' results are saved, and are scored again without being gathered again.
+It prints the table of docs/measurements/verdicts.md. `--jobs` shares the cells among processes.
+With `--keep`, the studies' results are saved, and are scored again without being gathered.
 """
 
 import argparse
+import functools
 import pickle
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +24,6 @@ from manyarms.study.verdicts import assessor_of
 from manyarms.study.verdicts.base import Question
 
 QUESTION = Question(0.95, 0.0, 1)
-PER_RESULT = "actions", "values", "times", "asked", "offers", "tags", "ids", "names"
 
 
 def gathered(cell, problem, rng, seed):
@@ -36,10 +38,6 @@ def gathered(cell, problem, rng, seed):
             mean = problem.mean(ticket.action, done / cell.results) + 2 * is_big
             study.tell(ticket.id, problem.noise.draw(rng, mean, ticket.action))
     return study.space, study._evidence()[-1]
-
-
-def first(evidence, count):
-    return evidence._replace(**{name: getattr(evidence, name)[:count] for name in PER_RESULT})
 
 
 class Score(NamedTuple):
@@ -68,7 +66,7 @@ def scored(cell, problem, space, evidence):
     plain = problem.truth(space.name(int(np.nanargmax(means))))
     wrong, step = False, cell.batch * max(1, 10 // cell.batch)
     for count in range(step, cell.results + 1, step):
-        if assessor.is_decided(so_far := first(evidence, count), None, QUESTION):
+        if assessor.is_decided(so_far := evidence.among(np.arange(count)), None, QUESTION):
             winner = problem.truth(assessor.verdict(so_far, None, QUESTION).action)
             wrong = (truths >= winner).sum() > 1
             break
@@ -77,7 +75,7 @@ def scored(cell, problem, space, evidence):
 
 
 def scores(cell, runs, folder=None):
-    path = folder and folder / f"{cell.name}, {type(cell.classic).__name__}.pickle"
+    path = folder and folder / f"{cell.name}, {policy_of(cell)}.pickle"
     kept = pickle.loads(path.read_bytes()) if path and path.exists() else []
     found, held = [], len(kept)
     for seed in range(runs):
@@ -92,26 +90,45 @@ def scores(cell, runs, folder=None):
     return Score(*np.array(found, float).T)
 
 
-def main(runs=400, only="", keep=None):
+def policy_of(cell):
+    return type(cell.classic).__name__ if cell.classic else "default"
+
+
+def timed_scores(place, runs, folder):
+    began = time.process_time()
+    return scores(CELLS[place], runs, folder), time.process_time() - began
+
+
+def figures(score):
     def share(flags):
         return "" if np.isnan(flags).any() else f"{flags.mean():.1%}"
 
-    headings = "covers", "width", "status covers", "wrongly decided", "gain", "CPU s"
-    print_header("problem", "results", "policy", *headings)
-    covered = []
-    for cell in CELLS:
-        policy = type(cell.classic).__name__ if cell.classic else "default"
-        if not any(word in f"{cell.name} {policy}" for word in only.split("|")):
-            continue
-        began = time.process_time()
-        covers, width, together, wrong, gain = scores(cell, runs, keep)
-        covered.append(covers.mean())
-        gains = f"{gain.mean():z.4f} ± {gain.std() / runs**0.5:.4f}" * (not np.isnan(gain).any())
-        figures = share(covers), f"{np.median(width):.1f}", share(together), share(wrong), gains
-        print_row(
-            cell.name, f"{cell.results:,}", policy, *figures, round(time.process_time() - began)
-        )
-    print(f"\nIn all, at {runs} runs a cell: {np.mean(covered):.1%}. Least: {min(covered):.1%}.")
+    covers, width, together, wrong, gain = score
+    error = gain.std() / len(gain) ** 0.5
+    gains = f"{gain.mean():z.3f} ± {error:.3f}" if np.nan_to_num(gain).any() else ""
+    return share(covers), f"{np.median(width):.2f}", share(together), share(wrong), gains
+
+
+def main(runs=400, only="", keep=None, jobs=1):
+    places = [
+        place
+        for place, cell in enumerate(CELLS)
+        if any(word in f"{cell.name} {policy_of(cell)}" for word in only.split("|"))
+    ]
+    headings = "Covers", "Width", "Status", "Wrong", "Gain", "CPU s"
+    print_header("Problem", "Results", "Policy", *headings)
+    covered, cost, work = [], 0.0, functools.partial(timed_scores, runs=runs, folder=keep)
+    with ProcessPoolExecutor(jobs) as pool:
+        for place, (score, seconds) in zip(places, pool.map(work, places), strict=True):
+            cell, cost = CELLS[place], cost + seconds
+            covered.append(score.covers.mean())
+            print_row(
+                cell.name, f"{cell.results:,}", policy_of(cell), *figures(score), round(seconds)
+            )
+    print(
+        f"\nAt {runs} runs a cell the interval covers {np.mean(covered):.1%} over all cells, and "
+        f"at least {min(covered):.1%} in each. The table took {cost / 60:.0f} CPU-minutes."
+    )
 
 
 if __name__ == "__main__":
@@ -119,4 +136,5 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=400)
     parser.add_argument("--only", default="", help="words in a cell's name or policy: a|b")
     parser.add_argument("--keep", type=Path)
+    parser.add_argument("--jobs", type=int, default=1)
     main(**vars(parser.parse_args()))

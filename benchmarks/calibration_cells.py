@@ -105,6 +105,18 @@ def climb(passed):
     return 0.05 + 0.25 * passed
 
 
+def drifting(rng, problem, error):
+    """All means move evenly, by 5 to 11 standard errors of the overall mean: too little to show."""
+    travel = rng.choice([-1, 1]) * rng.uniform(5, 11) * error
+    return problem._replace(mean=lambda action, t: problem.mean(action, t) + travel * t)
+
+
+def wandering(rng, error):
+    """A random walk that ends about 6 such standard errors from its start."""
+    path = np.cumsum(rng.normal(0, 0.6 * error, 101))
+    return lambda passed: path[round(100 * passed)]
+
+
 class Cell(NamedTuple):
     name: str
     results: int
@@ -174,4 +186,37 @@ CELLS = [
     ),
     Cell("6 axes, smooth", 60, 2, lambda rng: peak(rng, 6, smooth, gaussian(0.05))),
     Cell("6 axes, kinked", 100, 4, lambda rng: peak(rng, 6, ridges, gaussian(0.05))),
+    Cell(
+        "2 variants, slight drift",
+        400,
+        20,
+        lambda rng: drifting(rng, variants([0, 0.3], gaussian(1)), 400**-0.5),
+    ),
+    Cell(
+        "3 variants, slight random walk",
+        400,
+        20,
+        lambda rng: variants([0, 0.3, 0], gaussian(1), wandering(rng, 400**-0.5)),
+        thompson(1),
+    ),
+    Cell(
+        "20 linear arms, slight drift",
+        400,
+        20,
+        lambda rng: drifting(rng, linear_arms(rng, 0.0), 400**-0.5),
+        thompson(1),
+    ),
+    Cell(
+        "1 axis, smooth, slight drift",
+        60,
+        1,
+        lambda rng: drifting(rng, peak(rng, 1, smooth, gaussian(0.1)), 0.1 * 60**-0.5),
+    ),
+    Cell(
+        "1 axis, smooth, slight drift",
+        500,
+        10,
+        lambda rng: drifting(rng, peak(rng, 1, smooth, gaussian(0.1)), 0.1 * 500**-0.5),
+        continuous.HOO(horizon=500),
+    ),
 ]

@@ -5,14 +5,13 @@ python -m benchmarks.stopping [--runs 100]
 
 import argparse
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 import manyarms as ma
 from benchmarks.calibration_cells import CLICKS, gaussian, variants
-from benchmarks.timing import print_header, print_row
+from benchmarks.timing import print_header, print_row, seconds
 from manyarms import continuous, linear
 
 # The squared z-score of a two-sided test at 5% with a power of 80%.
@@ -56,10 +55,16 @@ def stop(problem, batch, seed, even=False):
 
 
 def repeated_verdicts():
-    print_header("space", "recommend() on 100,000 results, ms", "100 asks and tells on SQLite, ms")
+    spans = "100 asks and tells", "`recommend()` again", "After one more result"
+    print_header("Space", *(f"{span}, ms" for span in spans))
     rng = np.random.default_rng(0)
     box = continuous.Box({"x": (0, 1), "y": (0, 1)})
-    for space in linear.Arms(names=list("ABCDEFGHIJ")), linear.Arms(rng.random((100, 5))), box:
+    spaces = {
+        "10 variants": linear.Arms(names=list("ABCDEFGHIJ")),
+        "100 arms with 5 features": linear.Arms(rng.random((100, 5))),
+        "A box of 2 axes": box,
+    }
+    for name, space in spaces.items():
         past = []
         for draw in rng.random((100_000, 3)):
             action = space.name(draw[:2] if space is box else int(draw[0] * len(space)))
@@ -68,19 +73,21 @@ def repeated_verdicts():
             tempfile.TemporaryDirectory() as folder,
             ma.Study.create(Path(folder, "s.db"), space, results=past) as study,
         ):
-            for _ in range(2):
-                began = time.process_time()
-                for draw in rng.random(100):
+
+            def play(rounds, study=study):
+                for draw in rng.random(rounds):
                     study.tell(study.ask().id, draw)
-                middle = time.process_time()
-                study.recommend()
-                spans = time.process_time() - middle, middle - began
-        print_row(space, *(f"{1000 * span:.0f}" for span in spans))
+
+            playing = seconds(lambda: play(100))
+            study.recommend()
+            again = seconds(study.recommend)
+            after = seconds(lambda study=study: (play(1), study.recommend()))
+        print_row(name, *(f"{1000 * span:.0f}" for span in (playing, again, after)))
 
 
 def main(runs=100):
-    ratios = "over a fixed test's", "over an even split's"
-    print_header("means", "median stop", *ratios, "wrong", "covers at the stop")
+    ratios = "Over a fixed test's", "Over an even split's"
+    print_header("Means", "Median stop", *ratios, "Wrong", "Covers at the stop")
     for means, noise in PROBLEMS:
         problem, fixed = variants(means, noise), fixed_test(means, noise)
         batch = len(means) * max(1, round(fixed / LOOKS * 2 / len(means)))

@@ -38,6 +38,44 @@ def test_one_click_in_one_view_does_not_win():
     assert table["low"]["D"] < table["high"]["A"]
 
 
+def test_one_click_in_one_view_does_not_win_against_one_arm():
+    assert variants("AB", clicks("A", 30, 1000) + clicks("B", 1, 1)).recommend().action == "A"
+    assert variants("AB", clicks("A", 30, 1000) + clicks("B", 9, 10)).recommend().action == "B"
+
+
+@pytest.mark.parametrize("sale", [1.0, 40.0])
+def test_arms_with_hardly_a_sale_are_not_known_to_be_equal(sale):
+    for sales in range(2 * (sale > 1), 3):
+        results = [("A", sale)] * sales + clicks("A", 0, 200) + clicks("B", 0, 200)
+        study = variants("AB", results, control="A")
+        assert not study.recommend(tolerance=0.005 * sale).decided
+        assert study.recommend(tolerance=0.1 * sale).decided
+        assert study.status()["lift_high"].max() > 0.01 * sale
+        assert said(study.recommend(), "Every result so far is 0") == (sales == 0)
+
+
+def test_one_result_after_a_large_import_leaves_the_interval_as_it_was():
+    study = variants("AB", clicks("A", 900, 10_000) + clicks("B", 300, 10_000))
+    before = np.ptp(study.recommend().interval)
+    study.observe("A", 1.0)
+    assert np.ptp(study.recommend().interval) < 1.3 * before
+
+
+def test_a_quick_look_decides_just_when_the_verdict_does():
+    from manyarms.study.verdicts.base import Question
+
+    answers = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        means = dict(zip("ABCD", rng.normal(0, 0.6, 4), strict=True))
+        study = variants("ABCD", noisy(rng, means, rng.integers(20, 300, 4)))
+        replica, assessor, evidence = study._evidence()
+        for question in (Question(0.95, each, top) for each in (0.0, 0.3) for top in (1, 2, 4)):
+            answers.append(assessor.is_decided(evidence, replica, question))
+            assert answers[-1] == assessor.verdict(evidence, replica, question).decided
+    assert 0.4 < np.mean(answers) < 0.9
+
+
 @pytest.mark.parametrize("files", [1, 2])
 @pytest.mark.parametrize(("goal", "best"), [("maximize", "A"), ("minimize", "B")])
 def test_a_plain_difference_is_decided(files, goal, best):

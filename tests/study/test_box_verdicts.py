@@ -119,6 +119,22 @@ def test_when_demand_shifts_the_answer_is_for_now():
     assert verdict.interval[0] < revenue(verdict.action["p"], 35) < verdict.interval[1]
 
 
+@pytest.mark.parametrize("kind", ["box", "arms"])
+def test_a_drift_too_slight_to_show_is_allowed_for(kind):
+    space = LINE if kind == "box" else linear.Arms(names=["A"])
+    covered, policy = 0, continuous.HOO(horizon=200) if kind == "box" else linear.LinTS()
+    for seed in range(30):
+        rng, study = np.random.default_rng(seed), ma.Study.create(None, space, policy)
+        # Seven standard errors: the plain mean's interval would hold in one study of 16.
+        travel = (-1) ** seed * 7 / 200**0.5
+        for level in np.linspace(-travel, 0, 10):
+            action = {"x": 0.5} if kind == "box" else "A"
+            study.observe_many([(action, value) for value in rng.normal(level, 1, 20)])
+        low, high = study.recommend().interval
+        covered += low < 0 < high
+    assert covered >= 24
+
+
 def test_a_crashing_point_is_never_recommended():
     study = ma.Study.create(None, LINE, continuous.HOO(horizon=100))
     verdict = study.run(lambda p: p["x"] / (p["x"] <= 0.7), 60, catch=(ZeroDivisionError,))

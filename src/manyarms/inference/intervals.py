@@ -34,6 +34,13 @@ def support_of(values: Floats, bounds: tuple[float, float] | None, sign: float) 
     return Support(min(sign * low, sign * high), max(sign * low, sign * high), is_binary)
 
 
+def span_of(values: Floats, support: Support) -> float:
+    """How far two results may differ. Any that never did may yet, by as much as they are large."""
+    if support.is_binary:
+        return support.high - support.low
+    return float(np.ptp(values)) or min(abs(float(values[0])) or 1.0, support.high - support.low)
+
+
 def _gaffke(results: GroupTally, reach: Floats, back: Floats, risk: float) -> Floats:
     """How far above its mean the Bayesian bootstrap reaches, with one more result `reach` above.
 
@@ -115,14 +122,11 @@ def model_intervals(
     return support.clip(lows), support.clip(highs)
 
 
-def lower_quartiles(means: Floats, variances: Floats) -> Floats:
-    """Of each true mean's posterior, if they come from one normal law whose spread is unknown.
-
-    Shrinkage keeps a lucky few results from leading, and the quartile keeps ignorance from it.
-    """
+def shrunk_means(means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """The true means' posterior means and variances, if they come from one normal law."""
     spread = float(np.ptp(means)) + float(np.sqrt(variances.min()))
     if len(means) < 3 or not variances.any():
-        return means - QUARTILE * np.sqrt(variances)
+        return means, variances
     # The prior on the law's standard deviation is flat (Gelman, 2006), up to the means' range.
     sds = spread * np.geomspace(1e-3, 1, 16)[:, None]
     precisions = 1 / (variances + sds**2)
@@ -136,5 +140,20 @@ def lower_quartiles(means: Floats, variances: Floats) -> Floats:
     shrunk = means + pull * (centres - means)
     mean = chances @ shrunk
     spreads = variances * (1 - pull) + pull**2 / total + (shrunk - mean) ** 2
-    quartiles: Floats = mean - QUARTILE * np.sqrt(chances @ spreads)
-    return quartiles
+    return mean, chances @ spreads
+
+
+def tail_factors(residuals: Floats, counts: Integers, risk: float) -> Floats:
+    """What long tails multiply the variance of a mean of so many results by, at this `risk`.
+
+    The mean is taken to follow the Student's t that has its kurtosis.
+    """
+    from scipy.special import ndtri, stdtrit
+
+    squares = residuals**2
+    if not squares.any():
+        return np.ones(len(counts))
+    excess = max(float(((squares / squares.mean()) ** 2).mean()) - 3, 1e-6)
+    freedom = 4 + 6 * counts.clip(1) / excess
+    factors: Floats = (stdtrit(freedom, risk) / ndtri(risk)) ** 2 * (1 - 2 / freedom)
+    return factors.clip(1)

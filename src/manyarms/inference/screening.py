@@ -30,6 +30,11 @@ def wild_results(values: Floats) -> Integers:
     return np.array(found, np.int64)
 
 
+def is_lumpy(values: Floats) -> bool:
+    """Whether results often tie, so that a run of equal ones is no sign of little noise."""
+    return bool((values == np.median(values)).sum() >= max(len(values) / 4, 2))
+
+
 def repeats_agree(results: GroupTally) -> bool:
     return bool(results.squares.max() <= 1e-18 * np.abs(results.means).max() ** 2)
 

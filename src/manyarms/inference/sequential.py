@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.inference.intervals import QUARTILE
 from manyarms.inference.stretches import Cells
 
@@ -46,6 +46,7 @@ class Pairs(NamedTuple):
     # If the true gap is g, weight * gap has the variance scatter + leverage * (gap - g)^2.
     scatters: Floats  # (2, N) by permutation, and by the sandwich
     leverages: Floats  # (2, N)
+    unseen: float
 
 
 def pairs(cells: Cells, arm: int) -> Pairs:
@@ -70,6 +71,7 @@ def pairs(cells: Cells, arm: int) -> Pairs:
         means[own] - means[other],
         scatters / (total - 1),
         leverages / (total - 1),
+        cells.unseen,
     )
 
 
@@ -78,8 +80,8 @@ class Contrasts(NamedTuple):
 
     information: Floats
     gaps: Floats
-    # If the true gap is gap + x, the estimate's variance is the larger of a + 2 b x + c x^2.
-    variances: Floats  # (3, 2, K) a, b and c
+    # If the true gap is gap + x, the estimate's variance is the largest of a + 2 b x + c x^2.
+    variances: Floats  # (3, 3, K) a, b and c
 
     def errors(self, shifts: Floats | float = 0.0) -> Floats:
         a, b, c = self.variances
@@ -98,6 +100,14 @@ class Contrasts(NamedTuple):
             np.where(is_bounded, self.gaps + highs, np.inf),
         )
 
+    def rules_out(self, tolerance: float, risk: float) -> Flags:
+        """Whether the arm is shown not to be behind by `tolerance` (row 0), or ahead (row 1)."""
+        needed = boundary(self.information, risk)
+        shifts = -tolerance - self.gaps, tolerance - self.gaps
+        limits = needed * [self.errors(each) for each in shifts]
+        found: Flags = (limits > 0) & (np.array([-shifts[0], shifts[1]]) >= limits)
+        return found
+
     def shortfalls(self, tolerance: float, risk: float) -> Floats:
         """The information still likely to be needed to rule out a deficit of `tolerance`.
 
@@ -112,7 +122,7 @@ class Contrasts(NamedTuple):
         needed = self.information
         for _ in range(3):
             needed = boundary(needed, risk) ** 2 / rates
-        is_proved = scores >= boundary(self.information, risk)
+        is_proved = self.rules_out(tolerance, risk)[0]
         return np.where(is_proved, 0.0, np.maximum(needed - self.information, 1.0))
 
 
@@ -126,7 +136,27 @@ def contrasts(met: Pairs, arms: int) -> Contrasts:
     misses = gaps[met.rivals] - met.gaps
     terms = met.scatters + met.leverages * misses**2, met.leverages * misses, met.leverages
     variances = np.array([[summed(kind) for kind in term] for term in terms])
+    # Arms with hardly a click between them vary at least as one click would make them.
+    least = np.outer([met.unseen**2, 0.0, 0.0], np.ones(arms))
+    variances = np.concatenate([variances, least[:, None]], axis=1)
     return Contrasts(information, gaps, variances / divisors**2)
+
+
+def risk_of_a_pair(risk: float, leaders: int, rivals: int) -> float:
+    """A wrong set has its worst member pass the best arm outside it. Two that tie can both err."""
+    return risk / max(leaders * rivals, 2)
+
+
+def may_decide(
+    cells: Cells, contenders: Integers, top: int, arms: int, tolerance: float, risk: float
+) -> bool:
+    """What any decision needs: the most played arm passes all rivals, or all leaders pass it."""
+    if len(contenders) <= top:
+        return True
+    pivot = contenders[np.bincount(cells.arms, cells.results.counts)[contenders].argmax()]
+    rivals, found = len(contenders) - top, contrasts(pairs(cells, int(pivot)), arms)
+    passes = found.rules_out(tolerance, risk_of_a_pair(risk, top, rivals))[:, contenders]
+    return bool((passes.sum(axis=1) >= [rivals, top]).any())
 
 
 def results_to_decide(
@@ -136,8 +166,7 @@ def results_to_decide(
 
     It is 0 once that is shown, and NaN if the results give no idea.
     """
-    # A wrong set has its worst member pass the best arm outside it. Two that tie can both err.
-    risk /= max(len(leaders) * len(rivals), 2)
+    risk = risk_of_a_pair(risk, len(leaders), len(rivals))
     worst = np.zeros(len(rivals))
     for leader in leaders[::-1].tolist():
         found = contrasts(pairs(cells, leader), arms)

@@ -41,7 +41,7 @@ def with_imports_joined(timeline: Timeline) -> Timeline:
     sizes = np.bincount(moments[~timeline.asked])
     seen: set[int] = set()
     first = end = 0
-    for start in np.flatnonzero(sizes >= _SHORTEST).tolist():
+    for start in np.flatnonzero(sizes > 1).tolist():
         follows = start == end and timeline.epochs[start] == timeline.epochs[first]
         end = start + int(sizes[start])
         arms = set(np.flatnonzero(np.bincount(timeline.arms[start:end])).tolist())
@@ -59,9 +59,10 @@ class Cells(NamedTuple):
     arms: Integers
     results: GroupTally
     starts: Integers  # the place in the timeline at which the stretch began
+    unseen: float  # where results often tie: how far the next may yet differ from a run of them
 
 
-def cells(timeline: Timeline, arms: int) -> Cells:
+def cells(timeline: Timeline, arms: int, unseen: float = 0.0) -> Cells:
     """A stretch is a few dozen results in a row under one offer. No batch or import is split."""
     length = max(_SHORTEST, _RESULTS_AN_ARM * arms)
     settings = timeline.offers * (timeline.epochs.max() + 1) + timeline.epochs
@@ -74,4 +75,4 @@ def cells(timeline: Timeline, arms: int) -> Cells:
     firsts, stretches = renumbered(firsts)
     keys, places = renumbered(stretches * arms + timeline.arms[order])
     results = tally(places, timeline.values[order], len(keys))
-    return Cells(keys // arms, keys % arms, results, moments[firsts][keys // arms])
+    return Cells(keys // arms, keys % arms, results, moments[firsts][keys // arms], unseen)

@@ -13,7 +13,8 @@ import numpy as np
 
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.inference.changes import change_in_residuals
-from manyarms.inference.intervals import Support, binary_noise, model_intervals
+from manyarms.inference.intervals import Support, binary_noise, model_intervals, tail_factors
+from manyarms.inference.screening import is_lumpy
 from manyarms.inference.surfaces.sites import gathered
 from manyarms.inference.tally import PRIOR_FREEDOM, tally
 from manyarms.models.gp.covariance import LENGTHS
@@ -209,6 +210,16 @@ class Regression:
         variances[shared] *= (1 - gains).clip(1e-12)
         return means, variances
 
+    def tail_factors(self, counts: Integers, risk: float) -> Floats:
+        """What long tails multiply the variance of an arm with so many results by."""
+        sites = self.sites.places[self.sample.places]
+        if self.sample.support.is_binary or not self.noise.all():
+            return np.ones(len(counts))
+        residuals = (self.sample.values - self.results.means[sites]) / np.sqrt(self.noise[sites])
+        sizes = self.results.counts[sites]
+        residuals = residuals[sizes > 1] / np.sqrt(1 - 1 / sizes[sizes > 1])
+        return tail_factors(residuals, counts, risk)
+
     def unseen(self, counts: Floats | int) -> Floats:
         """The variance that allows for a result which so many did not show: the rule of three."""
         found: Floats = np.square(2 * np.ptp(self.sample.values) / counts) * (not self.sample.exact)
@@ -216,9 +227,7 @@ class Regression:
 
     @functools.cached_property
     def _is_lumpy(self) -> bool:
-        """Whether results often tie, so that a run of equal ones is no sign of little noise."""
-        values = self.sample.values
-        return bool((values == np.median(values)).sum() >= max(len(values) / 4, 3))
+        return is_lumpy(self.sample.values)
 
     def intervals(self, means: Floats, variances: Floats, risk: float) -> tuple[Floats, Floats]:
         """Each end is wrong but for this `risk`."""
@@ -239,8 +248,8 @@ class Regression:
         """Whether a mean is as well known as one result would make it."""
         return variances <= self.results.counts @ self.noise / len(self.sample.values)
 
-    def at_peak(self, point: Floats, risk: float) -> tuple[float, float, float]:
-        """The estimate at a point that was chosen as the best, and its interval.
+    def at_peak(self, point: Floats, risk: float) -> tuple[Floats, Floats]:
+        """The interval at a point that was chosen as the best.
 
         A smooth fit cuts the tip off a kinked peak. So the upper end also allows for a model with
         a cone at the point, whose slope is left to the results, as far as that model is likely.
@@ -248,14 +257,13 @@ class Regression:
         from scipy.special import expit
 
         mean, variance = self.predict(point[None])
-        (low,), (high,) = self.intervals(mean, variance, risk)
+        low, high = self.intervals(mean, variance, risk)
         gaps, weights = self.sites.points - point, self.mode.kernel.weights
         cone = np.sqrt(gaps**2 @ (weights * ~self.sample.unordered / weights.mean()))
         kinked = self.mode.predict_with_term(point, cone, _KINK_SD)
         if (chance := expit(kinked[2] + np.log(_KINK_ODDS))) > risk:
-            high = max(high, self.intervals(kinked[:1], kinked[1:2], risk / chance)[1][0])
-        low = min(low, self.least(point, None, risk))
-        return float(self.sample.support.clip(mean)[0]), float(low), float(high)
+            high = np.maximum(high, self.intervals(kinked[:1], kinked[1:2], risk / chance)[1])
+        return np.minimum(low, self.least(point, None, risk)), high
 
     def change(self, moments: Integers) -> int:
         """The place of the first result after a change in the function; 0 if none shows."""

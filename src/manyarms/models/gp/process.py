@@ -161,6 +161,10 @@ class GaussianProcess:
         gradient[NOISE] += data.scatter / self.noise_variance - data.freedom
         return gradient / 2
 
+    def solve(self, columns: Floats) -> Floats:
+        """The inverse of the covariance of the data's means, times these."""
+        return self._precision @ columns / self.data.scale**2
+
     def fitted(self) -> Floats:
         """The posterior means of the data's own points."""
         residuals: Floats = self.data.scale * self._errors * self._weights

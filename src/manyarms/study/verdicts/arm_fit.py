@@ -2,36 +2,39 @@
 
 import functools
 import math
-from typing import Any
+from collections.abc import Sized
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from manyarms.acquisition.arms.coordinates import feature_coordinates
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.inference.arms import ArmComparison
-from manyarms.inference.sequential import contrasts, pairs, results_to_decide
+from manyarms.inference.sequential import contrasts, may_decide, pairs, results_to_decide
 from manyarms.inference.stretches import Timeline
 from manyarms.inference.surfaces.optimum import merits
 from manyarms.inference.surfaces.regression import Regression
 from manyarms.inference.tally import renumbered
 from manyarms.linear.spaces import Arms
-from manyarms.study.verdicts.base import (
-    Evidence,
-    Question,
-)
+from manyarms.study.verdicts.base import Evidence, Question
 from manyarms.study.verdicts.record import Record
 
 FEW = 5
+Number = TypeVar("Number", np.int64, np.float64)
 
 
-def _offer_codes(offers: Any) -> tuple[Integers, Flags]:
+def _offer_codes(offers: NDArray[np.object_]) -> tuple[Integers, Flags]:
     """A number for each set on offer, and where it was one arm, so that the user chose."""
     codes, is_forced = np.zeros(len(offers), np.int64), np.zeros(len(offers), bool)
     if len(rows := np.flatnonzero(offers)):
         # The store gives equal lists as one object, so most logs have few to look at.
         keys = np.fromiter(map(id, offers[rows].tolist()), np.int64, len(rows))
         _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-        sets, known = [frozenset(each) for each in offers[rows[firsts]]], dict[Any, int]()
+        sets, known = (
+            [frozenset(each) for each in offers[rows[firsts]]],
+            dict[frozenset[object], int](),
+        )
         found = [known.setdefault(each, len(known) + 1) if len(each) > 1 else 0 for each in sets]
         codes[rows] = np.array(found)[places]
         is_forced[rows] = codes[rows] == 0
@@ -41,7 +44,7 @@ def _offer_codes(offers: Any) -> tuple[Integers, Flags]:
 class ArmFit:
     """Each array has an entry for every arm of the space, and higher is better."""
 
-    def __init__(self, space: Any, evidence: Evidence) -> None:
+    def __init__(self, space: Arms | Sized, evidence: Evidence) -> None:
         self.space, self.size = space, len(space)
         self.ever, places = renumbered(evidence.actions.astype(np.int64))
         self.record = record = Record(evidence, places)
@@ -61,9 +64,12 @@ class ArmFit:
         self.failures = np.bincount(evidence.failures.astype(np.int64), minlength=self.size)
         self.is_retired = np.isin(np.arange(self.size), evidence.retired)
         self.is_open = ~self.is_retired & (self.failures <= self.results)
+        # A failure or two may be chance, so such an arm is still a rival.
+        self.is_contender = ~self.is_retired & (self.failures <= self.results + 2)
+        self._columns = self.spread(np.arange(len(self.tried)), self.tried, -1)
 
-    def spread(self, values: Any, arms: Integers, default: float) -> Any:
-        found = np.full(self.size, default)
+    def spread(self, values: NDArray[Number], arms: Integers, default: float) -> NDArray[Number]:
+        found = np.full_like(values, default, shape=self.size)
         found[arms] = values
         return found
 
@@ -75,11 +81,14 @@ class ArmFit:
         """The arms by their own results alone, best first."""
         if self.record.may_be_exact:
             return self._ranked(self.spread(self.record.trials.means, self.ever, -np.inf))
-        return self._ranked(self.spread(-np.argsort(self.comparison.order), self.tried, -np.inf))
+        return self._ranked(
+            self.spread(-np.argsort(self.comparison.order).astype(float), self.tried, -np.inf)
+        )
 
     @functools.cached_property
     def _places(self) -> tuple[Floats, Flags]:
         """Where the default policy too takes the arms to lie, and which axes are categories."""
+        assert isinstance(self.space, Arms)
         found = feature_coordinates(self.space.features, unrelated=False)
         return found.points, found.unordered
 
@@ -105,13 +114,14 @@ class ArmFit:
         support, trials = self.record.support, self.record.trials
         if self.has_features:
             model, means, variances = self._regression
-            drift = self.comparison.levels.variances
-            variances = variances + self.spread(drift, self.tried, drift.max())
+            risk = (1 - confidence) / 2 / (self.size if together else 1)
+            drift = self.comparison.now.levels.variances
+            variances = variances * model.tail_factors(self.results, risk)
+            variances += self.spread(drift, self.tried, drift.max())
             # An arm that has given one result again and again may yet give another.
             counts, _, squares = trials
             steady = np.where((counts >= FEW) & (squares == 0), counts, np.inf)
             variances = np.maximum(variances, model.unseen(self.spread(steady, self.ever, np.inf)))
-            risk = (1 - confidence) / 2 / (self.size if together else 1)
             means, lows, highs = support.clip(means), *model.intervals(means, variances, risk)
             best = self.order[:1]
             rows = model.rows(self.size, self.tried)[best]
@@ -121,7 +131,7 @@ class ArmFit:
                 )
         else:
             lows, highs = self.comparison.intervals(confidence)
-            means = self.spread(self.comparison.means, self.tried, np.nan)
+            means = self.spread(self.comparison.now.means, self.tried, np.nan)
             lows = self.spread(lows, self.tried, support.low)
             highs = self.spread(highs, self.tried, support.high)
         if self.record.is_exact:
@@ -135,15 +145,21 @@ class ArmFit:
             return math.nan
         if self.record.evidence.exact and self.record.is_exact:
             return float((self.results[ranked] == 0).sum())
-        # A failure or two may be chance, so such an arm is still a rival.
-        doubtful = ~self.is_open & ~self.is_retired & (self.failures <= self.results + 2)
-        ranked = np.append(ranked, np.flatnonzero(doubtful))
-        places = self.spread(np.arange(len(self.tried)), self.tried, -1)[ranked]
+        places = self._columns[np.append(ranked, np.flatnonzero(self.is_contender & ~self.is_open))]
         if (places < 0).any() or len(self.record.wild):
             return math.nan
         leaders, rivals = places[: question.top], places[question.top :]
         cells, risk = self.comparison.cells, 1 - question.confidence
         return results_to_decide(cells, leaders, rivals, len(self.tried), question.tolerance, risk)
+
+    def is_decided(self, question: Question) -> bool:
+        """A run asks often, and most looks can say no without ranking the arms."""
+        places, risk = self._columns[self.is_contender], 1 - question.confidence
+        terms = places, question.top, len(self.tried), question.tolerance, risk
+        is_possible = self.record.is_exact or (
+            (places >= 0).all() and may_decide(self.comparison.cells, *terms)
+        )
+        return bool(is_possible) and self.remaining(question) == 0
 
     def gaps(self, arm: int, risk: float) -> tuple[Floats, Floats, Floats]:
         """How far this arm is ahead of each, with confidence sequences; NaN if they never met."""

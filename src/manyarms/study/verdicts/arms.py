@@ -1,12 +1,15 @@
 """The best of finitely many arms."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from manyarms.core.arrays import Integers
-from manyarms.core.text import cell_text, counted, shortened
+from manyarms.core.protocol import Policy
+from manyarms.core.text import counted, shortened
+from manyarms.inference.sequential import risk_of_a_pair
 from manyarms.study.replica import Replica
 from manyarms.study.verdicts.arm_fit import FEW, ArmFit
 from manyarms.study.verdicts.base import (
@@ -22,7 +25,6 @@ from manyarms.study.verdicts.record import TOO_FEW, some_of
 if TYPE_CHECKING:
     import pandas as pd
 
-_SURE = 0.99
 _CONDITIONS = 8
 _TAKEN = {"name", "results", "estimate", "low", "high", "failures", "retired"}
 _LIFTS = ["lift", "lift_low", "lift_high"]
@@ -35,11 +37,11 @@ class BestArm(Modeller[ArmFit]):
     def fit(self, evidence: Evidence) -> ArmFit:
         return ArmFit(self.space, evidence)
 
-    def stops(self, policy: Any) -> bool:
+    def stops(self, policy: Policy) -> bool:
         return bool(getattr(policy, "identify", False))
 
     def is_decided(self, evidence: Evidence, learner: Replica, question: Question) -> bool:
-        return self.fitted(evidence).remaining(question) == 0
+        return self.fitted(evidence).is_decided(question)
 
     def _label(self, arm: int) -> str:
         conditions = self._conditions(np.array([arm])).items()
@@ -52,7 +54,7 @@ class BestArm(Modeller[ArmFit]):
         more = " ..." * (len(shown) > _CONDITIONS)
         return f"{name} ({' '.join(shown[:_CONDITIONS])}{more})" if shown else name
 
-    def _conditions(self, arms: Integers) -> dict[str, Any]:
+    def _conditions(self, arms: Integers) -> dict[str, NDArray[np.object_]]:
         """A column for each, in the words of the user's table."""
         if (table := getattr(self.space, "conditions", None)) is None:
             return {}
@@ -97,8 +99,9 @@ class BestArm(Modeller[ArmFit]):
         untried, notes = rivals[fit.results[rivals] == 0], []
         rivals = rivals[fit.results[rivals] > 0]
         if not fit.record.is_exact and last in fit.tried:
-            pairings = max(question.top * (fit.is_open.sum() - question.top), 2)
-            gaps, lows, _ = fit.gaps(last, (1 - question.confidence) / pairings)
+            others = int(fit.is_contender.sum()) - question.top
+            risk = risk_of_a_pair(1 - question.confidence, question.top, others)
+            gaps, lows, _ = fit.gaps(last, risk)
             if len(close := rivals[lows[rivals] < -question.tolerance]):
                 notes.append(
                     f"There is no clear winner yet: {self._some(close)} may still be better."
@@ -123,14 +126,10 @@ class BestArm(Modeller[ArmFit]):
         return []
 
     def _circumstances(self, fit: ArmFit) -> list[str]:
-        notes, levels = fit.record.change_note(fit.comparison.start), fit.comparison.levels
-        if levels.moved > _SURE:
-            travel = fit.record.evidence.sign * levels.travel
-            notes.append(
-                "The results of all arms have drifted over time, and are now about "
-                f"{cell_text(abs(travel))} {'higher' if travel > 0 else 'lower'} than at first. "
-                "Arms are compared over the same stretches of time, and the estimates are for now."
-            )
+        levels = fit.comparison.now.levels
+        notes = fit.record.change_note(fit.comparison.start)
+        if drifted := fit.record.drift_note(levels.moved, levels.travel):
+            notes.append(f"{drifted[0]} Arms are compared over the same stretches of time.")
         if fit.has_offers:
             notes.append(
                 "The arms on offer varied. Arms are compared under the same offers, and the "
@@ -138,7 +137,7 @@ class BestArm(Modeller[ArmFit]):
             )
         return notes
 
-    def _measured(self, evidence: Evidence, names: list[Any]) -> "pd.DataFrame":
+    def _measured(self, evidence: Evidence, names: list[str | int]) -> "pd.DataFrame":
         fit = self.fitted(evidence)
         found = fit.record.as_told(*fit.estimates(0.95, together=True))
         table = standings_frame(names, fit.results, *found)
@@ -149,7 +148,7 @@ class BestArm(Modeller[ArmFit]):
             table[_LIFTS] = np.column_stack(lifts)
         if fit.failures.any():
             table["failures"] = fit.failures
-        return table.iloc[fit.own_order if fit.remaining(_USUAL) == 0 else fit.order]
+        return table.iloc[fit.own_order if fit.is_decided(_USUAL) else fit.order]
 
     def standings(self, evidence: Evidence) -> "pd.DataFrame":
         import pandas as pd

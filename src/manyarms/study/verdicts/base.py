@@ -5,14 +5,14 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypedDict, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.errors import InputError
-from manyarms.core.protocol import sign_of
+from manyarms.core.protocol import Policy, sign_of
 from manyarms.core.text import counted, finite_or_none, rounded
 from manyarms.study.codecs.base import Codec
 from manyarms.study.plan import Plan
@@ -26,11 +26,18 @@ if TYPE_CHECKING:
 Fit = TypeVar("Fit")
 
 
+class Trial(TypedDict):
+    action: dict[str, Any]
+    value: float
+    label: str
+
+
 @dataclasses.dataclass(frozen=True)
 class Verdict:
     """A study's answer. The interval is infinite while the results cannot yet bound it."""
 
     action: Any
+    """As a ticket gives it. The space sets its type: a name, a dict or a list of numbers."""
     estimate: float
     interval: tuple[float, float]
     confidence: float
@@ -46,7 +53,7 @@ class Verdict:
     """Sentences on what limits this answer."""
     label: str = ""
     """The actions in words, rounded for people."""
-    best_trial: dict[str, Any] | None = None
+    best_trial: Trial | None = None
     """On a box: the `action`, `label` and `value` of the tried point whose results were best."""
 
     def __post_init__(self) -> None:
@@ -89,7 +96,7 @@ class Question(NamedTuple):
     confidence: float
     tolerance: float
     top: int
-    context: Any = None  # as the log keeps it
+    context: object = None  # as the log keeps it
 
     @property
     def has_context(self) -> bool:
@@ -102,7 +109,7 @@ class Question(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    actions: Any  # a row for each result, as policies know them
+    actions: NDArray[Any]  # a row for each result, as policies know them
     values: Floats
     sign: float  # 1 if higher values are better
     retired: list[int]
@@ -113,7 +120,7 @@ class Evidence(NamedTuple):
     """The names that each ask was limited to, or None."""
     tags: NDArray[np.object_]
     """A dict or None for each."""
-    failures: Any
+    failures: NDArray[Any]
     """The actions that could not be evaluated, as policies know them."""
     exact: bool
     bounds: tuple[float, float] | None
@@ -189,9 +196,10 @@ class Assessor(ABC):
 
     def standings_among(self, evidence: Evidence, rows: Integers) -> "pd.DataFrame":
         """For the kind of context or tag that these results have."""
-        return self.standings(evidence.among(rows))
+        # A new assessor, so that this one keeps its fit of all the results.
+        return type(self)(self.codec).standings(evidence.among(rows))
 
-    def stops(self, policy: Any) -> bool:
+    def stops(self, policy: Policy) -> bool:
         """Whether `run` ends once the verdict is decided."""
         return self.can_decide
 
@@ -219,7 +227,7 @@ class Modeller(Assessor, Generic[Fit]):
 
 
 def standings_frame(
-    names: Sequence[Any], results: Any, estimate: Floats, low: Floats, high: Floats
+    names: Sequence[object], results: Integers, estimate: Floats, low: Floats, high: Floats
 ) -> "pd.DataFrame":
     import pandas as pd
 
@@ -227,7 +235,7 @@ def standings_frame(
     return pd.DataFrame(columns)
 
 
-def no_standings(names: Sequence[Any]) -> "pd.DataFrame":
+def no_standings(names: Sequence[object]) -> "pd.DataFrame":
     """Of options without results."""
     unknown = (np.full(len(names), each) for each in (np.nan, -np.inf, np.inf))
     return standings_frame(names, np.zeros(len(names), np.int64), *unknown)

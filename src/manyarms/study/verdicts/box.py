@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -59,19 +59,19 @@ class BoxFit(PointFit):
         edges = (points[1:, column] + points[:-1, column]) / 2
         nearest = np.searchsorted(edges, self.points[self.tried, column])[self.model.sample.places]
         results = np.bincount(nearest, minlength=len(points))
-        return results, *self.intervals(*self.model.predict(points), 0.025)
+        return results, *self.intervals(points, *self.model.predict(points), 0.025)
 
 
 class BestParameters(Modeller[BoxFit]):
     def fit(self, evidence: Evidence) -> BoxFit:
         return BoxFit(self.space, evidence)
 
-    def _trial(self, fit: BoxFit, place: int) -> Any:
+    def _trial(self, fit: BoxFit, place: int) -> dict[str, object]:
         """In the very numbers that were tried, which the unit cube may have rounded."""
         row = fit.record.order[(fit.record.places == place).argmax()]
         return dict(fit.record.evidence.names[row])
 
-    def _value_text(self, name: str, value: Any) -> str:
+    def _value_text(self, name: str, value: object) -> str:
         """To about a thousandth of its axis."""
         axis = self.space.axes[name]
         if not isinstance(value, float) or self.space.unordered[list(self.space.axes).index(name)]:
@@ -79,7 +79,7 @@ class BestParameters(Modeller[BoxFit]):
         span = abs(value) if axis.scale == LOGARITHMIC else axis.high - axis.low
         return f"{round(value, 3 - math.floor(math.log10(span))) if span else value:.12g}"
 
-    def label(self, action: dict[str, Any]) -> str:
+    def label(self, action: dict[str, object]) -> str:
         return " ".join(f"{name}={self._value_text(name, each)}" for name, each in action.items())
 
     def verdict(self, evidence: Evidence, learner: Replica, question: Question) -> Verdict:
@@ -88,12 +88,11 @@ class BestParameters(Modeller[BoxFit]):
         trial = self._trial(fit, fit.best_trial)
         value = evidence.sign * float(record.trials.means[fit.best_trial])
         action = self.codec.name(point) if place is None else self._trial(fit, place)
-        notes = [*record.notes, *record.change_note(fit.start)]
+        notes = fit.notes
         if record.is_exact:
             estimate = low = high = value
         else:
-            risk = (1 - question.confidence) / 2
-            estimate, low, high = record.as_told(*fit.model.at_peak(point, risk))
+            estimate, low, high = fit.estimate(point, question.confidence, is_peak=True)
         if place is None:
             notes.insert(0, record.untried_note("point", self.label(trial), value))
         if not math.isfinite(high - low):

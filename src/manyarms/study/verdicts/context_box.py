@@ -3,7 +3,7 @@
 import copy
 import functools
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -39,7 +39,12 @@ class ContextBoxFit(BoxFit):
         counts = np.bincount(places)
         strata = gathered(points, counts, self._box.context_box.unordered, _STRATA)
         shares = np.bincount(strata.places, counts) / len(contexts)
-        self.model = Averaged(self._joint, strata.points, shares, len(contexts))  # type: ignore[assignment]
+        self._averaged = Averaged(self._joint, strata.points, shares, len(contexts))
+        self.model = self._averaged  # type: ignore[assignment]
+
+    def levers(self, points: Floats) -> Floats:
+        levers, shares = super().levers(self._averaged.paired(points)), self._averaged.shares
+        return shares @ levers.reshape(len(points), len(shares), -1)
 
     def over(self, contexts: Floats) -> "ContextBoxFit":
         other = copy.copy(self)
@@ -61,8 +66,8 @@ class BestForContext(BestParameters):
         return ContextBoxFit(self.space, evidence, self.codec.contexts(evidence.contexts))
 
     def verdict(self, evidence: Evidence, learner: Replica, question: Question) -> Verdict:
-        fit: Any = self.fitted(evidence)
-        notes = [*fit.record.notes, *fit.record.change_note(fit.start)]
+        fit = cast(ContextBoxFit, self.fitted(evidence))
+        notes = fit.notes
         if question.has_context:
             fit = fit.over(self.codec.contexts([question.context]))
         else:
@@ -70,9 +75,8 @@ class BestForContext(BestParameters):
                 "This is the best point to give everyone, with all points compared on the same mix "
                 "of contexts. Give a context for the best point in it."
             )
-        point, risk = fit.choice[0], (1 - question.confidence) / 2
-        found = fit.intervals(*fit.model.predict(point[None]), risk)
-        estimate, low, high = (float(each[0]) for each in found)
+        point = fit.choice[0]
+        estimate, low, high = fit.estimate(point, question.confidence)
         action = self.codec.name(point)
         return Verdict(
             action,
@@ -86,5 +90,5 @@ class BestForContext(BestParameters):
         )
 
     def standings_among(self, evidence: Evidence, rows: Integers) -> "pd.DataFrame":
-        fit: Any = self.fitted(evidence)
+        fit = cast(ContextBoxFit, self.fitted(evidence))
         return self._table(fit.over(fit.contexts[rows]))

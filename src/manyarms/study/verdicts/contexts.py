@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -61,10 +61,11 @@ class ContextFit:
         self,
         found: Means,
         order: Integers,
-        names: Sequence[Any],
+        names: Sequence[object],
         question: Question,
         notes: list[str],
-        **more: Any,
+        decided: bool = False,
+        label: str = "",
     ) -> Verdict:
         """The interval holds for all of `order` together, so choosing the best cannot spoil it."""
         ends = self.intervals(found, (1 - question.confidence) / 2 / len(order))
@@ -79,7 +80,8 @@ class ContextFit:
             measure=question.contextual_measure,
             actions=best,
             notes=notes + self.record.notes + [TOO_FEW] * (not math.isfinite(high - low)),
-            **more,
+            decided=decided,
+            label=label,
         )
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 
 from manyarms.core.arrays import Floats
+from manyarms.inference.local_level import LIKELY
+from manyarms.inference.surfaces.level import SharedLevel
 from manyarms.inference.surfaces.regression import Regression, Sample
 from manyarms.inference.surfaces.sites import distinct, unit_columns
 from manyarms.inference.tally import renumbered
@@ -29,18 +31,45 @@ class PointFit:
             if not (change := self.model.change(record.moments[self.start :] - self.start)):
                 break
             self.start += change
+        self.level = SharedLevel(self.model, record.moments[self.start :] - self.start)
         works = (self._failures(evidence.failures) <= record.trials.counts)[self.tried]
         self.candidates = self.tried[works] if works.any() else self.tried
         self.best_trial = int(self.candidates[record.trials.means[self.candidates].argmax()])
 
+    @property
+    def notes(self) -> list[str]:
+        record, (levels, _, moved) = self.record, self.level.effects
+        drifted = record.drift_note(moved, levels[-1] - levels[0])
+        return [*record.notes, *record.change_note(self.start), *drifted]
+
+    def levers(self, points: Floats) -> Floats:
+        return self.level.levers(points)
+
     def intervals(
-        self, means: Floats, variances: Floats, risk: float
+        self, points: Floats, means: Floats, variances: Floats, risk: float, is_peak: bool = False
     ) -> tuple[Floats, Floats, Floats]:
-        """The estimates and both ends, in the user's own direction."""
-        lows, highs = self.model.intervals(means, variances, risk)
-        means = self.record.support.clip(means)
-        lows, highs = (np.where(variances > 0, each, means) for each in (lows, highs))
+        """The estimates for now and both ends, in the user's own direction.
+
+        The ends hold both if the level is steady, and if it drifts.
+        """
+        leads, doubts = self.level.leads(self.levers(points))
+        steady = self.model.intervals(means, variances, risk)
+        steady = self.model.at_peak(points[0], risk) if is_peak else steady
+        drifting = self.model.intervals(means + leads, variances + doubts, risk)
+        shifts, clip = leads * (self.level.effects.moved >= LIKELY), self.record.support.clip
+        ends = (
+            np.minimum(steady[0] + shifts, drifting[0]),
+            np.maximum(steady[1] + shifts, drifting[1]),
+        )
+        means = clip(means + shifts)
+        lows, highs = (np.where(variances > 0, clip(each), means) for each in ends)
         return self.record.as_told(means, lows, highs)
+
+    def estimate(self, point: Floats, confidence: float, is_peak: bool = False) -> list[float]:
+        """At one point, with both ends."""
+        fitted = self.model.predict(point[None])
+        found = self.intervals(point[None], *fitted, (1 - confidence) / 2, is_peak)
+        return [float(each[0]) for each in found]
 
     def _failures(self, failed: Floats) -> Floats:
         # A failure without its context is no point of a function that has one.

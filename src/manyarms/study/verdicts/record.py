@@ -1,11 +1,11 @@
 """Numeric results made ready for inference, with what should be said of them."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from manyarms.core.arrays import Integers
+from manyarms.core.arrays import Floats, Integers
 from manyarms.core.text import cell_text, counted
 from manyarms.inference.intervals import support_of
 from manyarms.inference.screening import coincidence, repeats_agree, wild_results
@@ -16,9 +16,9 @@ from manyarms.study.verdicts.base import Evidence
 if TYPE_CHECKING:
     import pandas as pd
 
-_NAMED, _STAGES = 3, 5
-_COINCIDENCE = 0.005
-TOO_FEW = "There are too few results to bound the mean."
+_NAMED, _STAGES, _ALIKE = 3, 5, 3
+_COINCIDENCE, _SURE = 0.005, 0.99
+TOO_FEW = "The results are too few, or too much alike, to bound the mean."
 
 
 def some_of(names: Iterable[str], count: int) -> str:
@@ -46,6 +46,11 @@ class Record:
         self.wild = np.empty(0, np.int64) if is_bounded else wild_results(self.values)
         if len(self.wild):
             self._winsorise()
+        if len(places) >= _ALIKE and not np.ptp(evidence.values):
+            self.notes.append(
+                f"Every result so far is {cell_text(float(evidence.values[0]))}, so nothing tells "
+                "the options apart."
+            )
         if failed := len(evidence.failures):
             self.notes.append(
                 f"{counted(failed, 'trial')} of {failed + len(places):,} failed. Nothing that "
@@ -79,7 +84,9 @@ class Record:
             )
         self.values = self.values.clip(rest.min(), rest.max())
 
-    def as_told(self, estimates: Any, lows: Any, highs: Any) -> tuple[Any, Any, Any]:
+    def as_told(
+        self, estimates: Floats, lows: Floats, highs: Floats
+    ) -> tuple[Floats, Floats, Floats]:
         """Back in the user's own direction. Adding zero turns -0.0 into 0.0."""
         if self.evidence.sign > 0:
             return estimates, lows, highs
@@ -91,6 +98,14 @@ class Record:
             f"rests on the last {len(self.values) - start:,}."
         )
         return [text] if start else []
+
+    def drift_note(self, chance: float, travel: float) -> list[str]:
+        way = "higher" if self.evidence.sign * travel > 0 else "lower"
+        text = (
+            f"All results have drifted over time, and are now about {cell_text(abs(travel))} {way} "
+            "than at first. The estimates are for now."
+        )
+        return [text] if chance > _SURE else []
 
     def untried_note(self, what: str, label: str, value: float) -> str:
         text = f"This {what} is untried: it is the model's best guess."

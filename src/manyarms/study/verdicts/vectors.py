@@ -43,20 +43,16 @@ class BestVector(Modeller[PointFit]):
     def verdict(self, evidence: Evidence, learner: Replica, question: Question) -> Verdict:
         fit, confidence = self.fitted(evidence), question.confidence
         places, means, variances = self._ranked(fit)
-        estimate, low, high = (
-            float(each[0]) for each in fit.intervals(means[:1], variances[:1], (1 - confidence) / 2)
-        )
-        point, notes = (
-            fit.points[places[0]],
-            [*fit.record.notes, *fit.record.change_note(fit.start)],
-        )
+        found = fit.intervals(fit.units[places[:1]], means[:1], variances[:1], (1 - confidence) / 2)
+        estimate, low, high = (float(each[0]) for each in found)
+        point = fit.points[places[0]]
         return Verdict(
             point.tolist(),
             estimate,
             (low, high),
             confidence,
             len(evidence.values),
-            notes=notes + [TOO_FEW] * (not math.isfinite(high - low)),
+            notes=fit.notes + [TOO_FEW] * (not math.isfinite(high - low)),
             label=_label(point),
         )
 
@@ -66,6 +62,5 @@ class BestVector(Modeller[PointFit]):
         fit = self.fitted(evidence)
         places, means, variances = self._ranked(fit)
         names, results = list(map(_label, fit.points[places])), fit.record.trials.counts[places]
-        return standings_frame(
-            names, results, *fit.intervals(means, variances, 0.025 / len(places))
-        )
+        found = fit.intervals(fit.units[places], means, variances, 0.025 / len(places))
+        return standings_frame(names, results, *found)
