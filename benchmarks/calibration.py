@@ -37,7 +37,7 @@ def gathered(cell, problem, rng, seed):
         for ticket in study.ask_many(cell.batch, available=offer):
             mean = problem.mean(ticket.action, done / cell.results) + 2 * is_big
             study.tell(ticket.id, problem.noise.draw(rng, mean, ticket.action))
-    return study.space, study._evidence()[-1]
+    return study.space, study._assessment.current()[-1]
 
 
 class Score(NamedTuple):

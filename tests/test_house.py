@@ -3,11 +3,15 @@
 import ast
 import inspect
 from graphlib import TopologicalSorter
+from typing import Annotated, Any, get_args, get_origin
 
 import pytest
 from support import ROOT
 
+import manyarms as ma
 from manyarms.catalogue import catalogue
+from manyarms.core.annotations import BY_SPACE
+from manyarms.core.jit.fingerprint import is_ours
 
 SOURCE = ROOT / "src"
 LAYERS = [
@@ -113,3 +117,37 @@ def test_a_policy_file_reads_as_constants_kernels_state_settings(module):
 
     places = [place(node) for node in MODULES[module].body]
     assert places == sorted(places) and places[-1] == 2
+
+
+def public_signatures():
+    """Each exported function, and each field and public method of an exported class."""
+    for family in (ma, ma.linear, ma.continuous, ma.dueling, ma.finite):
+        for thing in (getattr(family, name) for name in family.__all__):
+            for owner in filter(is_ours, getattr(thing, "__mro__", [thing])):
+                yield owner
+                for name, member in vars(owner).items() if inspect.isclass(owner) else ():
+                    if name in ("__init__", "__call__") or not name.startswith("_"):
+                        wrapped = (getattr(member, n, None) for n in ("__func__", "fget", "func"))
+                        yield from filter(inspect.isfunction, (member, *wrapped))
+
+
+def is_vague(hint):
+    """`Any` may stand for the values of plain data, and where the space decides the type."""
+    origin, parts = get_origin(hint), get_args(hint)
+    if isinstance(hint, str):
+        return "Any" in hint.replace("[str, Any]", "")
+    if origin is Annotated:
+        return BY_SPACE not in parts and is_vague(parts[0])
+    if str(getattr(origin, "__module__", "")).startswith("numpy") or parts == (str, Any):
+        return False
+    return hint is Any or any(map(is_vague, hint if isinstance(hint, list) else parts))
+
+
+def test_public_signatures_have_real_types():
+    vague = {
+        f"{each.__module__}: {each.__qualname__}: {name}"
+        for each in public_signatures()
+        for name, hint in inspect.get_annotations(each).items()
+        if is_vague(hint) and not name.startswith("_")
+    }
+    assert not vague, "\n".join(sorted(vague))

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
 from manyarms import continuous, dueling, finite, linear
 from manyarms.core import noise
-from manyarms.core.arrays import FILE, as_names
+from manyarms.core.annotations import FILE
+from manyarms.core.arrays import as_names
 from manyarms.core.errors import InputError, located, unknown
 from manyarms.core.jit.fingerprint import is_ours
 from manyarms.core.protocol import Environment, Instances, Policy, Space

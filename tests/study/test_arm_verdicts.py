@@ -69,7 +69,7 @@ def test_a_quick_look_decides_just_when_the_verdict_does():
         rng = np.random.default_rng(seed)
         means = dict(zip("ABCD", rng.normal(0, 0.6, 4), strict=True))
         study = variants("ABCD", noisy(rng, means, rng.integers(20, 300, 4)))
-        replica, assessor, evidence = study._evidence()
+        replica, assessor, evidence = study._assessment.current()
         for question in (Question(0.95, each, top) for each in (0.0, 0.3) for top in (1, 2, 4)):
             answers.append(assessor.is_decided(evidence, replica, question))
             assert answers[-1] == assessor.verdict(evidence, replica, question).decided

@@ -83,7 +83,7 @@ def verdict_so_far(
     context: Any = None,
 ) -> "Verdict | None":
     """Bad settings are refused even before there are results."""
-    from manyarms.study.study import NoResults
+    from manyarms.study.assessment import NoResults
 
     try:
         return study.recommend(confidence, tolerance, top, context)

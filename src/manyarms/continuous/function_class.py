@@ -9,6 +9,7 @@ import numpy as np
 from manyarms.continuous.environments.evaluation import CheckedFunction, unbeatable
 from manyarms.continuous.environments.objective import DEFAULT_NOISE
 from manyarms.continuous.metric import MetricSpace, as_points, pairwise, require_few_arms
+from manyarms.core.annotations import Value
 from manyarms.core.arrays import Floats, Names, Numbers, as_finite, as_names, read_only
 from manyarms.core.errors import InputError
 from manyarms.core.settings import checked
@@ -29,7 +30,7 @@ class FunctionClass(MetricSpace):
     @checked
     def __init__(
         self,
-        functions: Callable[[Any, Any], Any] | Numbers,
+        functions: Callable[..., Value] | Numbers,
         actions: Numbers | None = None,
         parameters: Numbers | None = None,
         names: Names | None = None,
@@ -62,14 +63,14 @@ class FunctionClass(MetricSpace):
     def __str__(self) -> str:
         return f"{len(self):,} actions and a class of {len(self.functions):,} functions"
 
-    def row(self, truth: Any) -> int:
+    def row(self, truth: Numbers) -> int:
         """The function with this parameter or, in a class without parameters, this number."""
         if self.parameters is None:
             if np.ndim(truth) or truth not in range(len(self.functions)):
                 raise InputError(
                     f"truth = {truth!r} is not a row from 0 to {len(self.functions) - 1}"
                 )
-            return int(truth)
+            return int(np.asarray(truth))
         wanted = as_finite([truth] if np.isscalar(truth) else truth, "truth", 1)
         if len(wanted) != self.parameters.shape[1]:
             raise InputError(

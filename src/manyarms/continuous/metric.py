@@ -135,13 +135,16 @@ class MetricSpace(ArmSet):
     def action_form(self) -> str:
         return f"an arm's index, from 0 to {len(self) - 1}"
 
-    def action(self, name: Any) -> int:
+    def action(self, name: object) -> int:
         """The inverse of `name`."""
         if self.names is not None:
             if str(name) not in self.names:
                 raise unknown("arm", name, self.names)
             return self.names.index(str(name))
-        whole = isinstance(name, numbers.Integral) and not isinstance(name, bool)
-        if not (whole and 0 <= name < len(self)):
-            raise InputError(f"{name!r} is not {self.action_form}")
-        return int(name)
+        if (
+            isinstance(name, numbers.Integral)
+            and not isinstance(name, bool)
+            and 0 <= int(name) < len(self)
+        ):
+            return int(name)
+        raise InputError(f"{name!r} is not {self.action_form}")

@@ -9,8 +9,8 @@ from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import PlainValidator
 
+from manyarms.core.annotations import FILE, UNCHECKED
 from manyarms.core.errors import InputError
 
 Floats = NDArray[np.float64]
@@ -25,11 +25,9 @@ MAX_ENTRIES = 10**8
 MAX_NAMES = 10**6
 CACHE_LINE = 64
 
-_CHECKED_BY_OWNER = PlainValidator(lambda value: value)
-FILE = "a string here is a path"
-Numbers = Annotated[ArrayLike, _CHECKED_BY_OWNER]
-NumbersOrFile = Annotated[ArrayLike | os.PathLike[str], _CHECKED_BY_OWNER, FILE]
-Names = Annotated[Iterable[Any], _CHECKED_BY_OWNER]
+Numbers = Annotated[ArrayLike, UNCHECKED]
+NumbersOrFile = Annotated[ArrayLike | os.PathLike[str], UNCHECKED, FILE]
+Names = Annotated[Iterable[object], UNCHECKED]
 
 
 def read_only(array: Array) -> Array:

@@ -6,11 +6,12 @@ The base classes only supply defaults: any object with the same attributes serve
 import dataclasses
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, ClassVar, Protocol, Self
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, ClassVar, Protocol, Self
 
 from numpy.random import Generator
 
+from manyarms.core.annotations import UNCHECKED, Action, Context, Note, SomeSpace
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import optional_method
@@ -35,20 +36,20 @@ class PolicyState(Protocol):
     - `chances(context)` gives that of every arm, for evaluation on a log.
     """
 
-    def select(self, rng: Generator, context: Any) -> tuple[Any, Any]:
+    def select(self, rng: Generator, context: Context) -> tuple[Action, Note]:
         """The next action, and a note that comes back with its feedback.
 
         Either may be a buffer that the next call reuses: whoever keeps it copies it.
         """
 
-    def update(self, action: Any, feedback: float, note: Any) -> None:
+    def update(self, action: Action, feedback: float, note: Note) -> None:
         """Learn from one result. Results may come late and in any order."""
 
 
 class EnvironmentState(Protocol):
     """One run's world. It may also have `context(rng)` and `review(policy, regret)`."""
 
-    def respond(self, rng: Generator, action: Any, regret: Floats) -> float:
+    def respond(self, rng: Generator, action: Action, regret: Floats) -> float:
         """Add this round's regret of each kind to `regret`, and return the feedback."""
 
 
@@ -71,7 +72,7 @@ class Space(Fixed, ABC):
         """A compiled state that tells actions of this space from anything else."""
 
     @abstractmethod
-    def name(self, action: Any) -> Any:
+    def name(self, action: Action) -> Action:
         """The action as users know it."""
 
 
@@ -79,7 +80,7 @@ class Space(Fixed, ABC):
 class Task:
     """All that a policy may know before the first round."""
 
-    space: Any
+    space: SomeSpace
     horizon: int
     goal: Goal = "maximize"
     """Whether the user's feedback is a reward or a loss."""
@@ -141,7 +142,7 @@ class Policy(ABC):
 class Environment(Fixed, ABC):
     """A simulated world that knows the truth, and so the regret."""
 
-    space: Any
+    space: SomeSpace
     goal: Goal = "maximize"
     regret_kinds: tuple[str, ...] = ("cumulative",)
     """The first is the default."""
@@ -159,7 +160,7 @@ class Environment(Fixed, ABC):
         """Theory's lower bound on the default kind of regret; NaN where none holds."""
         return None
 
-    def explain(self, action: Any) -> None:
+    def explain(self, action: Action) -> None:
         """Raise the cause of a feedback that was not a finite number, if it is known."""
         return
 
@@ -176,6 +177,24 @@ class Instances(ABC):
 
     def __str__(self) -> str:
         return f"{type(self).__name__}: a fresh instance for each run"
+
+
+class _Starts(Protocol):
+    def start(self, task: Task, /) -> PolicyState: ...
+
+
+class _Hosts(Protocol):
+    @property
+    def space(self) -> Space: ...
+
+    def start(self, horizon: int, /) -> EnvironmentState: ...
+
+
+PolicyLike = Annotated[_Starts, UNCHECKED]
+"""A `Policy`, or any object with its `start`."""
+Policies = Annotated[_Starts | Iterable[_Starts] | Mapping[str, _Starts], UNCHECKED]
+Problem = Annotated[_Hosts | Callable[..., _Hosts], UNCHECKED]
+"""An `Environment`, any object with its `space` and `start`, or a function that makes one."""
 
 
 def attribute(owner: object, base: type, name: str) -> Any:

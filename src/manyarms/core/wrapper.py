@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.random import Generator
 
+from manyarms.core.annotations import Action, Context, Note
 from manyarms.core.arrays import Floats
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled, is_compiled, optional_method
@@ -16,6 +17,7 @@ from manyarms.core.jit.native_policy import NativePolicy
 from manyarms.core.nesting import require_patience
 from manyarms.core.protocol import (
     Policy,
+    PolicyLike,
     PolicyState,
     Task,
     attribute,
@@ -185,7 +187,7 @@ class Wrapper(Policy):
     that does nothing, the run is the policy's own.
     """
 
-    policy: Any
+    policy: PolicyLike
 
     @property
     def goal(self) -> Goal:  # type: ignore[override]
@@ -241,20 +243,20 @@ class Inner:
     It settles, starts and services the policy. `update` takes the feedback as `outer` is given it.
     """
 
-    def __init__(self, outer: object, policy: Any, task: Task) -> None:
+    def __init__(self, outer: object, policy: PolicyLike, task: Task) -> None:
         self.policy = settled(copy.deepcopy(policy), task)
         require_patience(outer, self.policy)
         self._sign = feedback_sign(self.policy, attribute(outer, Policy, "goal"))
         self._has_just_chosen = False
         self._hold(started(self.policy, task))
 
-    def select(self, rng: Generator, context: Any) -> tuple[Any, Any]:
+    def select(self, rng: Generator, context: Context) -> tuple[Action, Note]:
         self._service()
         self._has_just_chosen = True
         chosen: tuple[Any, Any] = self._runner.select(rng, context)
         return chosen
 
-    def update(self, action: Any, feedback: float, note: Any) -> None:
+    def update(self, action: Action, feedback: float, note: Note) -> None:
         if not self._has_just_chosen:
             self._service()
         self._has_just_chosen = False

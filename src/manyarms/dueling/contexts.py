@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from manyarms.core.annotations import GivenContext
 from manyarms.core.arrays import (
     MAX_ENTRIES,
     Integers,
@@ -112,6 +113,6 @@ class ContextualItems(Items):
     def guard(self) -> ContextualDuelGuard:  # type: ignore[override]
         return ContextualDuelGuard(super().guard(), len(self.contexts))
 
-    def context(self, value: Any) -> int:
+    def context(self, value: GivenContext | None) -> int:
         """What `select` takes for a context given by its name or its index."""
         return _index(value, self._context_positions, "context")

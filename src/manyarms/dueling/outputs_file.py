@@ -5,10 +5,10 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from manyarms.core.annotations import TableSource
 from manyarms.core.errors import InputError, located
 from manyarms.core.text import counted, shortened
 from manyarms.dueling.contents import MAX_CONTENTS, content_row
@@ -57,7 +57,7 @@ def _look_for_slips(outputs: Mapping[str, Mapping[str, object]]) -> None:
 
 
 def read_outputs(
-    source: Any, encoding: str = DEFAULT_ENCODING, separator: str | None = None
+    source: TableSource, encoding: str = DEFAULT_ENCODING, separator: str | None = None
 ) -> dict[str, dict[str, str | Path]]:
     """A file or a data frame with the columns item, input, and output or file, as `Items` and
     `Study.add` take it. Paths start from the table's folder."""

@@ -2,13 +2,14 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 from unicodedata import normalize
 
 import numpy as np
 from pydantic import Field
 
+from manyarms.core.annotations import UNCHECKED, Name, TableSource
 from manyarms.core.errors import InputError
 from manyarms.core.settings import Fraction, Real, checked
 from manyarms.core.text import cell_text, counted, rounded
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _TOO_FEW = 30
 _THIN = 0.9
+Chances = Name | Mapping[str, float]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -167,8 +169,8 @@ def _limits(
 
 @checked
 def evaluate(
-    log: Any,
-    target: Any,
+    log: Annotated[TableSource | Study, UNCHECKED],
+    target: Annotated[Chances | Callable[[dict[str, Any]], Chances] | Study, UNCHECKED],
     action: str = "arm",
     value: str = "value",
     probability: str = "probability",
@@ -222,7 +224,7 @@ def evaluate(
         either=[name for name in context if name not in kinds],
         rest=callable(target),
     )
-    target = Shadow(target) if isinstance(target, Study) else target
+    chooser = Shadow(target) if isinstance(target, Study) else target
     if isinstance(log, Study):
         known = list(map(str, getattr(log.space, "names", None) or ()))
         facts: Mapping[str, Any] = log.settings["facts"]
@@ -233,7 +235,7 @@ def evaluate(
     for place, batch in enumerate(rows.batches):
         rows.batches[place] = batch._replace(values=(batch.values - low) / (high - low))
 
-    policy, tally, untried = _target(rows, target, known), BettingTally(_floor(rows, floor)), 0.0
+    policy, tally, untried = _target(rows, chooser, known), BettingTally(_floor(rows, floor)), 0.0
     modelled, held = [*kinds, *request.either], rows.batches[0]
     numbers = [name for name in modelled if name in held.numbers]
     categories = [name for name in modelled if name in held.categories]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from manyarms.core.annotations import Action
 from manyarms.core.arrays import Floats
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
@@ -53,7 +54,7 @@ class Augmented(FixedSet):
     def guard(self) -> Guard:
         return PlaneGuard(self.base.guard())
 
-    def name(self, action: Floats) -> Any:
+    def name(self, action: Floats) -> Action:
         return [float(coordinate) for coordinate in action]
 
     @property

@@ -5,10 +5,11 @@ import math
 import numbers as abstract
 import reprlib
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from manyarms.core.annotations import UNCHECKED, GivenContext
 from manyarms.core.arrays import MAX_ENTRIES, MAX_MAGNITUDE, Floats, Names, as_names
 from manyarms.core.errors import InputError, located, unknown
 from manyarms.core.jit.compilation import compiled
@@ -81,7 +82,9 @@ class ContextArms(Space):
     family = "linear"
 
     @checked
-    def __init__(self, arms: Any, numbers: Names = (), categories: Names = ()) -> None:
+    def __init__(
+        self, arms: Annotated[Arms | Names, UNCHECKED], numbers: Names = (), categories: Names = ()
+    ) -> None:
         with located("arms"):
             self.arms: Arms | tuple[str, ...] = arms if isinstance(arms, Arms) else as_names(arms)
         self.names = self.arms.names if isinstance(self.arms, Arms) else self.arms
@@ -122,7 +125,7 @@ class ContextArms(Space):
         related = isinstance(self.arms, Arms) and not self.arms.unrelated
         return self.arms.features if related else None  # type: ignore[union-attr]
 
-    def plain(self, value: Any) -> dict[str, Any]:
+    def plain(self, value: object) -> dict[str, Any]:
         """A user's context, checked, as plain data without the missing values."""
         if type(value) is not dict:
             value = value.to_dict() if hasattr(value, "to_dict") else value
@@ -153,6 +156,6 @@ class ContextArms(Space):
         numbers = [get(name, MISSING) for name in self.numbers]
         return np.array(numbers + [_hash(name, get(name)) for name in self.categories], float)
 
-    def context(self, value: Any) -> Floats:
+    def context(self, value: GivenContext | None) -> Floats:
         """A user's context, as `select` takes it."""
         return self.encoded(self.plain(value))

@@ -4,14 +4,16 @@ import functools
 import math
 import os
 from abc import abstractmethod
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import PlainValidator
 
+from manyarms.core.annotations import UNCHECKED, Frame, GivenContext
 from manyarms.core.arrays import (
     Floats,
     Names,
+    Numbers,
     NumbersOrFile,
     as_finite,
     as_names,
@@ -84,7 +86,7 @@ class Arms(FixedSet, ArmSet):
         names: Names | None = None,
         encoding: str = DEFAULT_ENCODING,
         separator: str | None = None,
-        conditions: Any = None,
+        conditions: Numbers | None = None,
     ) -> None:
         if features is None:
             if not (names := () if names is None else as_names(names)):
@@ -140,7 +142,7 @@ class Arms(FixedSet, ArmSet):
     @staticmethod
     @checked
     def from_frame(
-        frame: Any,
+        frame: Annotated[Frame, UNCHECKED],
         names: str | None = None,
         features: Headings | None = None,
         ignore: Headings = (),
@@ -271,7 +273,7 @@ class ChangingArms(Space):
     def name(self, action: int) -> int:
         return int(action)
 
-    def context(self, value: Any) -> Floats:
+    def context(self, value: GivenContext | None) -> Floats:
         """A user's table of this round's arms, checked, in the form that `select` takes."""
         if value is None:
             raise InputError("a context is needed: this round's arms, one row of features each")

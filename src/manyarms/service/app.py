@@ -17,7 +17,7 @@ from manyarms.core.errors import Conflict, InputError, StorageError, UnknownTick
 from manyarms.service import reading, voting, writing
 from manyarms.service.access import Gate, Refusal, refusal, reply
 from manyarms.service.hosting import Hosted
-from manyarms.study.study import NoResults
+from manyarms.study.assessment import NoResults
 
 _PAGES = Path(__file__).parent / "pages"
 _STATUSES = {UnknownTicket: 404, Conflict: 409, NoResults: 409, InputError: 422, StorageError: 503}

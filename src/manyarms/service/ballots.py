@@ -14,8 +14,9 @@ from manyarms.core.errors import Conflict, InputError, UnknownTicket
 from manyarms.dueling import Items
 from manyarms.dueling.contents import Content
 from manyarms.service.access import Bucket, Refusal
+from manyarms.study.assessment import NoResults
 from manyarms.study.log.events import Ticket
-from manyarms.study.study import NoResults, Study
+from manyarms.study.study import Study
 
 VOTER_RATE, OPEN_FOR_A_VOTER, OPEN_IN_ALL = 30, 10, 2_000
 _VOTERS_REMEMBERED = 10_000

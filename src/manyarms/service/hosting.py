@@ -4,15 +4,14 @@ import asyncio
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from starlette.requests import Request
 
 from manyarms.core.errors import InputError, unknown
 from manyarms.service.access import Refusal, derived
 from manyarms.service.ballots import BallotBox
-from manyarms.study.log.batching import Job
-from manyarms.study.log.transaction import Transaction
+from manyarms.study.awaitable import AsyncWriter
 from manyarms.study.study import Study
 
 Arguments = ParamSpec("Arguments")
@@ -24,8 +23,7 @@ _THREADS = 8
 class Hosted:
     def __init__(self, study: Study, owner: str, patience: float) -> None:
         self.study, self._threads = study, ThreadPoolExecutor(_THREADS, "manyarms-study")
-        self._queue: list[tuple[Job, asyncio.Future[None]]] = []
-        self._writer: asyncio.Task[None] | None = None
+        self.writer = AsyncWriter(study, self._threads)
         self.voting_token: str | None = None
         self._box: BallotBox | None = None
         if study.space.family == "dueling":
@@ -47,31 +45,6 @@ class Hosted:
     ) -> asyncio.Future[Outcome]:
         loop = asyncio.get_running_loop()
         return loop.run_in_executor(self._threads, partial(work, *args, **kwargs))
-
-    async def write(self, method: Callable[..., Outcome], *arguments: Any) -> Outcome:
-        """A method of `Transaction`. Those that wait together share a thread and a commit.
-
-        A thread for each would cost more than all the rest of an ask or a tell.
-        """
-        journal, done = self.study._journal, asyncio.get_running_loop().create_future()
-        job = Job(lambda replica: method(Transaction(journal, replica), *arguments))
-        self._queue.append((job, done))
-        self._writer = self._writer or asyncio.create_task(self._commit_all())
-        await done
-        if job.error is not None:
-            raise job.error
-        return job.result  # type: ignore[no-any-return]
-
-    async def _commit_all(self) -> None:
-        while self._queue:
-            batch, self._queue = self._queue, []
-            commit = self.call(self.study._journal.run, [job for job, _ in batch])
-            await asyncio.wait([commit])
-            for job, done in batch:
-                job.error = job.error if job.is_done else commit.exception()
-                if not done.cancelled():
-                    done.set_result(None)
-        self._writer = None
 
     def close(self) -> None:
         self._threads.shutdown()

@@ -12,7 +12,6 @@ from manyarms.service.schemas import Key
 from manyarms.study.codecs import codec_of
 from manyarms.study.log.events import Row
 from manyarms.study.log.tags import checked_tags
-from manyarms.study.log.transaction import Transaction
 from manyarms.study.study import Study
 
 router = APIRouter(prefix="/api/studies/{name}", responses=schemas.REFUSALS, tags=["Tickets"])
@@ -26,8 +25,7 @@ async def ask(request: Request) -> Response:
     """Open a ticket for the next thing to try."""
     host, key = hosted(request, request.path_params["name"]), request.headers.get(schemas.KEY)
     body = schemas.Ask.read(await request.body())
-    (ticket,) = await host.write(Transaction.ask, 1, body.context, body.available, False, None, key)
-    return reply(host.study._handed_out(ticket)._asdict())
+    return reply((await host.writer.ask(body.context, body.available, key))._asdict())
 
 
 @router.post(
@@ -39,7 +37,7 @@ async def tell(request: Request) -> Response:
         hosted(request, request.path_params["name"]),
         schemas.Tell.read(await request.body()),
     )
-    await host.write(Transaction.tell, body.id, body.value, body.winner, body.tags, False)
+    await host.writer.tell(body.id, body.value, body.winner, body.tags)
     return reply({"id": body.id})
 
 
@@ -105,16 +103,16 @@ async def observe(request: Request, name: str, body: schemas.Observe, key: Key =
     host = hosted(request, name)
     action = body.action if body.cells is None else await host.call(_action, host.study, body)
     rest = body.value, body.winner, body.context, body.tags, key
-    return reply({"id": await host.write(Transaction.observe, action, *rest)})
+    return reply({"id": await host.writer.observe(action, *rest)})
 
 
-def _observe_all(study: Study, results: list[schemas.Observe], key: str | None) -> None:
+def _rows(study: Study, results: list[schemas.Observe]) -> list[Row]:
     codec, rows = codec_of(study.space), []
     for place, each in enumerate(results):
         with located(f"results[{place}]"):
             result = codec.result(_action(study, each), each.value, each.winner, each.context)
             rows.append(Row(*result, checked_tags(each.tags, codec)))
-    study._take(rows, key)
+    return rows
 
 
 @router.post("/observe_many", response_model=schemas.Counted)
@@ -123,7 +121,7 @@ async def observe_many(
 ) -> Response:
     """Give several such results, all or none."""
     host = hosted(request, name)
-    await host.call(_observe_all, host.study, body.results, key)
+    await host.writer.observe_many(await host.call(_rows, host.study, body.results), key)
     return reply({"count": len(body.results)})
 
 

@@ -11,6 +11,7 @@ from typing import Any, Self
 from manyarms.catalogue import Builder, find, lower_keys
 from manyarms.core.arrays import as_names
 from manyarms.core.errors import InputError, located, unknown
+from manyarms.core.protocol import PolicyLike, Problem
 from manyarms.io.files import DEFAULT_ENCODING, open_text, require_size
 from manyarms.simulation.plugins import entries_of
 from manyarms.simulation.results.result import Result
@@ -61,8 +62,8 @@ class Experiment:
     """An experiment file, read and ready to run."""
 
     path: Path
-    environment: Any
-    policies: dict[str, Any]
+    environment: Problem
+    policies: dict[str, PolicyLike]
     over: dict[str, Any]
     options: dict[str, Any]
 
@@ -106,10 +107,10 @@ class Experiment:
             policies = _policies(builder, options.pop("policies", []))
         return cls(path, environment, policies, over, options)
 
-    def run(self, **options: Any) -> Result | Sweep:
+    def run(self, **options: object) -> Result | Sweep:
         """`options` are those of `simulate`, such as `jobs`, `executor` and `out`."""
-        options = self.options | options
+        chosen: dict[str, Any] = self.options | options
         with located(self.path):
             if self.over:
-                return sweep(self.environment, self.policies, self.over, **options)
-            return simulate(self.environment, self.policies, **options)
+                return sweep(self.environment, self.policies, self.over, **chosen)
+            return simulate(self.environment, self.policies, **chosen)

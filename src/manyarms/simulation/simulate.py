@@ -15,9 +15,9 @@ from manyarms.core.arrays import MAX_ENTRIES, Integers, Numbers, as_finite, as_n
 from manyarms.core.errors import InputError, located
 from manyarms.core.jit.native import refresh_jitted
 from manyarms.core.progress import progress_bar
-from manyarms.core.protocol import Environment, Policy, attribute, suited
+from manyarms.core.protocol import Environment, Policies, Policy, Problem, attribute, suited
 from manyarms.core.settings import Count, Horizon, Seed, checked, describe
-from manyarms.simulation.engine.cluster import play_on_executor
+from manyarms.simulation.engine.cluster import Executor, play_on_executor
 from manyarms.simulation.engine.match import MAX_COUNTS, Match, Terms
 from manyarms.simulation.engine.post import Delay, Lateness
 from manyarms.simulation.engine.recording import Record, probes_by_label
@@ -37,15 +37,15 @@ Folder = str | os.PathLike[str]
 class SimulationError(InputError):
     """Some policies failed in mid-run. `result` holds the others, or is None if there are none."""
 
-    def __init__(self, message: str, result: Any = None) -> None:
+    def __init__(self, message: str, result: Presented | None = None) -> None:
         super().__init__(message)
         self.result = result
 
 
 @checked
 def simulate(
-    environment: Any,
-    policies: Any,
+    environment: Problem,
+    policies: Policies,
     horizon: Horizon,
     runs: Count = DEFAULT_RUNS,
     seed: Seed = 0,
@@ -54,7 +54,7 @@ def simulate(
     batch: Horizon | None = None,
     record: Record | None = None,
     jobs: Count | None = None,
-    executor: Any = None,
+    executor: Executor | None = None,
     out: str | Path | None = None,
     checkpoints: Numbers | None = None,
     progress: bool | None = None,
@@ -100,7 +100,7 @@ class Options:
     runs: int
     seed: int
     jobs: int | None
-    executor: Any
+    executor: Executor | None
     out: Folder | None
     checkpoints: Any
     progress: bool | None

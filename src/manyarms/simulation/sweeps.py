@@ -4,16 +4,19 @@ import dataclasses
 import json
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import combinations, product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
+from manyarms.core.annotations import UNCHECKED
 from manyarms.core.arrays import Numbers
 from manyarms.core.errors import InputError, located
+from manyarms.core.protocol import Policies, PolicyLike, Problem
 from manyarms.core.settings import Count, Horizon, Seed, checked, describe
+from manyarms.simulation.engine.cluster import Executor
 from manyarms.simulation.engine.post import Delay, Lateness
 from manyarms.simulation.engine.recording import Record
 from manyarms.simulation.results.result import AxisScale, Result
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
 MAX_POINTS = 10_000
 # A report shows the figures of each point only if they are this few.
 _POINTS_DRAWN = 12
+Maker = PolicyLike | Callable[..., PolicyLike]
 
 
 def _caption(values: Mapping[str, Any]) -> str:
@@ -161,8 +165,8 @@ def _schedule(
 
 @checked
 def sweep(
-    environment: Any,
-    policies: Any,
+    environment: Problem,
+    policies: Annotated[Policies | Maker | Iterable[Maker] | Mapping[str, Maker], UNCHECKED],
     over: Mapping[str, Any],
     horizon: Horizon | None = None,
     runs: Count = DEFAULT_RUNS,
@@ -172,7 +176,7 @@ def sweep(
     batch: Horizon | None = None,
     record: Record | None = None,
     jobs: Count | None = None,
-    executor: Any = None,
+    executor: Executor | None = None,
     out: str | Path | None = None,
     checkpoints: Numbers | None = None,
     progress: bool | None = None,

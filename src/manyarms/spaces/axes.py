@@ -3,11 +3,12 @@
 import math
 import numbers
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
-from manyarms.core.arrays import MAX_MAGNITUDE, Names, as_floats, as_names
+from manyarms.core.annotations import Setting
+from manyarms.core.arrays import MAX_MAGNITUDE, Floats, Names, as_floats, as_names
 from manyarms.core.errors import InputError, located, unknown
 from manyarms.core.settings import Real, Whole, settings
 
@@ -31,15 +32,15 @@ class Interval:
         if max(-self.low, self.high) > self.limit:
             raise InputError(f"{self}: the bounds must be within {self.limit:g} of zero")
 
-    def value(self, coordinate: float) -> Any:
+    def value(self, coordinate: float) -> float:
         """What users call this entry of the array that `f` is given."""
         return float(coordinate)
 
-    def unit(self, value: Any) -> float:
+    def unit(self, value: object) -> float:
         """Where a user's value lies, from 0 to 1."""
         return float(self.units(self._inside(value)))
 
-    def units(self, values: Any) -> Any:
+    def units(self, values: float | Floats) -> float | Floats:
         """The same for a number or an array that is known to be inside."""
         above, width = values - self.low, self.high - self.low
         return above / width if width else above + 0.5
@@ -65,12 +66,12 @@ class Integer(Interval):
     def value(self, coordinate: float) -> int:
         return int(coordinate)
 
-    def unit(self, value: Any) -> float:
+    def unit(self, value: object) -> float:
         if self._inside(value) % 1:
             raise InputError(f"{value} is not a whole number")
         return super().unit(value)
 
-    def units(self, values: Any) -> Any:
+    def units(self, values: float | Floats) -> float | Floats:
         return (values - self.low + 0.5) / (self.high - self.low + 1)
 
 
@@ -85,9 +86,10 @@ class Log(Interval):
         if self.low <= 0:
             raise InputError(f"{self}: a logarithmic axis must lie above zero")
 
-    def units(self, values: Any) -> Any:
+    def units(self, values: float | Floats) -> float | Floats:
         start = np.log(self.low)
-        above, width = np.log(values) - start, np.log(self.high) - start
+        above: Floats = np.log(values) - start
+        width = float(np.log(self.high) - start)
         return above / width if width else above + 0.5
 
 
@@ -121,10 +123,10 @@ class Categorical:
     def high(self) -> int:
         return len(tuple(self.choices)) - 1
 
-    def value(self, coordinate: float) -> Any:
-        return tuple(self.choices)[int(coordinate)]
+    def value(self, coordinate: float) -> Setting:
+        return cast(Setting, tuple(self.choices)[int(coordinate)])
 
-    def unit(self, value: Any) -> float:
+    def unit(self, value: object) -> float:
         for index, choice in enumerate(self.choices):
             if str(choice) == str(value) or (np.isscalar(value) and choice == value):
                 return (index + 0.5) / (self.high + 1)

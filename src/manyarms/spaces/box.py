@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from manyarms.core.annotations import GivenContext
 from manyarms.core.arrays import Floats, Integers, read_only
 from manyarms.core.errors import InputError, located, unknown
 from manyarms.core.jit.compilation import compiled, kernel
@@ -125,7 +126,7 @@ class Box(Space):
     def name(self, action: Floats) -> dict[str, Any]:
         return self.parameters(self.point(action))
 
-    def action(self, parameters: Any) -> Floats:
+    def action(self, parameters: object) -> Floats:
         """The inverse of `name`: a dict in the user's units, as a point of the unit cube."""
         if not isinstance(parameters, Mapping):
             raise InputError(
@@ -169,7 +170,7 @@ class ContextBox(Box):
     def guard(self) -> Guard:
         return ContextGuard(self.cube, self.context_box.cube)
 
-    def context(self, value: Any) -> Floats:
+    def context(self, value: GivenContext | None) -> Floats:
         """A user's context, a dict in the user's units, as `select` takes it."""
         with located("context"):
             return self.context_box.action(value)

@@ -1,8 +1,5 @@
 """`Study`: the next thing to try, an honest answer, and nothing lost."""
 
-import copy
-import functools
-import logging
 import os
 import time
 import warnings
@@ -10,12 +7,22 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import timedelta
 from numbers import Integral
-from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field
 
+from manyarms.core.annotations import (
+    UNCHECKED,
+    GivenAction,
+    GivenContext,
+    Name,
+    SomeSpace,
+    TableSource,
+    Value,
+)
+from manyarms.core.arrays import Numbers
 from manyarms.core.errors import InputError, UnknownTicket, located
-from manyarms.core.protocol import Space
+from manyarms.core.protocol import PolicyLike, Space
 from manyarms.core.settings import (
     Count,
     Fraction,
@@ -29,19 +36,19 @@ from manyarms.core.settings import (
     checked,
     describe,
 )
-from manyarms.core.text import counted
 from manyarms.dueling.contents import Display, setting_content
 from manyarms.dueling.spaces import Items
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.ranking.rank import Ranking
+from manyarms.study.assessment import Assessment, Terms
 from manyarms.study.codecs import Codec
+from manyarms.study.handout import Handout
 from manyarms.study.inputs import INPUT, has_inputs
-from manyarms.study.log.events import Row, Tags, Ticket
+from manyarms.study.log.events import Tags, Ticket
 from manyarms.study.log.journal import Journal
 from manyarms.study.log.tags import MAX_TEXT
-from manyarms.study.log.transaction import Taken, Transaction
+from manyarms.study.log.transaction import Taken, Transaction, transact
 from manyarms.study.plan import Plan, new_plan
-from manyarms.study.replica import Replica
 from manyarms.study.storage.location import Location, store_at
 from manyarms.study.storage.store import MemoryStore, Store
 from manyarms.study.tables.exports import (
@@ -51,9 +58,8 @@ from manyarms.study.tables.exports import (
     require_room_for_sheet,
     sheet_frame,
 )
-from manyarms.study.tables.imports import Known, is_table, listed_rows, table_rows
-from manyarms.study.verdicts import assessor_of
-from manyarms.study.verdicts.base import Assessor, Evidence, Verdict, evidence_of
+from manyarms.study.tables.intake import take_in
+from manyarms.study.verdicts.base import Verdict
 from manyarms.study.verdicts.duels import BestItem
 from manyarms.study.verdicts.groups import standings_by
 from manyarms.study.verdicts.record import progress_table
@@ -64,11 +70,8 @@ if TYPE_CHECKING:
 
 MAX_OPEN_TICKETS = 100_000
 
-Outcome = TypeVar("Outcome")
-
-
-class NoResults(InputError):
-    pass
+Columns = Mapping[str, Any]
+PastResults = Annotated[TableSource | Iterable[Sequence[object]], UNCHECKED]
 
 
 class Study:
@@ -89,24 +92,24 @@ class Study:
         self._journal = Journal(plan, store)
         self.policy, self.goal, self.seed = plan.policy, plan.goal, plan.seed
         self.id, self.name = plan.id, store.short_name
-        self._last_evidence: tuple[int, Assessor, Evidence] | None = None
+        self._assessment, self._handed_out = Assessment(self._journal), Handout(plan.space)
 
     @classmethod
     @checked
     def create(
         cls,
-        location: Any,
+        location: Annotated[Location | None, UNCHECKED],
         space: Space,
-        policy: Any = None,
+        policy: PolicyLike | None = None,
         goal: Goal = "maximize",
         seed: Seed = 0,
         horizon: Horizon | None = None,
         bounds: tuple[Real, Real] | None = None,
-        results: Any = None,
+        results: PastResults | None = None,
         encoding: str = DEFAULT_ENCODING,
         exact: bool = False,
         control: str | int | None = None,
-        columns: Mapping[str, Any] | None = None,
+        columns: Columns | None = None,
         separator: str | None = None,
     ) -> "Study":
         """A new study. It never replaces a file or another study.
@@ -183,7 +186,7 @@ class Study:
         return f"<Study by {type(self.policy).__name__}: {self._journal.store.name}>"
 
     @property
-    def space(self) -> Any:
+    def space(self) -> SomeSpace:
         """The space, with any arms or items added since the start."""
         return self._codec.space
 
@@ -197,31 +200,10 @@ class Study:
         with self._journal.lock:
             return len(self._journal.current().results())
 
-    @functools.cached_property
-    def _conditions(self) -> dict[str, Any]:
-        """Each arm's row of the table that it came from."""
-        space = self._journal.plan.space
-        if getattr(space, "conditions", None) is None:
-            return {}
-        return {str(space.name(arm)): row for arm, row in enumerate(space.conditions[1:])}
-
-    def _handed_out(self, ticket: Ticket) -> Ticket:
-        ticket = _own_copy(ticket)
-        if self._conditions and (row := self._conditions.get(str(ticket.action))) is not None:
-            headings = self._journal.plan.space.conditions[0]
-            return ticket._replace(conditions=dict(zip(headings, row, strict=True)))
-        return ticket
-
-    def _write(self, method: Callable[..., Outcome], *arguments: Any, mark: Any = None) -> Outcome:
-        journal = self._journal
-        return journal.write(
-            lambda replica: method(Transaction(journal, replica), *arguments), mark
-        )
-
     def ask(
         self,
-        context: Any = None,
-        available: Iterable[Any] | None = None,
+        context: GivenContext | None = None,
+        available: Iterable[Name] | None = None,
         *,
         tags: Tags | None = None,
         key: str | None = None,
@@ -242,8 +224,8 @@ class Study:
     def ask_many(
         self,
         count: int,
-        context: Any = None,
-        available: Iterable[Any] | None = None,
+        context: GivenContext | None = None,
+        available: Iterable[Name] | None = None,
         *,
         distinct: bool = False,
         tags: Tags | None = None,
@@ -259,14 +241,14 @@ class Study:
         if type(count) is not int or not 1 <= count <= MAX_OPEN_TICKETS:
             raise InputError(f"count = {count!r}: it must be from 1 to {MAX_OPEN_TICKETS:,}")
         arguments = count, context, _reusable(available), distinct, tags, key
-        return [self._handed_out(ticket) for ticket in self._write(Transaction.ask, *arguments)]
+        return list(map(self._handed_out, transact(self._journal, Transaction.ask, *arguments)))
 
     def tell(
         self,
         ticket: int | Ticket,
-        value: Any = None,
+        value: Value | None = None,
         *,
-        winner: Any = None,
+        winner: GivenAction | None = None,
         tags: Tags | None = None,
         late: bool = False,
     ) -> None:
@@ -281,11 +263,11 @@ class Study:
             >>> study.history()["voter"].tolist()
             ['v1']
         """
-        self._write(Transaction.tell, ticket, value, winner, tags, late)
+        transact(self._journal, Transaction.tell, ticket, value, winner, tags, late)
 
     def cancel(self, ticket: int | Ticket) -> None:
         """Close a ticket without a result, as if it had never been asked for."""
-        self._write(Transaction.cancel, ticket)
+        transact(self._journal, Transaction.cancel, ticket)
 
     def fail(self, ticket: int | Ticket, reason: str = "") -> None:
         """Say that this action could not be evaluated, which the policy learns.
@@ -294,7 +276,9 @@ class Study:
         """
         self._correct(Transaction.fail, ticket, str(reason)[:MAX_TEXT])
 
-    def amend(self, ticket: int | Ticket, value: Any = None, *, winner: Any = None) -> None:
+    def amend(
+        self, ticket: int | Ticket, value: Value | None = None, *, winner: GivenAction | None = None
+    ) -> None:
         """Replace a result, known by its `id` in `history()`. The old value counts nowhere.
 
         Examples:
@@ -311,7 +295,7 @@ class Study:
         self._correct(Transaction.retract, ticket)
 
     def _correct(self, method: Callable[..., bool], *arguments: Any) -> None:
-        if not self._write(method, *arguments):
+        if not transact(self._journal, method, *arguments):
             return
         with self._journal.lock:
             replica = self._journal.current()
@@ -324,7 +308,11 @@ class Study:
 
     @checked
     def expire(
-        self, older_than: NonNegative | timedelta, value: Any = None, *, tagged: str | None = None
+        self,
+        older_than: NonNegative | timedelta,
+        value: Annotated[Value | None, UNCHECKED] = None,
+        *,
+        tagged: str | None = None,
     ) -> int:
         """Close the tickets that have been open for this many seconds, and return their number.
 
@@ -334,15 +322,15 @@ class Study:
         seconds = older_than.total_seconds() if isinstance(older_than, timedelta) else older_than
         if seconds < 0:
             raise InputError(f"older_than = {older_than}: it must not be negative")
-        return self._write(Transaction.expire, time.time() - seconds, value, tagged)
+        return transact(self._journal, Transaction.expire, time.time() - seconds, value, tagged)
 
     def observe(
         self,
-        action: Any,
-        value: Any = None,
+        action: GivenAction,
+        value: Value | None = None,
         *,
-        winner: Any = None,
-        context: Any = None,
+        winner: GivenAction | None = None,
+        context: GivenContext | None = None,
         tags: Tags | None = None,
         key: str | None = None,
     ) -> int:
@@ -351,14 +339,14 @@ class Study:
         A second call with the same `key` does nothing more, so a client may retry.
         """
         arguments = action, value, winner, context, tags, key
-        return self._write(Transaction.observe, *arguments, mark=arguments)
+        return transact(self._journal, Transaction.observe, *arguments, mark=arguments)
 
     def observe_many(
         self,
-        results: Any,
+        results: PastResults,
         encoding: str = DEFAULT_ENCODING,
         *,
-        columns: Mapping[str, Any] | None = None,
+        columns: Columns | None = None,
         separator: str | None = None,
     ) -> int:
         """Give past results, all or none, and return the number that were new.
@@ -372,15 +360,15 @@ class Study:
             >>> study.observe_many([("A", 3.1), ("B", 4.7)])
             2
         """
-        taken = self._import(results, encoding, columns, separator, is_sheet=False)
+        taken = take_in(self._journal, self.pending, results, encoding, columns, separator, False)
         return taken.told + taken.observed
 
     def ask_sheet(
         self,
         path: str | os.PathLike[str],
         count: int = 1,
-        context: Any = None,
-        available: Iterable[Any] | None = None,
+        context: GivenContext | None = None,
+        available: Iterable[Name] | None = None,
         *,
         distinct: bool = False,
     ) -> list[Ticket]:
@@ -402,58 +390,27 @@ class Study:
 
     def tell_sheet(
         self,
-        sheet: Any,
+        sheet: TableSource,
         encoding: str = DEFAULT_ENCODING,
         *,
-        columns: Mapping[str, Any] | None = None,
+        columns: Columns | None = None,
         separator: str | None = None,
     ) -> Taken:
         """Tell the rows of a sheet that are filled in, all or none. It may come back many times."""
-        return self._import(sheet, encoding, columns, separator, is_sheet=True)
+        return take_in(self._journal, self.pending, sheet, encoding, columns, separator, True)
 
-    def _import(
-        self,
-        source: Any,
-        encoding: str,
-        columns: Mapping[str, Any] | None,
-        separator: str | None,
-        is_sheet: bool,
-    ) -> Taken:
-        if not is_table(source):
-            if columns or is_sheet:
-                raise InputError(f"expected a file or a data frame, not {type(source).__name__}")
-            return self._take(listed_rows(self._codec, source))
-
-        def values() -> dict[int, float]:
-            with self._journal.lock:
-                results = self._journal.current().results()
-                return dict(zip(results.ids.tolist(), results.values.tolist(), strict=True))
-
-        known = Known(self.id, {ticket.id: ticket for ticket in self.pending()}, values)
-        options = columns or {}, encoding, separator, is_sheet
-        rows, notes = table_rows(self._codec, known, source, *options)
-        taken = self._take(rows)
-        if taken.skipped:
-            notes.append(f"Skipped {counted(taken.skipped, 'row')} that the study already holds.")
-        if is_sheet and taken.observed:
-            notes.append(f"Observed {counted(taken.observed, 'row')} with no ticket of this study.")
-        for note in notes:
-            logging.getLogger("manyarms").warning(note)
-        return taken
-
-    def _take(self, rows: Sequence[Row], key: str | None = None) -> Taken:
-        return self._write(Transaction.take, rows, key, mark=rows)
-
-    def add(self, name: Any, features: Any = None) -> None:
+    def add(
+        self, name: Name | Iterable[Name] | Mapping[str, Any], features: Numbers | None = None
+    ) -> None:
         """Add an item, an arm with its features, or a list of items; or bring one back.
 
         A dict, as `dueling.Items` takes, adds items with their content, or more outputs.
         """
-        self._write(Transaction.add, _reusable(name), features)
+        transact(self._journal, Transaction.add, _reusable(name), features)
 
-    def retire(self, names: Any) -> None:
+    def retire(self, names: Name | Iterable[Name]) -> None:
         """Never ask for or recommend this arm or item, or these. Their results still count."""
-        self._write(Transaction.retire, _reusable(names))
+        transact(self._journal, Transaction.retire, _reusable(names))
 
     def pending(self) -> list[Ticket]:
         """The open tickets, oldest first."""
@@ -487,18 +444,6 @@ class Study:
             replica = self._journal.current()
             return history_frame(replica.codec, replica.results().latest(last), self.id)
 
-    def _evidence(self) -> tuple[Replica, Assessor, Evidence]:
-        """The caller holds the lock. The assessor is kept too, since it keeps its fit."""
-        replica = self._journal.current()
-        if self._last_evidence is None or self._last_evidence[0] != replica.number:
-            evidence = evidence_of(replica, self._journal.plan)
-            self._last_evidence = replica.number, assessor_of(replica.codec), evidence
-        return replica, *self._last_evidence[1:]
-
-    def _usual_top(self, evidence: Evidence) -> int:
-        top: int = getattr(self.policy, "top", 1)
-        return top if top == 1 else min(top, len(self.space) - len(evidence.retired))
-
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write `history()` with the study's id. It replaces nothing but an earlier export."""
         from manyarms.io.writing import replace_table
@@ -513,7 +458,7 @@ class Study:
         confidence: Fraction = 0.95,
         tolerance: NonNegative | None = None,
         top: Count | None = None,
-        context: Any = None,
+        context: GivenContext | None = None,
     ) -> Verdict:
         """The best action by the evidence, with an interval for its mean feedback.
 
@@ -530,15 +475,7 @@ class Study:
             >>> verdict.action, verdict.decided
             ('B', True)
         """
-        with self._journal.lock:
-            replica, assessor, evidence = self._evidence()
-            top = top or self._usual_top(evidence)
-            question = assessor.question(evidence, confidence, tolerance, top)
-            if context is not None:
-                question = question._replace(context=replica.codec.plain_context(context))
-            if not len(evidence.values):
-                raise NoResults("there are no results yet, so there is nothing to recommend")
-            return assessor.verdict(evidence, replica, question)
+        return self._assessment.verdict(Terms(confidence, tolerance, top, context))
 
     def status(self, by: str | None = None) -> "pd.DataFrame":
         """The evidence as a table: for each arm or item, or along each axis of a box.
@@ -553,7 +490,7 @@ class Study:
             ['B', 'A']
         """
         with self._journal.lock:
-            _, assessor, evidence = self._evidence()
+            _, assessor, evidence = self._assessment.current()
             if by is None:
                 return assessor.standings(evidence)
             return standings_by(assessor, evidence, by)
@@ -564,13 +501,13 @@ class Study:
         It is None until two items have met, and in any other kind of study.
         """
         with self._journal.lock:
-            _, assessor, evidence = self._evidence()
+            _, assessor, evidence = self._assessment.current()
             return assessor.leaderboard(evidence) if isinstance(assessor, BestItem) else None
 
     def progress(self) -> "pd.DataFrame":
         """After each fifth of the results: their number, that fifth's mean and the best so far."""
         with self._journal.lock:
-            replica, _, evidence = self._evidence()
+            replica, _, evidence = self._assessment.current()
         if replica.codec.space.family == "dueling":
             raise InputError("duels measure no value, so they have no progress to show")
         return progress_table(evidence)
@@ -578,7 +515,7 @@ class Study:
     def plot(self) -> "Figure":
         """The `status()` table as a Matplotlib figure."""
         with self._journal.lock:
-            _, assessor, evidence = self._evidence()
+            _, assessor, evidence = self._assessment.current()
             return assessor.figure(evidence)
 
     @property
@@ -591,7 +528,7 @@ class Study:
     @checked
     def run(
         self,
-        evaluate: Callable[..., Any],
+        evaluate: Callable[..., object],
         budget: Count,
         workers: Count = 1,
         *,
@@ -621,39 +558,16 @@ class Study:
         from manyarms.study.running import Run
 
         with self._journal.lock:
-            replica, assessor, evidence = self._evidence()
-        Transaction(self._journal, replica).require_parallel(workers)
-        top = top or self._usual_top(evidence)
-        # A question that cannot be answered is refused before anything is spent.
-        assessor.question(evidence, confidence, tolerance, top)
-        can_stop = stop_when_decided and assessor.stops(self.policy)
-
-        def is_decided() -> bool:
-            if not can_stop:
-                return False
-            with self._journal.lock:
-                replica, assessor, evidence = self._evidence()
-                question = assessor.question(evidence, confidence, tolerance, top)
-                return len(evidence.values) > 0 and assessor.is_decided(evidence, replica, question)
-
-        display = self.display if has_inputs(replica.codec.space) else None
+            Transaction(self._journal, self._journal.current()).require_parallel(workers)
+        assessment, terms = self._assessment, Terms(confidence, tolerance, top)
+        stops = assessment.can_stop(terms) and stop_when_decided
+        display = self.display if has_inputs(self.space) else None
         evaluator = PacedEvaluator(evaluate, rate, retries, display)
-        Run(self, evaluator, catch, is_decided).until(budget, workers, progress)
-        return self.recommend(confidence, tolerance, top)
+        run = Run(self, evaluator, catch, lambda: stops and assessment.is_decided(terms))
+        run.until(budget, workers, progress)
+        return assessment.verdict(terms)
 
 
 def _reusable(names: Any) -> Any:
     """A write may be tried more than once, which would find an iterator empty."""
     return list(names) if isinstance(names, Iterator) else names
-
-
-def _own_copy(ticket: Ticket) -> Ticket:
-    """So that a user who changes an action or a context does not change the study's."""
-    action = ticket.action
-    if isinstance(action, tuple) and not isinstance(action[0], str):
-        action = tuple(map(copy.copy, action))
-    elif ticket.context is None and ticket.tags is None and not isinstance(action, dict | list):
-        return ticket
-    # A dict of a context holds single values, and a deep copy would cost a tenth of a round.
-    context = (copy.copy if isinstance(ticket.context, dict) else copy.deepcopy)(ticket.context)
-    return Ticket(ticket.id, copy.copy(action), context, ticket.probability, copy.copy(ticket.tags))

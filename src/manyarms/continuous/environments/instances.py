@@ -1,11 +1,13 @@
 """Random continuous-armed problems."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from numpy.random import Generator
 from pydantic import Field
 
 from manyarms.continuous.environments.functions import MAX_SHIFT, Garland
+from manyarms.continuous.environments.objective import Objective
+from manyarms.core.annotations import UNCHECKED
 from manyarms.core.errors import InputError
 from manyarms.core.protocol import Environment, Instances
 from manyarms.core.settings import settings, settings_of
@@ -15,7 +17,7 @@ from manyarms.core.settings import settings, settings_of
 class RandomShift(Instances):
     """For each run, a test function whose box is moved by up to `most` of its width."""
 
-    function: Any
+    function: Annotated[Objective, UNCHECKED]
     most: Annotated[float, Field(ge=0, le=MAX_SHIFT)] = 0.2
 
     def __post_init__(self) -> None:

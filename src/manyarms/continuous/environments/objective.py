@@ -174,7 +174,7 @@ class Objective(Environment):
         best, point = np.array([self.best]), np.zeros(self.space.dimension)
         return BoxObjectiveState(self.value.start(len(point)), guard, noise, best, point)
 
-    def explain(self, action: Any) -> None:
+    def explain(self, action: Floats) -> None:
         raise_failure()
 
 
@@ -219,5 +219,5 @@ class ContextualObjective(Environment):
         box = BoxObjectiveState(f, self.space.cube, self.noise.start(), np.zeros(1), point)
         return ContextObjectiveState(box, best, contexts.cube, np.zeros(contexts.dimension))
 
-    def explain(self, action: Any) -> None:
+    def explain(self, action: Floats) -> None:
         raise_failure()

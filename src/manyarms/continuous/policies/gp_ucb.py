@@ -12,7 +12,7 @@ from manyarms.continuous.policies.grids import MAX_GRID_POINTS, FiniteView, Grid
 from manyarms.core.arrays import Fields, Flags, Floats, fields, read_only
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
-from manyarms.core.protocol import Policy, Task, known, sign_of
+from manyarms.core.protocol import Policy, PolicyState, Task, known, sign_of
 from manyarms.core.settings import Fraction, NonNegative, Positive, Real, settings
 from manyarms.models.gp.posterior import Posterior, prior_process
 from manyarms.spaces.box import Box
@@ -140,7 +140,7 @@ class GPUCB(Policy):
         low, high = task.facts["bounds"]
         return {"mean": (low + high) / 2, "amplitude": (high - low) / 2}
 
-    def start(self, task: Task) -> Any:
+    def start(self, task: Task) -> PolicyState:
         on_box = isinstance(task.space, Box)
         points = self.grid_points or (100 if on_box and task.space.dimension == 1 else 1_024)
         view = FiniteView(task.space, points, "euclidean")

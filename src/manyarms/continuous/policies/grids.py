@@ -12,7 +12,7 @@ from manyarms.continuous.metric import MetricSpace, pairwise
 from manyarms.core.arrays import Floats, read_only
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled, kernel
-from manyarms.core.protocol import cancel, known, needs_service
+from manyarms.core.protocol import PolicyState, cancel, known, needs_service
 from manyarms.core.settings import Whole
 from manyarms.spaces.box import Box
 
@@ -118,7 +118,7 @@ class FiniteView:
     def __len__(self) -> int:
         return len(self.distances)
 
-    def playing(self, state: Any) -> Any:
+    def playing(self, state: PolicyState) -> PolicyState:
         """A state over these arms, as one whose actions are those of the space."""
         if self._points is None:
             return state

@@ -14,12 +14,13 @@ import numpy as np
 from numba import types
 from numba.extending import is_jitted
 
+from manyarms.core.annotations import Value
 from manyarms.core.arrays import Floats
 from manyarms.core.jit.code_cache import through_cache
 from manyarms.core.jit.compilation import IS_ENABLED
 from manyarms.core.jit.fingerprint import fingerprint, is_ours
 
-Function = Callable[[Floats], Any]
+Function = Callable[[Floats], Value]
 
 _C_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p, ctypes.c_ssize_t)
 

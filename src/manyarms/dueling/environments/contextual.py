@@ -1,11 +1,13 @@
 """Duels whose preferences depend on a context."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
+from manyarms.core.annotations import UNCHECKED
 from manyarms.core.arrays import (
     Floats,
     Integers,
@@ -24,7 +26,7 @@ from manyarms.dueling.contexts import (
     Advice,
     ContextualItems,
 )
-from manyarms.dueling.environments.matrix import stacked
+from manyarms.dueling.environments.matrix import PreferenceMatrix, stacked
 from manyarms.dueling.spaces import Duel
 
 
@@ -78,7 +80,7 @@ class ContextualPreferences(Environment):
     @checked
     def __init__(
         self,
-        matrices: Names,
+        matrices: Annotated[Iterable[Numbers | PreferenceMatrix], UNCHECKED],
         chances: Numbers | None = None,
         names: Names | None = None,
         contexts: Names | None = None,

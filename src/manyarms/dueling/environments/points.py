@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from manyarms.core.annotations import Action
 from manyarms.core.arrays import Floats, Numbers, as_finite, read_only
 from manyarms.core.errors import InputError, located
 from manyarms.core.jit.compilation import compiled, kernel
@@ -87,7 +88,7 @@ class PointPreferences(Environment):
         self,
         space: Points | Parameters,
         best: Numbers,
-        utility: Callable[[Any], float] | None = None,
+        utility: Callable[[Action], float] | None = None,
     ) -> None:
         self.space, self.utility = space, utility
         if isinstance(space, Parameters):

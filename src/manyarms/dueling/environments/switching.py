@@ -1,11 +1,13 @@
 """Preferences that change with time."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import Fields, Floats, Names, as_names, fields, read_only
+from manyarms.core.annotations import UNCHECKED
+from manyarms.core.arrays import Fields, Floats, Names, Numbers, as_names, fields, read_only
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Environment
 from manyarms.core.settings import Horizon, checked
@@ -41,7 +43,10 @@ class Switching(Environment):
 
     @checked
     def __init__(
-        self, matrices: Names, period: Horizon = 1_000, names: Names | None = None
+        self,
+        matrices: Annotated[Iterable[Numbers | PreferenceMatrix], UNCHECKED],
+        period: Horizon = 1_000,
+        names: Names | None = None,
     ) -> None:
         self.matrices, found_names = stacked(matrices)
         self.names = as_names(found_names if names is None else names, len(found_names))

@@ -1,11 +1,12 @@
 """The stochastic linear bandit whose arms change each round."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
+from manyarms.core.annotations import UNCHECKED
 from manyarms.core.arrays import Floats, Integers, Numbers, as_finite
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
@@ -101,7 +102,7 @@ class Contextual(Environment):
     @checked
     def __init__(
         self,
-        source: Any,
+        source: Annotated[FixedSet | Numbers, UNCHECKED],
         theta: Numbers,
         arms: Count | None = None,
         noise: AnyNoise = UNIT_NOISE,

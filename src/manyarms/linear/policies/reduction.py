@@ -1,7 +1,7 @@
 """From adversarial to stochastic linear bandits, by one more dimension."""
 
 import dataclasses
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -9,7 +9,15 @@ from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.jit.overloads import copy_unless_compiled
-from manyarms.core.protocol import Policy, Task, attribute, known, require_instance, sign_of
+from manyarms.core.protocol import (
+    Policy,
+    PolicyLike,
+    Task,
+    attribute,
+    known,
+    require_instance,
+    sign_of,
+)
 from manyarms.core.settings import Bounds, settings
 from manyarms.core.wrapper import Wrapper
 from manyarms.linear.augmented import Augmented
@@ -81,7 +89,7 @@ class Reduction(Wrapper):
     spaces = (Arms, Ball, Cube, ChangingArms)
     goal = "minimize"
 
-    policy: Any = None
+    policy: PolicyLike | None = None  # type: ignore[assignment]
     bounds: Bounds | None = None
 
     def __post_init__(self) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, NamedTuple, TypeVar, Unpack
 
 import numpy as np
-from pydantic import PlainValidator
 
-from manyarms.core.arrays import FILE, Floats, Integers
+from manyarms.core.annotations import FILE, UNCHECKED
+from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.settings import checked
 from manyarms.core.text import short_label
@@ -111,9 +111,7 @@ class Votes(NamedTuple):
 
 
 # A file, a pandas frame, a list of rows, or votes that were read already.
-VoteSource = Annotated[
-    str | os.PathLike[str] | Votes | Iterable[object], PlainValidator(lambda value: value), FILE
-]
+VoteSource = Annotated[str | os.PathLike[str] | Votes | Iterable[object], UNCHECKED, FILE]
 
 
 @checked

@@ -3,11 +3,12 @@
 import math
 import queue
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any
+from typing import Annotated, Any, Protocol
 
+from manyarms.core.annotations import UNCHECKED
 from manyarms.core.errors import InputError, missing_extra
 from manyarms.core.jit.fingerprint import SOURCE_DIGEST
 from manyarms.core.jit.native import cloudpickle
@@ -21,6 +22,15 @@ _BYTES_SENT = 2**30
 _CONNECT_SECONDS = 10
 
 _on_this_thread = threading.local()
+
+
+class _Submits(Protocol):
+    @property
+    def submit(self) -> Callable[..., object]: ...
+
+
+Executor = Annotated[_Submits, UNCHECKED]
+"""A Dask client or a `concurrent.futures.Executor`."""
 
 
 def play_batch(digest: str, packed: bytes, runs: list[int]) -> tuple[list[Outcome], str | None]:

@@ -10,7 +10,15 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import PlainValidator
 
-from manyarms.core.arrays import MAX_ENTRIES, Fields, Integers, as_floats, fields, read_only
+from manyarms.core.arrays import (
+    MAX_ENTRIES,
+    Fields,
+    Integers,
+    Numbers,
+    as_floats,
+    fields,
+    read_only,
+)
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.jit.slots import get, put, repeated
@@ -44,7 +52,7 @@ def _require_delay(value: Any) -> Any:
     return int(delays[0]) if len(delays) == 1 else read_only(delays)
 
 
-Delay = Annotated[float | Sequence[float] | Callable[..., Any], PlainValidator(_require_delay)]
+Delay = Annotated[float | Sequence[float] | Callable[..., Numbers], PlainValidator(_require_delay)]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from manyarms.core.annotations import State, Value
 from manyarms.core.arrays import Floats
 from manyarms.core.errors import InputError, unknown
 from manyarms.simulation.engine.loop import Ledger
 from manyarms.simulation.engine.workspace import Workspace
 
-Probe = Callable[[Any], Any]
+Probe = Callable[[State], Value | None]
 Record = Mapping[str, Probe | Mapping[str, Probe]]
 
 _LARGEST_COPIED, _ALL_COPIES = 2**16, 2**24  # bytes

@@ -30,7 +30,7 @@ class ResultData:
     """Under which the runs are saved, if they are."""
     bounds: Mapping[str | None, Floats]
     """Theory's bound at each checkpoint, for the labels that have one; None is the lower bound."""
-    environment: Any
+    environment: dict[str, Any] | str
     seed: int
     lateness: Mapping[str, Any]
     """`delay` and `batch` as plain data, where they were given."""

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from manyarms.core.annotations import Action, Context
+
 ASK, TELL, CANCEL, FAIL, OBSERVE = "ask", "tell", "cancel", "fail", "observe"
 AMEND, RETRACT, ADD, RETIRE = "amend", "retract", "add", "retire"
 CLOSINGS = (TELL, CANCEL, FAIL)
@@ -46,8 +48,8 @@ class Ticket(NamedTuple):
     """Something to try. Tell the study its result by `id`."""
 
     id: int
-    action: Any
-    context: Any = None
+    action: Action
+    context: Context = None
     probability: float | None = None
     """The chance with which the action was chosen, if the policy knows it."""
     tags: Tags | None = None

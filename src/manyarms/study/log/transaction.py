@@ -3,8 +3,8 @@
 import math
 import operator
 import time
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from manyarms.core.errors import Conflict, InputError, UnknownTicket
 from manyarms.core.text import require_unicode
@@ -16,6 +16,8 @@ from manyarms.study.log.tags import checked_tags
 from manyarms.study.replica import Replica
 
 MAX_KEY = 200
+
+Outcome = TypeVar("Outcome")
 
 
 class Taken(NamedTuple):
@@ -295,3 +297,10 @@ class Transaction:
         left = self._replica.available() & ~self._replica.available(names)
         self._codec.require_enough(int(left.sum()), "would be left")
         self._record(log.RETIRE, detail=names)
+
+
+def transact(
+    journal: Journal, method: Callable[..., Outcome], *arguments: Any, mark: Any = None
+) -> Outcome:
+    """Commit one call of a method of `Transaction`."""
+    return journal.write(lambda replica: method(Transaction(journal, replica), *arguments), mark)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypedDict,
 import numpy as np
 from numpy.typing import NDArray
 
+from manyarms.core.annotations import Action
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.errors import InputError
 from manyarms.core.protocol import Policy, sign_of
@@ -36,7 +37,7 @@ class Trial(TypedDict):
 class Verdict:
     """A study's answer. The interval is infinite while the results cannot yet bound it."""
 
-    action: Any
+    action: Action
     """As a ticket gives it. The space sets its type: a name, a dict or a list of numbers."""
     estimate: float
     interval: tuple[float, float]
@@ -47,7 +48,7 @@ class Verdict:
     """At this confidence, however often one looks, no other beats it by over the tolerance."""
     remaining: int | None = None
     """About how many more results are likely before it is decided."""
-    actions: list[Any] = dataclasses.field(default_factory=list)
+    actions: list[Action] = dataclasses.field(default_factory=list)
     """The best `top`, best first. Left out, it is the one action."""
     notes: list[str] = dataclasses.field(default_factory=list)
     """Sentences on what limits this answer."""

@@ -12,7 +12,7 @@ from manyarms.continuous.policies.grids import FiniteView, GridPoints
 from manyarms.continuous.policies.tally import Tally, empty_tally
 from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields, read_only
 from manyarms.core.jit.compilation import compiled
-from manyarms.core.protocol import Policy, Task, known
+from manyarms.core.protocol import Policy, PolicyState, Task, known
 from manyarms.core.settings import Horizon, NonNegative, Positive, settings
 from manyarms.spaces.box import Box
 
@@ -110,7 +110,9 @@ class DivergencePolicy(Policy):
         reach: Floats = read_only(known(self.lipschitz, "lipschitz") * view.distances)
         return reach
 
-    def _state(self, task: Task, view: FiniteView, rule: Any, growth: float = math.inf) -> Any:
+    def _state(
+        self, task: Task, view: FiniteView, rule: Any, growth: float = math.inf
+    ) -> PolicyState:
         bernoulli, arms = self.divergence == "bernoulli", len(view)
         noise_sd = 0.5 if bernoulli else known(self.noise_sd, "noise_sd")
         law = divergence_of(bernoulli, noise_sd, task.goal)

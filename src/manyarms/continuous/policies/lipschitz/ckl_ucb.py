@@ -1,13 +1,13 @@
 """Combined KL-UCB."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from manyarms.continuous.policies.lipschitz.arm_statistics import ArmStatistics, DivergencePolicy
 from manyarms.continuous.policies.lipschitz.indices import Indices, first_indices
 from manyarms.core.arrays import Flags
 from manyarms.core.jit.compilation import compiled
-from manyarms.core.protocol import Task
+from manyarms.core.protocol import PolicyState, Task
 from manyarms.core.settings import NonNegative, settings
 
 
@@ -47,6 +47,6 @@ class CKLUCB(DivergencePolicy):
 
     loglog: NonNegative = 0.0
 
-    def start(self, task: Task) -> Any:
+    def start(self, task: Task) -> PolicyState:
         view = self._view(task)
         return self._state(task, view, CKLUCBRule(first_indices(self.loglog, self._reach(view))))

@@ -1,6 +1,6 @@
 """Optimal Sampling for Lipschitz Bandits."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from manyarms.continuous.policies.lipschitz.arm_statistics import ArmStatistics,
 from manyarms.continuous.policies.lipschitz.indices import Indices, first_indices
 from manyarms.core.arrays import Flags, Floats
 from manyarms.core.jit.compilation import compiled
-from manyarms.core.protocol import Task
+from manyarms.core.protocol import PolicyState, Task
 from manyarms.core.settings import Fraction, NonNegative, settings
 
 
@@ -65,7 +65,7 @@ class OSLB(DivergencePolicy):
     loglog: NonNegative = 0.0
     growth: NonNegative = 0.1
 
-    def start(self, task: Task) -> Any:
+    def start(self, task: Task) -> PolicyState:
         view = self._view(task)
         indices = first_indices(self.loglog, self._reach(view))
         rule = OSLBRule(self.epsilon, indices, np.zeros(len(view)))

@@ -1,7 +1,7 @@
 """Optimal Sampling for Structured Bandits."""
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from manyarms.continuous.lower_bound import exploration_rates
 from manyarms.continuous.policies.lipschitz.arm_statistics import ArmStatistics, DivergencePolicy
 from manyarms.core.arrays import Flags, Floats
 from manyarms.core.jit.compilation import compiled
-from manyarms.core.protocol import Task
+from manyarms.core.protocol import PolicyState, Task
 from manyarms.core.settings import Fraction, NonNegative, settings
 
 _STRUCTURES = "lipschitz", "unimodal", "unstructured"
@@ -95,7 +95,7 @@ class OSSB(DivergencePolicy):
     gamma: NonNegative = 0.1
     growth: NonNegative = 0.1
 
-    def start(self, task: Task) -> Any:
+    def start(self, task: Task) -> PolicyState:
         view, structure = self._view(task), _STRUCTURES.index(self.structure)
         distances = self._reach(view) if structure == _LIPSCHITZ else view.distances
         rule = OSSBRule(self.epsilon, self.gamma, structure, distances, np.zeros(len(view)))
