@@ -169,6 +169,18 @@ def test_an_arm_offered_only_to_big_spenders_does_not_win(policy):
     assert verdict.action == "B" and said(verdict, "on offer varied")
 
 
+def test_with_contexts_too_a_climbing_level_does_not_favour_the_arm_that_came_late():
+    rng, space = np.random.default_rng(0), linear.ContextArms(["A", "B"], numbers=["age"])
+    passed, ages = np.linspace(0, 1, 1500), rng.normal(size=1500)
+    is_b = rng.random(1500) > 0.1 + 0.8 * passed
+    log = pd.DataFrame({"arm": np.where(is_b, "B", "A"), "age": ages})
+    log["value"] = rng.normal(2 * passed + 0.3 * is_b + ages, 0.5)
+    log["time"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(range(1500), "min")
+    verdict = ma.Study.create(None, space, results=log).recommend()
+    assert (verdict.action, verdict.decided) == ("B", True) and said(verdict, "drifted")
+    assert verdict.interval[0] < 2.3 < verdict.interval[1] < 2.8
+
+
 def test_arms_that_the_user_chose_one_by_one_are_compared():
     rng, study = np.random.default_rng(0), variants("AB")
     for name in "AB" * 60:

@@ -40,7 +40,8 @@ class Adjustment:
         self._roots = inverse_roots(self._grams, 1 / self._prior)
         self._thetas = thetas = found.posterior.thetas
         self._shifts = solved(self._roots, found.moments.pulls + thetas / self._prior) - thetas
-        errors = sample.values - found.fitted(sample.contexts, sample.arms)
+        self.errors = errors = sample.values - found.fitted(sample.contexts, sample.arms)
+        """What the fit leaves of each result."""
         spread = sample._replace(values=0 * errors, weights=(sample.weights * errors) ** 2)
         self._spreads = moments_of(features, spread, len(loadings)).grams
         self.noise = found.posterior.noise * found.scale**2

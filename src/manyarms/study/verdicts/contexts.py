@@ -1,5 +1,6 @@
 """The best arm for one context, or for all of them together."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -8,9 +9,13 @@ import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.inference.adjustment import Adjustment, Means
+from manyarms.inference.drift import levels
 from manyarms.inference.intervals import binary_noise, model_intervals
+from manyarms.inference.local_level import LIKELY
 from manyarms.inference.sequential import boundary
+from manyarms.inference.stretches import Timeline
 from manyarms.inference.surfaces.optimum import merits
+from manyarms.inference.tally import renumbered, tally
 from manyarms.models.contextual.fitting import ContextSample
 from manyarms.models.contextual.hierarchy import arm_loadings
 from manyarms.study.replica import Replica
@@ -45,7 +50,29 @@ class ContextFit:
         sample = ContextSample(
             contexts[record.order], arms[record.order], record.values, weights + 1e-100
         )
-        self.model = Adjustment(sample, loadings, numbers)
+        self.model, self.notes = Adjustment(sample, loadings, numbers), list(record.notes)
+        self._leads, self._doubts, self._apart = np.zeros((3, len(loadings)))
+        if not evidence.half_life:
+            self._allow_for_drift(sample, loadings, numbers)
+
+    def _allow_for_drift(self, sample: ContextSample, loadings: Floats, numbers: int) -> None:
+        """The level that all arms share is fitted to what the contexts leave unexplained."""
+        record, (tried, arms) = self.record, renumbered(sample.arms)
+        same = np.zeros(len(arms), np.int64)
+        timeline = Timeline(arms, self.model.errors, record.moments, same, same, same == 0)
+        found = levels(timeline, len(tried))
+        self._doubts += found.variances.max()
+        self._doubts[tried], self._apart[tried] = found.variances, found.apart
+        self.notes += record.drift_note(found.moved, found.travel)
+        if found.moved < LIKELY:
+            self._leads[tried] = -tally(arms, found.shifts, len(tried)).means
+        else:
+            now = sample._replace(values=sample.values - found.shifts)
+            self.model = Adjustment(now, loadings, numbers)
+
+    def side_by_side(self, found: Means) -> Means:
+        """For comparing the arms, which may have been tried at different times."""
+        return Means(found.means + self._leads, found.variances + self._apart, found.guessed)
 
     def intervals(self, found: Means, risk: float) -> tuple[Floats, Floats, Floats]:
         """In the user's own direction. Each end is wrong but for this `risk`."""
@@ -54,7 +81,10 @@ class ContextFit:
             # Results that are all alike tell no more than their number.
             noise = binary_noise(record.values, record.support, found.means)
             variances = noise / self.results.clip(1e-3).min()
-        ends = model_intervals(record.values, record.support, found.means, variances, risk)
+        ends_of = functools.partial(model_intervals, record.values, record.support, risk=risk)
+        steady = ends_of(found.means, variances)
+        drifting = ends_of(found.means + self._leads, variances + self._doubts)
+        ends = np.minimum(steady[0], drifting[0]), np.maximum(steady[1], drifting[1])
         return record.as_told(record.support.clip(found.means), *ends)
 
     def verdict(
@@ -79,7 +109,7 @@ class ContextFit:
             len(self.contexts),
             measure=question.contextual_measure,
             actions=best,
-            notes=notes + self.record.notes + [TOO_FEW] * (not math.isfinite(high - low)),
+            notes=notes + self.notes + [TOO_FEW] * (not math.isfinite(high - low)),
             decided=decided,
             label=label,
         )
@@ -109,10 +139,11 @@ class BestInContext(Modeller[ContextFit]):
         found = fit.model.over(contexts)
         order = self._order(evidence, fit, found)[: len(self.space) - len(evidence.retired)]
         leaders, rivals = order[: question.top, None], order[question.top :]
-        variances = (found.variances[leaders] + found.variances[rivals]).clip(1e-300)
+        means, variances, _ = fit.side_by_side(found)
+        variances = (variances[leaders] + variances[rivals]).clip(1e-300)
         risk = (1 - question.confidence) / max(variances.size, 2)
         needed = boundary((fit.model.noise / variances).ravel(), risk).reshape(variances.shape)
-        margins = found.means[leaders] - found.means[rivals] + question.tolerance
+        margins = means[leaders] - means[rivals] + question.tolerance
         close = rivals[(margins < needed * np.sqrt(variances)).any(axis=0)]
         guessed = order[(found.guessed[order] > _GUESSED) & (fit.results[order] > 0)]
         few = order[fit.results[order] < _FEWEST_TO_DECIDE]
@@ -153,7 +184,8 @@ class BestInContext(Modeller[ContextFit]):
         table = standings_frame(names, results, *fit.intervals(found, 0.025 / size))
         if evidence.control is not None:
             control = self.codec.member(evidence.control)
-            lifts, variances = found.means - found.means[control], found.variances.clip(1e-300)
+            means, variances, _ = fit.side_by_side(found)
+            lifts, variances = means - means[control], variances.clip(1e-300)
             variances = variances + variances[control]
             margins = boundary(fit.model.noise / variances, 0.025 / size) * np.sqrt(variances)
             margins = np.where(
