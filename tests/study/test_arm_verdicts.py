@@ -169,16 +169,30 @@ def test_an_arm_offered_only_to_big_spenders_does_not_win(policy):
     assert verdict.action == "B" and said(verdict, "on offer varied")
 
 
-def test_with_contexts_too_a_climbing_level_does_not_favour_the_arm_that_came_late():
-    rng, space = np.random.default_rng(0), linear.ContextArms(["A", "B"], numbers=["age"])
+@pytest.mark.parametrize(
+    "space", [linear.Arms(names=["A", "B"]), linear.ContextArms(["A", "B"], numbers=["age"])]
+)
+@pytest.mark.parametrize("heading", ["time", "Date"])
+def test_a_dated_log_with_a_climbing_level_does_not_favour_the_arm_that_came_late(space, heading):
+    rng = np.random.default_rng(0)
     passed, ages = np.linspace(0, 1, 1500), rng.normal(size=1500)
     is_b = rng.random(1500) > 0.1 + 0.8 * passed
     log = pd.DataFrame({"arm": np.where(is_b, "B", "A"), "age": ages})
-    log["value"] = rng.normal(2 * passed + 0.3 * is_b + ages, 0.5)
-    log["time"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(range(1500), "min")
-    verdict = ma.Study.create(None, space, results=log).recommend()
+    log["value"] = rng.normal(2 * passed + 0.3 * is_b + 0.3 * ages, 0.5)
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(range(1500), "h")
+    log[heading] = dates if heading == "time" else dates.strftime("%Y-%m-%d")
+    policy = None if isinstance(space, linear.ContextArms) else linear.LinTS()
+    verdict = ma.Study.create(None, space, policy, results=log[::-1]).recommend()
     assert (verdict.action, verdict.decided) == ("B", True) and said(verdict, "drifted")
     assert verdict.interval[0] < 2.3 < verdict.interval[1] < 2.8
+
+
+def test_a_time_that_is_a_duration_does_not_date_the_results():
+    log = pd.DataFrame(
+        noisy(np.random.default_rng(0), {"A": 0, "B": 1}, 100), None, ["arm", "value"]
+    )
+    timed = log.assign(time=(2000 + 5 * log["value"]).round(), day="not-known")
+    assert variants("AB", timed).recommend() == variants("AB", log).recommend()
 
 
 def test_arms_that_the_user_chose_one_by_one_are_compared():

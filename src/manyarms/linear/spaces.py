@@ -164,7 +164,8 @@ class Arms(FixedSet, ArmSet):
         return len(self.features)
 
     def __str__(self) -> str:
-        return f"{len(self):,} arms with {self.dimension:,} features"
+        features = f" with {self.dimension:,} features"
+        return f"{len(self):,} arms" + features * (not self.unrelated)
 
     @functools.cached_property
     def unrelated(self) -> bool:

@@ -18,6 +18,7 @@ from manyarms.core.text import counted, finite_or_none, rounded
 from manyarms.study.codecs.base import Codec
 from manyarms.study.plan import Plan
 from manyarms.study.replica import Replica
+from manyarms.study.verdicts.dates import dated
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,7 +116,7 @@ class Evidence(NamedTuple):
     sign: float  # 1 if higher values are better
     retired: list[int]
     times: Floats
-    """When each was asked for. An import without times of its own has one time."""
+    """When each was asked for. An import without dates of its own has one time."""
     asked: Flags
     offers: NDArray[np.object_]
     """The names that each ask was limited to, or None."""
@@ -145,15 +146,16 @@ def evidence_of(replica: Replica, plan: Plan) -> Evidence:
     results = replica.results()
     results.read_ahead()
     bounds, contexts = plan.facts.get("bounds"), results.contexts
+    times, tags, asked = results.times_asked, results.tags, results.ids > 0
     return Evidence(
         actions=replica.codec.tried(results.actions, contexts),
         values=results.values,
         sign=sign_of(plan.goal),
         retired=sorted(replica.retired),
-        times=results.times_asked,
-        asked=results.ids > 0,
+        times=times if replica.codec.space.family == "dueling" else dated(times, tags, asked),
+        asked=asked,
         offers=results.offers,
-        tags=results.tags,
+        tags=tags,
         failures=results.failed_actions,
         exact=plan.facts.get("exact", False),
         bounds=bounds and tuple(bounds),
