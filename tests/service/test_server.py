@@ -83,6 +83,7 @@ RESTARTER = """
 import os, sys, uvicorn
 from manyarms.service import app, reading, server
 server.rehearse = reading.drawn = lambda study: None
+server.Study.open(sys.argv[1]).close(), uvicorn.Config(app.application({}, "")).load()
 while input():
     if pid := os.fork():
         os.waitpid(pid, 0)

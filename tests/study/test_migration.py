@@ -65,8 +65,11 @@ def test_a_stray_write_ahead_log_is_not_overwritten(killed):
 
 KILLER = """
 import os, sys, manyarms as ma
+from manyarms.catalogue import catalogue
 from manyarms.study.storage.sql import SqlStore
 run = SqlStore.run
+# So that no child has anything to import.
+catalogue(), ma.Study.create(None, ma.linear.Arms(names=["x", "y"]))
 for place, path in enumerate(sys.argv[1:]):
     if pid := os.fork():
         os.waitpid(pid, 0)
