@@ -138,7 +138,7 @@ def as_names(names: Any, count: int | None = None) -> tuple[str, ...]:
         raise InputError(f"there are more than the limit of {MAX_NAMES:,} names")
     if count is not None and len(texts) != count:
         raise InputError(f"there are {len(texts)} names for {count} arms")
-    for name, uses in Counter(texts).items():
-        if uses > 1:
-            raise InputError(f"the name {name!r} is used {uses} times")
+    if len(set(texts)) < len(texts):
+        name, uses = next(each for each in Counter(texts).items() if each[1] > 1)
+        raise InputError(f"the name {name!r} is used {uses} times")
     return texts

@@ -17,7 +17,6 @@ from manyarms.core.errors import InputError
 from manyarms.core.text import FORMULA
 
 _BLANKS = {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none"}
-_PLAIN = re.compile(r"-?\d+(\.\d+)?")
 _CODE = re.compile(r"0\d|\d{16}")
 _UNCLEAR = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
@@ -26,11 +25,12 @@ TRUTHS = dict.fromkeys(["true", "yes", "y", "x"], 1.0) | dict.fromkeys(["false",
 
 def as_text(value: object) -> str:
     """Texts that look the same are the same, and a spreadsheet's apostrophe is no part of one."""
-    if isinstance(value, float | np.floating):
-        return "" if value != value else str(value).removesuffix(".0")
-    # By their names, since pandas is slow to import.
-    if value is None or type(value).__name__ in ("NAType", "NaTType"):
-        return ""
+    if type(value) is not str:
+        if isinstance(value, float | np.floating):
+            return "" if value != value else str(value).removesuffix(".0")
+        # By their names, since pandas is slow to import.
+        if value is None or type(value).__name__ in ("NAType", "NaTType"):
+            return ""
     if not (text := str(value).strip()).isascii():
         # JSON may hold half of an emoji, which no encoding can.
         text = text.encode(errors="backslashreplace").decode().replace("\N{NO-BREAK SPACE}", " ")
@@ -40,8 +40,10 @@ def as_text(value: object) -> str:
 
 def parse_number(cell: str) -> float | None:
     """The cell's value, NaN if it is blank, or None if it is text. A lone comma is decimal."""
-    if _PLAIN.fullmatch(cell):
-        return float(cell)
+    try:
+        return None if "_" in cell else float(cell)
+    except ValueError:
+        pass
     if cell.casefold() in _BLANKS:
         return math.nan
     cell = cell.replace("\N{MINUS SIGN}", "-").replace("\N{FULLWIDTH FULL STOP}", ".")
@@ -51,7 +53,7 @@ def parse_number(cell: str) -> float | None:
         number = float(cell.replace(",", ".").removesuffix("%"))
     except ValueError:
         return None
-    return None if "_" in cell else number / 100 if cell.endswith("%") else number
+    return number / 100 if cell.endswith("%") else number
 
 
 def is_number(cell: str) -> bool:
@@ -60,7 +62,10 @@ def is_number(cell: str) -> bool:
 
 def plain_value(cell: str) -> str | float:
     """The number that the cell spells, or else the cell: 007, 5% and long codes stay as written."""
-    number = parse_number(cell)
+    return _as_meant(cell, parse_number(cell))
+
+
+def _as_meant(cell: str, number: float | None) -> str | float:
     if number is None or not math.isfinite(number) or _CODE.match(cell) or "%" in cell:
         return cell
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
@@ -89,8 +94,16 @@ class Column:
         return [self.values[code] for code in np.flatnonzero(np.bincount(self.codes)).tolist()]
 
     @functools.cached_property
+    def _parsed(self) -> list[float | None]:
+        return list(map(parse_number, self.values))
+
+    @functools.cached_property
     def has_words(self) -> bool:
-        return None in map(parse_number, self.values)
+        return None in self._parsed
+
+    def plain_cells(self) -> NDArray[np.object_]:
+        """The `plain_value` of each."""
+        return np.array(list(map(_as_meant, self.values, self._parsed)), object).take(self.codes)
 
     def each(self, convert: Callable[[str], float | None]) -> Floats:
         """None becomes NaN."""
@@ -112,9 +125,10 @@ class Column:
         """NaN for a cell that is blank or is not a number."""
         if not isinstance(self.levels, list):
             return self.levels.astype(float).take(self.codes)
-        unclear = self.each(lambda v: self.thousands_mark in v and bool(_UNCLEAR.fullmatch(v)))
-        self.refuse(unclear > 0, "where the mark could be for decimals or thousands; remove it")
-        return self.each(parse_number)
+        if self.thousands_mark in "".join(self.values):
+            unclear = self.each(lambda v: self.thousands_mark in v and bool(_UNCLEAR.fullmatch(v)))
+            self.refuse(unclear > 0, "where the mark could be for decimals or thousands; remove it")
+        return np.array(self._parsed, float).take(self.codes)
 
     def finite(self, advice: str = "") -> Floats:
         numbers = self.numbers()

@@ -153,7 +153,8 @@ class Table:
                     raise InputError(f"{cell} is not a single value") from None
         # Where commas also separate, three digits after one are never taken for decimals.
         pattern = r"[-+]?(\d+,(\d\d?|\d{4,})" + (r")" if self.separator == "," else r"|0,\d+)")
-        decimal = filter(re.compile(pattern).fullmatch, map(str, chain(*known.values())))
+        with_commas = (each for each in chain(*known.values()) if "," in str(each))
+        decimal = filter(re.compile(pattern).fullmatch, map(str, with_commas))
         mark = "." if any(decimal) else ","
         found = {place: _texts(known[place], codes[place]) for place in places}
         return {k: Column(self.headings[k], *found[k], where, mark) for k in places}
@@ -228,9 +229,12 @@ def _factorized(cells: Any) -> tuple[Any, Any]:
 
 def _texts(values: Collection[Any], codes: Any) -> tuple[list[str], Any]:
     """Values that read alike share a code."""
+    texts = list(map(as_text, values))
+    if len(set(texts)) == len(texts):
+        return texts, np.asarray(codes)
     known = defaultdict[str, int](count().__next__)
-    merged = [known[as_text(value)] for value in values]
-    return list(known), np.asarray(codes) if len(known) == len(merged) else np.take(merged, codes)
+    merged = [known[text] for text in texts]
+    return list(known), np.take(merged, codes)
 
 
 def _require_rows(rows: int, most: int) -> None:

@@ -5,15 +5,16 @@ import math
 import re
 from collections.abc import Sequence
 from itertools import chain
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BeforeValidator
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError
-from manyarms.io.cells import Column, is_number, parse_number, plain_value
+from manyarms.io.cells import Column, is_number, parse_number
 from manyarms.io.table import TOTALS, Table, find_column, words
 from manyarms.linear.limits import MAX_ARMS, require_size
 
@@ -36,7 +37,7 @@ class Encoded(NamedTuple):
     features: Floats
     names: list[str] | None
     feature_names: tuple[str, ...]
-    conditions: list[Sequence[Any]]
+    conditions: NDArray[np.object_] | None
     results: list[tuple[str, float]] | None = None
 
 
@@ -149,10 +150,12 @@ def _question(column: Column) -> None:
     logging.getLogger("manyarms").warning("It is used as a feature, but %s.", text)
 
 
-def _shown(column: Column) -> list[Any]:
-    """The cells in the user's words, with plain numbers as numbers."""
-    values = list(map(plain_value, column.values))
-    return [column.heading, *(values[code] for code in column.codes.tolist())]
+def _conditions(columns: list[Column]) -> NDArray[np.object_] | None:
+    """The headings and the cells in the user's words, with plain numbers as numbers."""
+    if not columns:
+        return None
+    headings = np.array([each.heading for each in columns], object)
+    return np.vstack([headings, np.column_stack([each.plain_cells() for each in columns])])
 
 
 def encode(
@@ -214,12 +217,12 @@ def encode(
     if naming is not None:
         naming.refuse(naming.each(len) == 0, "not a name")
     numbered = naming is None or naming.cells == list(map(str, range(count)))
-    shown = [_shown(c) for c in kept if c is not naming and c.heading and any(c.used)]
+    shown = [c for c in kept if c is not naming and c.heading and any(c.used)]
     return Encoded(
         np.column_stack(blocks),
         None if numbered or naming is None else naming.cells,
         tuple(feature_names),
-        list(zip(*shown, strict=True)),
+        _conditions(shown),
     )
 
 

@@ -156,7 +156,7 @@ class Arms(FixedSet, ArmSet):
 
     @staticmethod
     def from_encoded(table: Encoded) -> "Arms":
-        arms = Arms(table.features, table.names, conditions=table.conditions or None)
+        arms = Arms(table.features, table.names, conditions=table.conditions)
         arms.feature_names, arms.results = table.feature_names, table.results
         return arms
 
