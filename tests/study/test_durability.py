@@ -11,6 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import manyarms as ma
@@ -355,3 +356,16 @@ def test_a_study_notices_an_older_copy_written_over_it(tmp_path):
     (tmp_path / "s.db").write_bytes(older)
     with pytest.raises(ma.InputError, match="older copy"):
         study.ask()
+
+
+def test_a_large_table_of_arms_comes_back_cell_for_cell(place):
+    features = np.random.default_rng(0).normal(size=(25_001, 4))
+    table = np.vstack([np.array(list("abcd"), object), features.astype(object)])
+    table[7] = "text", 3, None, True
+    arms = ma.linear.Arms(features, conditions=table)
+    ma.Study.create(place, arms, ma.linear.LinTS()).close()
+    with ma.Study.open(place) as study:
+        assert len(study._journal.store.plan()) < 2 * 11 * features.size + 10_000
+        np.testing.assert_array_equal(study.space.features, features)
+        assert repr(study.space.conditions.tolist()) == repr(table.tolist())
+        assert study.ask(available=[6]).conditions == {"a": "text", "b": 3, "c": None, "d": True}

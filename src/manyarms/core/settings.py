@@ -135,13 +135,15 @@ def settings_of(thing: Any, given_only: bool = False) -> dict[str, Any]:
     return {**(given or {}), **kept}
 
 
-def describe(value: Any, whole: bool = False) -> Any:
+def describe(value: Any, whole: bool | Callable[[Any], Any] = False) -> Any:
     """The settings of a policy, environment or space, as plain data for JSON.
 
-    Unless `whole`, a large array is given by its shape.
+    Unless `whole`, a large array is given by its shape. A function there is what describes it.
     """
     if isinstance(value, np.ndarray | np.generic):
         if value.size > _LARGEST_ARRAY_DESCRIBED:
+            if callable(whole):
+                return whole(value)
             return value.tolist() if whole else f"an array of shape {value.shape}"
         value = value.tolist()
     if isinstance(value, float) and not np.isfinite(value):

@@ -74,7 +74,8 @@ class Agent:
         self._native: NativePolicy | None = None
         self._can_compile = is_compiled(state)
         self._has_chances = self.can("probability")
-        self._is_large = _size(state) > _INTERPRETED_BYTES
+        self.size = _size(state)
+        self._is_large = self.size > _INTERPRETED_BYTES
 
     def _service(self) -> None:
         if self._native.needs_service() if self._native else needs_service(self.state):

@@ -2,7 +2,8 @@
 
 import copy
 import functools
-from typing import Any
+import math
+from itertools import count
 
 from manyarms.core.protocol import Space
 from manyarms.study.log.events import Ticket
@@ -15,14 +16,18 @@ class Handout:
         self._space, self._table = space, getattr(space, "conditions", None)
 
     @functools.cached_property
-    def _rows(self) -> dict[str, Any]:
-        rows = () if self._table is None else self._table[1:]
-        return {str(self._space.name(arm)): row for arm, row in enumerate(rows)}
+    def _arms(self) -> dict[str, int]:
+        return dict(zip(getattr(self._space, "names", None) or (), count(), strict=False))
 
     def __call__(self, ticket: Ticket) -> Ticket:
         ticket = _own_copy(ticket)
-        if self._table is not None and (row := self._rows.get(str(ticket.action))) is not None:
-            return ticket._replace(conditions=dict(zip(self._table[0], row, strict=True)))
+        if self._table is None:
+            return ticket
+        arm = self._arms.get(ticket.action, math.inf) if self._arms else ticket.action
+        # An arm that was added later has no row.
+        if arm + 1 < len(self._table):
+            cells = zip(self._table[0], self._table[arm + 1], strict=True)
+            return ticket._replace(conditions=dict(cells))
         return ticket
 
 

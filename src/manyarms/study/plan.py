@@ -14,6 +14,7 @@ from manyarms.core.jit.notice import working_for
 from manyarms.core.protocol import Task, settled, started
 from manyarms.core.settings import Goal, describe
 from manyarms.study.codecs import codec_of
+from manyarms.study.storage.packing import packed, unpacked
 
 _ENDLESS = 10**9
 # Stands in for theory's 1 / horizon in a study that has no horizon.
@@ -46,7 +47,7 @@ class Plan:
 
     def to_json(self) -> str:
         plan = {
-            field.name: describe(getattr(self, field.name), whole=True)
+            field.name: describe(getattr(self, field.name), whole=packed)
             for field in dataclasses.fields(self)
         }
         text = json.dumps(plan)
@@ -64,13 +65,13 @@ class Plan:
     @classmethod
     def from_json(cls, text: str) -> Self:
         try:
-            plan = json.loads(text)
+            plan = json.loads(text, object_hook=unpacked)
             # Format 1 had no id, and its time of creation makes its text unique.
             plan.setdefault("id", _id_from(text))
             plan["space"] = Builder().build(plan["space"], "space")
             plan["policy"] = Builder(family=plan["space"].family).build(plan["policy"], "policy")
             return cls(**plan)
-        except (ValueError, TypeError, KeyError) as error:
+        except (ValueError, TypeError, LookupError) as error:
             raise InputError(f"its settings cannot be read: {error}") from None
 
 

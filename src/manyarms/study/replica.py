@@ -1,6 +1,5 @@
 """One process's view of a study: its tickets, its members, and what the log makes of the policy."""
 
-import time
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 
 from manyarms.core.errors import InputError
 from manyarms.core.jit.fingerprint import SOURCE_DIGEST
+from manyarms.core.jit.native import working_time
 from manyarms.core.protocol import Policy, attribute, feedback_sign
 from manyarms.core.sampling import policy_stream
 from manyarms.study.agent import Agent
@@ -25,6 +25,7 @@ _EVENTS_PER_SNAPSHOT = 128
 _SECONDS_PER_SNAPSHOT = 0.25
 # A large state is saved more rarely, so that its share of each event stays small.
 _SNAPSHOT_BYTES_PER_EVENT = 3_000
+_SNAPSHOT_BYTES_PER_SECOND = 10**8
 _LARGEST_SNAPSHOT = 2**29
 # Beyond these, rebuilding in bulk is quicker than going through the events one by one.
 _LONGEST_REPLAY, _LARGEST_IMPORT = 4_096, 256
@@ -154,7 +155,7 @@ class Replica:
 
     def choose(self, context: Any, detail: Any) -> Ticket:
         """The next ticket, which the caller logs and passes to `open`."""
-        began, agent = time.perf_counter(), self.agent()
+        began, agent = working_time(), self.agent()
         allowed, unlike = log.ask_limits(detail)
         if not unlike:
             self._batch.clear()
@@ -178,7 +179,7 @@ class Replica:
             agent.withdraw(*repeat, failed=False)
         self._batch.add(mark)
         self._owed, self._choices[self.tickets + 1] = None, choice
-        self._unsaved_seconds += time.perf_counter() - began
+        self._unsaved_seconds += working_time() - began
         return Ticket(self.tickets + 1, name, context, probability)
 
     def ticket_of(self, ask: Event) -> Ticket:
@@ -195,7 +196,7 @@ class Replica:
 
     def follow(self, events: Sequence[Event]) -> None:
         """Take in what was logged, or is about to be."""
-        began = time.perf_counter()
+        began = working_time()
         if len(events) > _LARGEST_IMPORT:
             unasked = sum(event.kind == log.OBSERVE for event in events)
             if unasked > max(_LARGEST_IMPORT, self.number // 20):
@@ -221,7 +222,7 @@ class Replica:
             else:
                 raise KeyError(event.kind)
             self.number = event.number
-        self._unsaved_seconds += time.perf_counter() - began
+        self._unsaved_seconds += working_time() - began
 
     def _go_stale(self) -> None:
         if self.can("annotate"):
@@ -278,11 +279,12 @@ class Replica:
     def save(self, closing: bool = False) -> None:
         """Leave a snapshot, if replaying the events since the last would cost more than that."""
         unsaved = self.number - self._saved_number
-        due = unsaved >= _EVENTS_PER_SNAPSHOT and (
-            unsaved * _SNAPSHOT_BYTES_PER_EVENT >= self._saved_bytes
-        )
-        slow = self._unsaved_seconds > _SECONDS_PER_SNAPSHOT
-        if not (due or slow or (closing and unsaved)) or self._saved_bytes > _LARGEST_SNAPSHOT:
+        size = max(self._saved_bytes, self._agent.size if self._agent else 0)
+        due = unsaved >= max(_EVENTS_PER_SNAPSHOT, size / _SNAPSHOT_BYTES_PER_EVENT)
+        cost = size / _SNAPSHOT_BYTES_PER_SECOND
+        slow = self._unsaved_seconds > _SECONDS_PER_SNAPSHOT + cost
+        cheap = closing and unsaved and cost < _SECONDS_PER_SNAPSHOT / 4
+        if not (due or slow or cheap) or self._saved_bytes > _LARGEST_SNAPSHOT:
             return
         if saved := self.packed():
             self._store.keep(saved)

@@ -5,6 +5,7 @@ import functools
 import gc
 import reprlib
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
 from typing import Any
@@ -29,6 +30,7 @@ _SIMPLE_TYPES = {type(None), bool, float, np.int64, np.float64}
 before_compiling: ContextVar[Callable[[], None] | None] = ContextVar("prepare", default=None)
 """Lets a caller give up a lock that others should not wait for while code compiles or loads."""
 
+_waited = ContextVar("waited", default=0.0)
 _lock = threading.Lock()
 _entries: dict[object, Callable[..., Any]] = {}
 _variants: dict[Hashable, type] = {}
@@ -139,8 +141,10 @@ def machine_code(function: Callable[..., Any], *arguments: Any) -> Callable[...,
     if key not in _entries:
         if (prepare := before_compiling.get()) is not None:
             prepare()
+        began = time.perf_counter()
         with _lock, _without_collections():
             _entries[key] = _compile(function, _numba_type(arguments).types)[0]
+        _waited.set(_waited.get() + time.perf_counter() - began)
     return _entries[key]
 
 
@@ -149,6 +153,11 @@ def returned_type(function: Callable[..., Any], *arguments: Any) -> Any:
     machine_code(function, *arguments)
     dispatcher = _compile(function, _numba_type(arguments).types)[1]
     return dispatcher.nopython_signatures[0].return_type
+
+
+def working_time() -> float:
+    """A clock that stands still while this thread compiles or loads code."""
+    return time.perf_counter() - _waited.get()
 
 
 def is_compiling() -> bool:
