@@ -37,6 +37,7 @@ from manyarms.simulation.engine.outcomes import Outcome
 from manyarms.simulation.engine.post import empty_post
 from manyarms.simulation.engine.recording import Recorder
 from manyarms.simulation.engine.relay import Relay
+from manyarms.simulation.engine.turns import in_turn
 from manyarms.simulation.engine.workspace import Workspace
 
 # Short enough for a prompt Ctrl-C, and long enough that Python's share is negligible.
@@ -190,7 +191,9 @@ class Player:
                 post = post.with_waits(terms.lateness.waits(delay_rng, played, horizon), played)
                 waits_end = played + len(post.waits) if post.is_random else horizon
             if needs_service(policy):
-                before, policy = policy, policy.service()
+                with in_turn() as waited:
+                    before, policy = policy, policy.service()
+                began += waited
                 if policy is not before:
                     # The loop can only reset a state that is in its workspace.
                     ledger.relayed[1] = ledger.relayed[0]
