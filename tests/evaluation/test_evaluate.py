@@ -37,6 +37,14 @@ def test_the_open_bandit_logs(name, ips, snips, size):
     assert ("cannot tell" in str(answer)) == (size < 30)
 
 
+def test_clicks_may_be_logged_as_true_and_false(tmp_path):
+    log = greedy_log(np.random.default_rng(0), 200, 0.5)
+    truths = log.astype({"value": bool})
+    truths.to_csv(tmp_path / "log.csv", index=False)
+    for each in (truths, tmp_path / "log.csv"):
+        assert ma.evaluate(each, "1").estimate == pytest.approx(ma.evaluate(log, "1").estimate)
+
+
 def test_every_kind_of_target_is_estimated(monkeypatch):
     log = greedy_log(np.random.default_rng(0), 8000, 0.3)
     targets = [

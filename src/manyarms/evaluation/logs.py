@@ -10,7 +10,7 @@ import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError
-from manyarms.io.cells import Column
+from manyarms.io.cells import ANSWERS, Column
 from manyarms.io.table import Table, find_column, open_table
 from manyarms.linear.context_tables import encoded_contexts, holds_numbers, numbers_of
 
@@ -88,6 +88,14 @@ def _parts(table: Table) -> Iterator[Table]:
         yield dataclasses.replace(table, rows=chain([row], islice(rows, _BATCH - 1)))
 
 
+def _values(column: Column) -> Floats:
+    """A click may be logged as true or false."""
+    if isinstance(column.levels, list) and column.has_words:
+        levels = [str(ANSWERS.get(cell.casefold(), cell)) for cell in column.levels]
+        column = dataclasses.replace(column, levels=levels)
+    return column.finite()
+
+
 def _probabilities(column: Column) -> Floats:
     chances = column.numbers()
     column.refuse(
@@ -125,7 +133,7 @@ class _LogReader:
         if len(self.arms) > MAX_ARMS:
             raise InputError(f"{actions.heading} has more than the limit of {MAX_ARMS:,} arms")
         arms = np.array(known, np.int32)[actions.codes]
-        batch = Batch(arms, values.finite(), _probabilities(probabilities), {}, {}, {})
+        batch = Batch(arms, _values(values), _probabilities(probabilities), {}, {}, {})
         for name, place in self._places.items():
             column = columns[place]
             if name not in self._is_number:

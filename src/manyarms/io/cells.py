@@ -20,7 +20,8 @@ _BLANKS = {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "na
 _CODE = re.compile(r"0\d|\d{16}")
 _UNCLEAR = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
-TRUTHS = dict.fromkeys(["true", "yes", "y", "x"], 1.0) | dict.fromkeys(["false", "no", "n"], 0.0)
+ANSWERS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+TRUTHS = ANSWERS | {"y": 1.0, "x": 1.0, "n": 0.0}
 
 
 def as_text(value: object) -> str:

@@ -15,7 +15,7 @@ import numpy as np
 from manyarms.core.arrays import Integers
 from manyarms.core.errors import Conflict, InputError, located
 from manyarms.core.text import counted
-from manyarms.io.cells import TRUTHS, as_text, parse_number, plain_value
+from manyarms.io.cells import ANSWERS, as_text, parse_number, plain_value
 from manyarms.io.table import Sample, Table, open_table, squeezed
 from manyarms.study.codecs import Codec
 from manyarms.study.codecs.base import OutOfRange
@@ -98,6 +98,7 @@ class _Reader:
         self.context = [self.columns[place] for place in layout.context]
         self.left_out: dict[str, list[int]] = defaultdict(list)
         self.checked: dict[tuple[Any, ...], Any] = {}
+        self.checked_tags: dict[tuple[str, ...], Tags | None] = {}
         self.tags = {self._tag_name(k): self.columns[k] for k in layout.tags}
         self.tags = {name: column for name, column in self.tags.items() if any(column.values)}
         if len(self.tags) < sum(any(self.columns[k].values) for k in layout.tags):
@@ -124,10 +125,8 @@ class _Reader:
         chance = chances.each(parse_number).tolist() if chances else [math.nan] * len(numbers)
         for row, number in enumerate(numbers):
             try:
-                if (result := self._row(row, number)) is not None:
-                    found.append(
-                        result._replace(probability=chance[row]) if 0 < chance[row] <= 1 else result
-                    )
+                if result := self._row(row, number, chance[row] if 0 < chance[row] <= 1 else None):
+                    found.append(result)
                     kept.append(row)
             except OutOfRange:
                 self.left_out["outside the study's ranges"].append(row)
@@ -136,7 +135,7 @@ class _Reader:
                     raise
         return self._repeated(found, np.array(kept, np.int64))
 
-    def _row(self, row: int, number: float) -> Row | None:
+    def _row(self, row: int, number: float, chance: float | None) -> Row | None:
         text, ticket = self._cell("value", row), self._cell("id", row) or self._cell("ticket", row)
         study = self._cell("study", row).casefold() if "study" in self.of else self.origin
         is_own = bool(ticket) and study == self.known.id
@@ -146,12 +145,17 @@ class _Reader:
         if not text or (is_own and math.isnan(number) and parse_number(text) is not None):
             self.left_out["with no value"].append(row)
             return None
-        tags: Tags = {name: _tag(c.cells[row]) for name, c in self.tags.items() if c.cells[row]}
+        cells = tuple([column.cells[row] for column in self.tags.values()])
         if is_own:
-            return self._own_row(row, ticket, number, tags)
+            return self._own_row(row, ticket, number, self._tags_in(cells))
         action, context = self._action(row)
         value = self._feedback(action, text, number)
-        return Row(action, value, context, checked_tags(tags or None, self.codec))
+        if cells not in self.checked_tags:
+            self.checked_tags[cells] = checked_tags(self._tags_in(cells), self.codec)
+        return Row(action, value, context, self.checked_tags[cells], probability=chance)
+
+    def _tags_in(self, cells: Sequence[str]) -> Tags:
+        return {name: _tag(cell) for name, cell in zip(self.tags, cells, strict=True) if cell}
 
     def _feedback(self, action: Any, text: str, number: float) -> float:
         """In a duel the cell may name the winner."""
@@ -159,12 +163,12 @@ class _Reader:
             winners = [name for name in action if as_text(name).casefold() == text.casefold()]
             if winners or text.casefold() in ("tie", "draw"):
                 return 0.5 if len(winners) != 1 else float(winners[0] == action[0])
-        if math.isnan(number) and text.casefold() in ("true", "false", "yes", "no"):
-            number = TRUTHS[text.casefold()]
+        if math.isnan(number) and text.casefold() in ANSWERS:
+            number = ANSWERS[text.casefold()]
         return self.codec.feedback(action, text if math.isnan(number) else number, None)
 
     def _action(self, row: int) -> tuple[Any, Any]:
-        key = *(c.cells[row] for c in self.action + self.context), self._cell("context", row)
+        key = *[c.cells[row] for c in self.action + self.context], self._cell("context", row)
         if key not in self.checked:
             cells, parts = list(key[: len(self.action)]), list(key[len(self.action) : -1])
             try:
