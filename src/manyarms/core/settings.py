@@ -145,6 +145,8 @@ def describe(value: Any, whole: bool | Callable[[Any], Any] = False) -> Any:
             if callable(whole):
                 return whole(value)
             return value.tolist() if whole else f"an array of shape {value.shape}"
+        if value.dtype.kind in "iuf" and np.isfinite(value).all():
+            return value.tolist()
         value = value.tolist()
     if isinstance(value, float) and not np.isfinite(value):
         return str(value)

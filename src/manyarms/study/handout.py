@@ -38,6 +38,12 @@ def _own_copy(ticket: Ticket) -> Ticket:
         action = tuple(map(copy.copy, action))
     elif ticket.context is None and ticket.tags is None and not isinstance(action, dict | list):
         return ticket
-    # A dict of a context holds single values, and a deep copy would cost a tenth of a round.
-    context = (copy.copy if isinstance(ticket.context, dict) else copy.deepcopy)(ticket.context)
+    context = _copied(ticket.context)
     return Ticket(ticket.id, copy.copy(action), context, ticket.probability, copy.copy(ticket.tags))
+
+
+def _copied(context: object) -> object:
+    """A context holds single values, or rows of them. `deepcopy` would cost many rounds."""
+    if isinstance(context, list) and context and isinstance(context[0], list):
+        return list(map(list, context))
+    return copy.copy(context)

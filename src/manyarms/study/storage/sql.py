@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any, ClassVar
 
@@ -46,11 +47,28 @@ _INSERT = f"INSERT INTO {{events}} ({_COLUMNS}, token) VALUES ({'?, ' * len(Even
 _to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
-def _row(event: Event, token: int | None) -> tuple[Any, ...]:
-    action, context, detail, tags = (
-        None if data is None else _to_json(data) for data in (*event[4:7], event.tags)
-    )
-    return *event[:4], action, context, detail, event.value, tags, *event[9:], token
+def _rows(events: Sequence[Event], token: int) -> list[tuple[Any, ...]]:
+    """The rows of an import share their actions and tags, and each is encoded once."""
+    texts: dict[int, str | None] = {id(None): None}
+
+    def text(data: Any) -> str | None:
+        if id(data) not in texts:
+            texts[id(data)] = _to_json(data)
+        return texts[id(data)]
+
+    return [
+        (
+            *e[:4],
+            text(e.action),
+            text(e.context),
+            text(e.detail),
+            e.value,
+            text(e.tags),
+            *e[9:],
+            mark,
+        )
+        for e, mark in zip(events, chain([token], repeat(None)), strict=False)
+    ]
 
 
 def _from_json(texts: Sequence[str | None]) -> list[Any]:
@@ -249,8 +267,7 @@ class SqlStore(Store):
         self._is_writing = False
 
     def commit(self, events: Sequence[Event], token: int) -> None:
-        rows = [_row(event, None if place else token) for place, event in enumerate(events)]
-        self.run(_INSERT, rows, many=True)
+        self.run(_INSERT, _rows(events, token), many=True)
         self._end("COMMIT")
 
     def has_committed(self, number: int, token: int) -> bool:
