@@ -15,6 +15,7 @@ SPEED = [
     "study",
     "storage",
     "service",
+    "features",
     "commands",
 ]
 REGRET = [
@@ -35,6 +36,9 @@ REGRET = [
 
 # One thread each: set before NumPy loads its BLAS.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+# As in an installed package, the commands that are timed find their bytecode.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 if __name__ == "__main__":
     for section in sys.argv[1:] or SPEED:

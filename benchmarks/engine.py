@@ -1,4 +1,4 @@
-"""What the simulator itself costs: threads, memory, start-up and users' own policies."""
+"""What the simulator itself costs: threads, short runs, memory, start-up and users' policies."""
 
 import functools
 import os
@@ -39,15 +39,25 @@ class Foreign(NamedTuple):
 
 
 def wall_seconds(work):
-    return seconds(work, time.perf_counter, repeats=5)
+    return seconds(work, time.perf_counter, repeats=3)
 
 
-def two_threads(problem, policy, horizon):
-    def simulate(jobs):
-        ma.simulate(problem, policy, horizon, runs=100, jobs=jobs, progress=False)
+def two_threads(problem, policy, horizon, runs):
+    def simulate(jobs, runs=runs):
+        ma.simulate(problem, policy, horizon, runs, jobs=jobs, progress=False)
 
-    simulate(2)
+    simulate(2, runs=2)
     return wall_seconds(lambda: simulate(1)) / wall_seconds(lambda: simulate(2))
+
+
+def short_over_long(problem, policy):
+    def cost(horizon, runs):
+        return seconds(
+            lambda: ma.simulate(problem, policy, horizon, runs, jobs=1, progress=False), repeats=1
+        )
+
+    cost(10, 1)
+    return cost(10**7, 1) / cost(1_000, 10_000)
 
 
 def command(*words, **environment):
@@ -75,14 +85,35 @@ def peak_megabytes(horizon, runs=2):
 def main():
     arxiv, rucb = dueling.PreferenceMatrix(ARXIV), dueling.RUCB()
     print_header("measure", "value", "target")
-    for problem, policy, horizon in [
-        (arxiv, rucb, 10**6),
-        (arxiv, dueling.DoubleThompson(), 2 * 10**5),
-        (random_problem(20, 100), linear.LinUCB(), 3 * 10**4),
-        (continuous.Garland(), continuous.HOO(), 3 * 10**4),
+    arms, garland = random_problem(20, 100), continuous.Garland()
+    for problem, policy, horizon, runs, target in [
+        (arxiv, rucb, 10**6, 40, 1.8),
+        (arxiv, dueling.DoubleThompson(), 2 * 10**5, 20, 1.8),
+        (arms, linear.LinUCB(), 3 * 10**4, 40, 1.8),
+        (garland, continuous.HOO(), 3 * 10**4, 60, 1.8),
+        (arxiv, rucb, 1_000, 10_000, 1),
+        (arxiv, dueling.recommended(), 1_000, 5_000, 1),
+        (arms, linear.recommended(), 1_000, 10, 1),
+        (garland, continuous.recommended(), 1_000, 6, 1),
     ]:
-        gain = two_threads(problem, policy, horizon)
-        print_row(f"two threads over one, {type(policy).__name__}", f"{gain:.2f}", "1.8")
+        gain, name = two_threads(problem, policy, horizon, runs), type(policy).__name__
+        print_row(f"two threads over one, {name}, {horizon:,} rounds", f"{gain:.2f}", target)
+
+    for problem, policy in [
+        (arxiv, rucb),
+        (arxiv, dueling.DoubleThompson()),
+        (random_problem(5, 10), linear.LinUCB()),
+        (random_problem(5, 10), linear.Reduction()),
+        (garland, continuous.HOO()),
+        (garland, continuous.Zooming()),
+    ]:
+        name, ratio = type(policy).__name__, short_over_long(problem, policy)
+        print_row(f"rate of 10,000 x 1,000 rounds over 1 x 10^7, {name}", f"{ratio:.2f}", "0.5")
+    fixed = seconds(lambda: ma.simulate(arxiv, rucb, 1, 10_000, jobs=1, progress=False))
+    print_row("a run's cost beyond its rounds", f"{fixed * 100:.1f} µs", "")
+    drawn = dueling.RandomMatrix()
+    fresh = seconds(lambda: ma.simulate(drawn, rucb, 1, 1_000, jobs=1, progress=False))
+    print_row("the same with a fresh instance for each run", f"{fresh * 1000:.0f} µs", "")
 
     ours = our_rate(arxiv, rucb, 10**5)
     foreign = Foreign(rucb.start(ma.Task(arxiv.space, 10**5)))

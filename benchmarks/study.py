@@ -60,14 +60,14 @@ def optuna_study(storage):
     )
 
 
-def wall(work, repeats=5):
+def wall(work, repeats=3):
     return seconds(work, time.perf_counter, repeats)
 
 
 def rates(new_file):
     journal = optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(new_file()))
-    memory, on_journal = theirs(optuna_study(None), 2000), theirs(optuna_study(journal), 1000)
-    on_sqlite = theirs(optuna_study(f"sqlite:///{new_file()}"), 300)
+    memory, on_journal = theirs(optuna_study(None), 2000), theirs(optuna_study(journal), 500)
+    on_sqlite = theirs(optuna_study(f"sqlite:///{new_file()}"), 100)
     print_header(
         "pairs /s", "memory", "over Optuna", "SQLite", "over its SQLite", "over its journal"
     )
@@ -75,7 +75,7 @@ def rates(new_file):
     for name, (space, policy) in (CLASSICS | RECOMMENDED).items():
         ours(ma.Study.create(None, space, policy), 1000)
         fast = ours(ma.Study.create(None, space, policy), 2000)
-        safe = ours(ma.Study.create(new_file(), space, policy), 2000)
+        safe = ours(ma.Study.create(new_file(), space, policy), 1000)
         ratios = f"{safe / on_sqlite:.0f}", f"{safe / on_journal:.1f}"
         print_row(name, f"{fast:,.0f}", f"{fast / memory:.1f}", f"{safe:,.0f}", *ratios)
     print_row("target", "", "2 (classics)", "", "20; recommended 10", "2 (classics)")
@@ -84,15 +84,14 @@ def rates(new_file):
 def ageing(new_file):
     print_header("after 1,000 / 100,000 results", "pairs /s", "ratio", "reopening, ms", "ratio")
     for name, (space, policy) in (CLASSICS | RECOMMENDED).items():
-        path, measured = new_file(), []
-        study = ma.Study.create(path, space, policy)
+        # It grows in memory, since a commit for each pair would take most of the time.
+        grown, measured = ma.Study.create(None, space, policy), []
         for target in (1_000, 100_000):
-            # Only the filling is unsynced.
-            study._journal.store.run("PRAGMA synchronous = OFF")
-            ours(study, target - study.result_count)
-            study.close()
+            ours(grown, target - grown.result_count)
+            grown.backup(path := new_file())
             reopening = wall(lambda path=path: ma.Study.open(path).close(), repeats=9)
-            measured.append((ours(study, 1000), 1000 * reopening))
+            with ma.Study.open(path) as study:
+                measured.append((ours(study, 500), 1000 * reopening))
         (young, quick), (old, slow) = measured
         print_row(
             name,
@@ -121,8 +120,8 @@ def commands(new_file):
         peer.add_trials(filled.trials[known:])
         slow = wall(lambda: subprocess.run(ask, check=True, capture_output=True))
         for name, (space, policy) in RECOMMENDED.items():
-            with ma.Study.create(path := new_file(), space, policy) as study:
-                ours(study, results)
+            ours(study := ma.Study.create(None, space, policy), results)
+            study.backup(path := new_file())
             words = [BIN / "manyarms", "study", "ask", path]
             quick = wall(lambda words=words: subprocess.run(words, check=True, capture_output=True))
             print_row(
@@ -130,11 +129,20 @@ def commands(new_file):
             )
 
 
+def million(new_file):
+    features = np.random.default_rng(0).normal(size=(10**6, 5))
+    ma.Study.create(path := new_file(), linear.Arms(features)).close()
+    words = [BIN / "manyarms", "study", "ask", path]
+    taken = wall(lambda: subprocess.run(words, check=True, capture_output=True))
+    print_header("whole process", "s")
+    print_row("`manyarms study ask` on a million arms with 5 features", f"{taken:.2f}")
+
+
 def main():
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     # Beside the checkout's own disk, since a temporary folder may be in memory.
     with tempfile.TemporaryDirectory(dir=".") as folder:
         numbers = count()
-        for section in (rates, ageing, commands):
+        for section in (rates, ageing, commands, million):
             section(lambda: str(Path(folder, f"{next(numbers)}.db")))
             print()
