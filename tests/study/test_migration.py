@@ -1,4 +1,4 @@
-"""Studies that format 1's last release wrote."""
+"""Studies that earlier releases wrote."""
 
 import os
 import shutil
@@ -9,11 +9,12 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import manyarms as ma
-from manyarms.study.storage import sql
+from manyarms.study.storage import packing, sql
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 STORED = Path(__file__).parent / "stored" / "format-1"
@@ -113,3 +114,19 @@ def test_on_postgresql(killed, postgres):
             for row in old.execute(f"SELECT * FROM {table}"):
                 new.execute(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(row))})", row)
     assert_goes_on(ma.Study.open(postgres))
+
+
+@pytest.mark.parametrize(
+    ("arms", "is_packed", "marked"), [(10, True, 2), (25_001, True, 3), (25_001, False, 2)]
+)
+def test_only_a_packed_plan_is_in_format_3(tmp_path, monkeypatch, arms, is_packed, marked):
+    """Without packing, the study is as format 2's last release wrote it."""
+    features = np.random.default_rng(0).normal(size=(arms, 4))
+    with monkeypatch.context() as earlier:
+        if not is_packed:
+            earlier.setattr(packing, "_LARGEST_LISTED", np.inf)
+        ma.Study.create(tmp_path / "s.db", ma.linear.Arms(features), ma.linear.LinTS()).close()
+    with ma.Study.open(tmp_path / "s.db") as study:
+        np.testing.assert_array_equal(study.space.features, features)
+    with closing(sqlite3.connect(tmp_path / "s.db")) as stored:
+        assert stored.execute("SELECT format FROM manyarms_study").fetchall() == [(marked,)]

@@ -24,6 +24,10 @@ def packed(table: NDArray[Any]) -> Any:
     return {"shape": table.shape, _NUMBERS: text, "others": others}
 
 
+def has_packed(plan: str) -> bool:
+    return f'"{_NUMBERS}":' in plan
+
+
 def unpacked(value: dict[str, Any]) -> Any:
     """Any other object is left as it is."""
     if value.keys() != {"shape", _NUMBERS, "others"} or not isinstance(value["shape"], list):

@@ -13,9 +13,10 @@ from typing import Any, ClassVar
 
 from manyarms.core.errors import InputError, StorageError
 from manyarms.study.log.events import ADD, ASK, CORRECTIONS, RETIRE, Event, Snapshot
+from manyarms.study.storage.packing import has_packed
 from manyarms.study.storage.store import Interrupted, Key, Store
 
-FORMAT = 2
+FORMAT = 3
 # Long enough for a server to restart.
 RECONNECT_SECONDS = 20.0
 
@@ -162,14 +163,15 @@ class SqlStore(Store):
         self._is_writing = True
         for statement in _FORMAT_1 + _TO_FORMAT_2:
             self.run(statement)
-        self.run("INSERT INTO {study} VALUES (?, ?)", (FORMAT, plan))
+        # The lowest format that can hold it, so that an earlier release opens all that it can read.
+        self.run("INSERT INTO {study} VALUES (?, ?)", (3 if has_packed(plan) else 2, plan))
         self.commit(events, 0)
 
     def _format(self) -> int:
         rows = self.run("SELECT format FROM {study}")
         if len(rows) != 1:
             raise InputError(f"{self.name} does not hold a manyarms study")
-        if rows[0][0] not in (1, FORMAT):
+        if rows[0][0] not in range(1, FORMAT + 1):
             raise InputError(
                 f"{self.name} is a study in format {rows[0][0]}, and this manyarms reads up to "
                 f"format {FORMAT}; upgrade manyarms"
