@@ -187,6 +187,18 @@ def test_a_dated_log_with_a_climbing_level_does_not_favour_the_arm_that_came_lat
     assert verdict.interval[0] < 2.3 < verdict.interval[1] < 2.8
 
 
+def test_another_studys_export_keeps_its_times_and_so_its_verdict(tmp_path, monkeypatch):
+    rng, study = np.random.default_rng(0), variants("AB")
+    with monkeypatch.context() as past:
+        for day in range(30):
+            past.setattr("time.time", lambda day=day: 1.7e9 + 86_400 * day)
+            means = {"A": day / 15, "B": day / 15 + 0.3}
+            study.observe_many(noisy(rng, means, [3 + day, 32 - day]))
+    study.export(tmp_path / "out.csv")
+    verdict = variants("AB", tmp_path / "out.csv").recommend()
+    assert (verdict.action, verdict.decided) == ("B", True) and verdict == study.recommend()
+
+
 def test_a_time_that_is_a_duration_does_not_date_the_results():
     log = pd.DataFrame(
         noisy(np.random.default_rng(0), {"A": 0, "B": 1}, 100), None, ["arm", "value"]

@@ -104,7 +104,7 @@ def test_an_export_is_skipped_at_home_and_observed_elsewhere(tmp_path, ending):
         assert study.observe_many(path) == 0
     assert study.observe_many(study.history()) == 0
     assert other.observe_many(path) == 3
-    kept = ["first", "second", "value", "voter", "count"]
+    kept = ["first", "second", "value", "time", "voter", "count"]
     pd.testing.assert_frame_equal(other.history()[kept], study.history()[kept])
     assert list(other.history()) == list(study.history())
 
@@ -189,9 +189,9 @@ def test_a_plot_finds_a_font_for_other_scripts(tmp_path):
 def test_a_log_may_hold_truths_lists_and_tickets_of_its_own():
     study = ma.Study.create(None, linear.Arms(names=["a", "b"]))
     log = {"ticket": [71, 72], "arm": ["a", "b"], "value": [True, False], "seen": [[1], [2, 3]]}
-    study.observe_many(pd.DataFrame(log))
-    kept = study.history()[["value", "ticket_", "seen"]]
-    assert kept.to_numpy().tolist() == [[1, 71, "[1]"], [0, 72, "[2, 3]"]]
+    study.observe_many(pd.DataFrame(log | {"time": [5, 8]}))
+    kept = study.history()[["value", "ticket_", "seen", "time_"]]
+    assert kept.to_numpy().tolist() == [[1, 71, "[1]", 5], [0, 72, "[2, 3]", 8]]
 
 
 def test_a_sheet_that_lost_its_study_column_is_still_told(tmp_path):

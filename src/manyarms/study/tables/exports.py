@@ -63,7 +63,8 @@ def history_frame(codec: Codec, results: Results, study: str) -> "pd.DataFrame":
         frame = _with_contexts(frame, codec, list(contexts))
     frame[own_name("value", codec)] = results.values.copy()
     times = pd.to_datetime(results.times, unit="s", utc=True)
-    frame[own_name("time", codec)] = times.floor("ms")
+    # An imported time is a whole millisecond, which its float may fall just short of.
+    frame[own_name("time", codec)] = times.round("us").floor("ms")
     frame[own_name("id", codec)] = results.ids
     if not np.isnan(probabilities := results.probabilities).all():
         frame[own_name("probability", codec)] = probabilities

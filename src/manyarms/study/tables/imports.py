@@ -15,7 +15,7 @@ import numpy as np
 from manyarms.core.arrays import Integers
 from manyarms.core.errors import Conflict, InputError, located
 from manyarms.core.text import counted
-from manyarms.io.cells import ANSWERS, as_text, parse_number, plain_value
+from manyarms.io.cells import ANSWERS, as_text, parse_dates, parse_number, plain_value
 from manyarms.io.table import Sample, Table, open_table, squeezed
 from manyarms.study.codecs import Codec
 from manyarms.study.codecs.base import OutOfRange
@@ -135,6 +135,14 @@ class _Reader:
                     raise
         return self._repeated(found, np.array(kept, np.int64))
 
+    @functools.cached_property
+    def _times(self) -> list[float | None]:
+        """When an export's results were told. Without that, a drift would pass for a difference."""
+        if (column := self.of.get("time")) is None:
+            return [None] * len(self.of["value"].codes)
+        seconds = parse_dates(column.values).take(column.codes).tolist()
+        return [None if math.isnan(each) else each for each in seconds]
+
     def _row(self, row: int, number: float, chance: float | None) -> Row | None:
         text, ticket = self._cell("value", row), self._cell("id", row) or self._cell("ticket", row)
         study = self._cell("study", row).casefold() if "study" in self.of else self.origin
@@ -152,7 +160,9 @@ class _Reader:
         value = self._feedback(action, text, number)
         if cells not in self.checked_tags:
             self.checked_tags[cells] = checked_tags(self._tags_in(cells), self.codec)
-        return Row(action, value, context, self.checked_tags[cells], probability=chance)
+        return Row(
+            action, value, context, self.checked_tags[cells], self._times[row], probability=chance
+        )
 
     def _tags_in(self, cells: Sequence[str]) -> Tags:
         return {name: _tag(cell) for name, cell in zip(self.tags, cells, strict=True) if cell}

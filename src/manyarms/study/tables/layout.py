@@ -3,7 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from manyarms.core.errors import InputError
+from manyarms.io.cells import parse_dates
 from manyarms.io.table import Sample, match_column, named_columns
 from manyarms.study.codecs import Codec
 from manyarms.study.tables.exports import own_name
@@ -53,7 +56,7 @@ class ResultLayout:
                 f"Say so with {options} (in Python, columns=)"
             )
         if self._take("ticket"):
-            self._take_our_own()
+            self._take_our_own(sample)
         if not self.at.keys() & {"study", "time"}:
             self.tags += [self.at[role] for role in ("ticket", "id") if role in self.at]
             self.at.pop("id", None)
@@ -80,7 +83,7 @@ class ResultLayout:
         self.action = [place for place in found if place is not None]
         return [index for index, place in enumerate(found) if place is not None]
 
-    def _take_our_own(self) -> None:
+    def _take_our_own(self, sample: Sample) -> None:
         """An export has a time and ids after its value; a sheet has its conditions before it."""
         self._take("study")
         after = {name.casefold() for place, name in self._free.items() if place > self.at["value"]}
@@ -89,6 +92,10 @@ class ResultLayout:
         for role in ("id", "time", "probability"):
             if role in after or role not in shown:
                 self._take(role)
+        if (place := self.at.get("time")) is not None:
+            times = [row[place] for row in sample if place < len(row)]
+            if any(times) and np.isnan(parse_dates(times)).all():
+                self.tags.append(self.at.pop("time"))
         # A time or an id that someone added to a sheet is a tag like any other.
         if "study" in self.at and not self.at.keys() >= {"id", "time"}:
             self.tags += [self.at.pop(role) for role in ("id", "time") if role in self.at]
