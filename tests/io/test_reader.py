@@ -111,3 +111,16 @@ def test_text_is_read_without_pandas():
     )
     files = CASES / "semicolon_minimal.csv", CASES / "ads.csv"
     subprocess.run([sys.executable, "-c", code, *files], check=True)
+
+
+def test_a_workbook_whose_table_goes_on_in_another_sheet_is_refused(tmp_path, caplog):
+    def book(**sheets):
+        with pd.ExcelWriter(tmp_path / "votes.xlsx") as writer:
+            for row, (name, frame) in enumerate(sheets.items()):
+                frame.to_excel(writer, sheet_name=name, index=False, startrow=row)
+        return tmp_path / "votes.xlsx"
+
+    assert len(ma.read_votes(book(May=VOTES, Key=ARMS)).scores) == 2
+    assert "only the sheet 'May'" in caplog.text
+    with pytest.raises(ma.InputError, match=r"votes\.xlsx: the sheets 'May' and 'June'"):
+        ma.read_votes(book(May=VOTES, Key=ARMS, June=VOTES.assign(note="late")))

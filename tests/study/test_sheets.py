@@ -200,3 +200,13 @@ def test_a_sheet_that_lost_its_study_column_is_still_told(tmp_path):
     sheet = pd.read_csv(tmp_path / "next.csv").drop(columns="study").assign(value=5)
     assert study.tell_sheet(sheet).told == 2
     assert list(study.history()) == ["ticket", "arm", "value", "time", "id"]
+
+
+def test_an_export_spares_a_workbook_to_which_a_sheet_was_added(tmp_path):
+    study, path = lab(), tmp_path / "out.xlsx"
+    study.export(path)
+    book = openpyxl.load_workbook(path)
+    book.create_sheet("Notes").append(["The second batch was cloudy"])
+    book.save(path)
+    with pytest.raises(ma.InputError, match="not an earlier export"):
+        study.export(path)

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import logging
 import re
 import zipfile
 from collections import Counter
@@ -92,18 +91,16 @@ def text_rows(file: TextIO, suffix: str, separator: str | None) -> tuple[Rows, s
     return document_rows(parse_json(text)), "record", ""
 
 
-def workbook_rows(path: Path) -> Rows:
-    """Of the first sheet that is not empty."""
+def workbook_sheets(path: Path) -> dict[str, Rows]:
+    """Those that are not empty, by name."""
     import pandas as pd
 
     with through_library(path), path.open("rb") as file:
         if zipfile.is_zipfile(file):
             require_size(sum(each.file_size for each in zipfile.ZipFile(file).filelist), MAX_BYTES)
         book = pd.read_excel(file, sheet_name=None, header=None, dtype=object, na_filter=False)
-    filled = [name for name, sheet in book.items() if sheet.size]
-    if len(filled) > 1:
-        logging.getLogger("manyarms").warning("%s: only the sheet %r is read.", path, filled[0])
-    return enumerate(book[filled[0]].to_numpy().tolist() if filled else (), start=1)
+    filled = {name: sheet.to_numpy() for name, sheet in book.items() if sheet.size}
+    return {name: enumerate(map(list, cells), start=1) for name, cells in filled.items()}
 
 
 def parquet_frame(path: Path) -> object:

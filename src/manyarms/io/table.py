@@ -27,7 +27,7 @@ from manyarms.io.files import (
     through_library,
 )
 from manyarms.io.records import Rows, document_rows
-from manyarms.io.rows import MAX_BYTES, parquet_frame, text_rows, workbook_rows
+from manyarms.io.rows import MAX_BYTES, parquet_frame, text_rows, workbook_sheets
 
 Sample = Sequence[Sequence[str]]
 TOTALS = ("total", "totals", "grand total", "sum")
@@ -109,6 +109,7 @@ class Table:
     unit: str  # what the rows' numbers count
     separator: str = ""
     frame: Any = None
+    has_other_sheets: bool = False
 
     def without_header(self, headings: list[str]) -> "Table":
         """With its first row taken as data."""
@@ -252,6 +253,20 @@ def _frame_table(frame: Any) -> Table:
     return Table(list(map(as_text, frame.columns)), 0, sample, rows, "row", frame=frame)
 
 
+def _require_one_table(source: object, headings: Sequence[str], sheets: Mapping[str, Rows]) -> None:
+    """A sheet with the same columns may hold more rows or a copy, and only the user knows which."""
+    (first, _), *others = sheets.items()
+    wanted = set(map(squeezed, headings)) - {""}
+    for name, rows in others:
+        for _, cells in islice(rows, _ROWS_SAMPLED):
+            if wanted and wanted <= {squeezed(as_text(cell)) for cell in cells}:
+                raise InputError(
+                    f"the sheets {first!r} and {name!r} have the same columns, and only one can be "
+                    "read. Put all the rows on one sheet, or save the one that you mean by itself"
+                )
+    logging.getLogger("manyarms").warning("%s: only the sheet %r is read.", source, first)
+
+
 @contextmanager
 def open_table(
     source: Any,
@@ -267,6 +282,7 @@ def open_table(
     """
     with ExitStack() as stack:
         rows, unit, mark, origin = None, noun, "", "list"
+        sheets: dict[str, Rows] = {}
         if isinstance(source, str | os.PathLike):
             stack.enter_context(located(os.fspath(source)))
             path, origin = Path(source), "file"
@@ -275,7 +291,8 @@ def open_table(
             if (suffix := format_of(path)) == ".parquet":
                 source = parquet_frame(path)
             elif suffix in WORKBOOKS:
-                rows, unit = workbook_rows(path), "row"
+                sheets = workbook_sheets(path)
+                rows, unit = next(iter(sheets.values()), iter(())), "row"
             else:
                 file = stack.enter_context(open_text(path, encoding))
                 rows, unit, mark = text_rows(file, suffix, separator)
@@ -290,4 +307,8 @@ def open_table(
         known = (k for k, row in enumerate(sample) if is_header(row, sample[k + 1 :]))
         start = top[0][0] and next(known, _likely_header(sample))
         below = chain(top[start + 1 :], rows)
-        yield Table(sample[start], top[start][0], sample[start + 1 :], below, unit, mark)
+        table = Table(sample[start], top[start][0], sample[start + 1 :], below, unit, mark)
+        if len(sheets) > 1:
+            _require_one_table(source, table.headings, sheets)
+            table.has_other_sheets = True
+        yield table

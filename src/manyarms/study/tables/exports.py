@@ -99,11 +99,13 @@ def sheet_frame(codec: Codec, tickets: Sequence[Ticket], study: str) -> "pd.Data
 
 
 def _existing(path: str | os.PathLike[str], rows: bool) -> dict[str, list[str]] | None:
-    """The columns of what a write would replace: none if that is no table, None if nothing."""
+    """The columns of what a write would replace: none if not just one table, None if nothing."""
     if not Path(path).is_file() or not Path(path).stat().st_size:
         return None
     try:
         with open_table(path, most_bytes=np.inf) as table:
+            if table.has_other_sheets:
+                return {}
             if not rows:
                 return {heading: [] for heading in table.headings}
             return {each.heading: each.cells for each in table.columns(10**6).values()}
