@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numba
 import numpy as np
+import pandas as pd
 import pytest
 from support import Always, Random, arxiv, reference_instance
 
 import manyarms as ma
-from manyarms import continuous, dueling
+from manyarms import continuous, dueling, finite, linear
 from manyarms.core.jit.fingerprint import fingerprint
 from manyarms.simulation.engine import series
 from manyarms.simulation.engine.player import Player
@@ -98,6 +99,33 @@ def test_a_users_code_resumes_in_another_process_until_it_is_edited(tmp_path):
     assert not plays(arm=0, extra=0)
     assert plays(arm=1, extra=0)
     assert plays(arm=1, extra=1)
+
+
+class ArmFromFile:
+    def start(self, task):
+        return Always(len(Path("rows.csv").read_text()) % 2).start(task)
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        lambda rows: (linear.Labelled("rows.csv", "winner"), Always(0)),
+        lambda rows: (linear.Labelled(rows, "winner"), Always(0)),
+        lambda rows: (dueling.VoteJudge("rows.csv"), dueling.RoundRobin()),
+        lambda rows: (lambda rng: dueling.VoteJudge(next(Path().glob("r*"))), dueling.RoundRobin()),
+        lambda rows: (finite.Bandit([0, 1]), ArmFromFile()),
+    ],
+)
+def test_runs_are_reused_only_until_their_data_change(tmp_path, monkeypatch, played, problem):
+    def plays(winners):
+        rows = pd.DataFrame({"winner": list(winners), "loser": list(winners[::-1])})
+        rows.to_csv("rows.csv", index=False)
+        played.clear()
+        ma.simulate(*problem(rows), 5, runs=1, out="out", compiled=False)
+        return bool(played)
+
+    monkeypatch.chdir(tmp_path)
+    assert [plays("aabb"), plays("aabb"), plays("abcb")] == [True, False, True]
 
 
 def test_an_objective_is_known_by_its_code_and_what_it_closes_over():

@@ -160,6 +160,10 @@ class Environment(Fixed, ABC):
         """Theory's lower bound on the default kind of regret; NaN where none holds."""
         return None
 
+    def table_contents(self) -> object:
+        """What it took from a table that its settings only name. Saved runs depend on it."""
+        return None
+
     def explain(self, action: Action) -> None:
         """Raise the cause of a feedback that was not a finite number, if it is known."""
         return

@@ -153,7 +153,8 @@ class Comparison:
             for label, probes in probes_by_label(options.record, policies).items()
         }
         # Keys are taken first: starting a plain policy or environment may change it.
-        keys = {label: each.key(task) for label, each in recipes.items() if options.out is not None}
+        saved = recipes if options.out is not None else {}
+        keys = {label: each.key(self._environment, task) for label, each in saved.items()}
         self.series: dict[str, Series] = {}
         bounds: dict[str | None, Any] = {}
         for label, recipe in recipes.items():

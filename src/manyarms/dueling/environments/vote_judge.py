@@ -44,3 +44,6 @@ class VoteJudge(PreferenceMatrix):
         names = [found.names[item] for item in kept]
         super().__init__(matrix, names, ties=ties, first_seat=first_seat or logistic(fit.seat))
         self.top = top
+
+    def table_contents(self) -> object:
+        return self.names, self.matrix

@@ -108,6 +108,9 @@ class Labelled(Environment):
     def __len__(self) -> int:
         return len(self.labels)
 
+    def table_contents(self) -> object:
+        return self.space, self.contexts, self.labels
+
     def facts(self, horizon: int) -> dict[str, Any]:
         low, high = self.noise.feedback_range(self.wrong, self.right)
         # To a linear model, what it cannot fit is noise too.

@@ -135,6 +135,9 @@ class Measured(Environment):
             self.space = Arms.from_encoded(encoded)
         noise_of_arms(noise, self.space, self.means)
 
+    def table_contents(self) -> object:
+        return self.space, self.means
+
     def facts(self, horizon: int) -> dict[str, Any]:
         features = self.space.augmented.features
         fit = np.linalg.lstsq(features, self.means)[0]

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.random import Generator
 
 from manyarms.core.errors import InputError, unknown
-from manyarms.core.jit.fingerprint import SOURCE_DIGEST, fingerprint
+from manyarms.core.jit.fingerprint import SOURCE_DIGEST, fingerprint, is_ours
 from manyarms.core.protocol import Environment, Space, Task, attribute, require_instance
 from manyarms.core.sampling import Stream
 from manyarms.simulation.engine.match import Match, Terms
 from manyarms.simulation.engine.outcomes import Outcome, Runs
 from manyarms.simulation.engine.player import Player, failure_at, place_of
+from manyarms.simulation.engine.sources import data_behind
 
 # A user's function that draws instances need not be safe on threads.
 _drawing = threading.Lock()
@@ -56,11 +57,15 @@ class Recipe:
     kinds: tuple[str, ...]
     terms: Terms
 
-    def key(self, task: Task) -> str:
-        """Differs whenever the settings, the user's code or ours would give other numbers."""
+    def key(self, first: object, task: Task) -> str:
+        """Differs whenever the settings, the data, the user's code or ours would give other runs.
+
+        `first` is run 0's environment, which a function may have made from any file.
+        """
         terms = self.terms
-        parts = self.policy, self.environment, terms.checkpoints, terms.seed, dict(task.facts)
-        return fingerprint((SOURCE_DIGEST, np.__version__, *parts, terms.lateness, terms.probes))
+        given = self.policy, self.environment, first if is_ours(first) else None, terms.probes
+        parts = terms.checkpoints, terms.seed, dict(task.facts), terms.lateness
+        return fingerprint((SOURCE_DIGEST, np.__version__, given, parts, list(data_behind(given))))
 
     def match(self, run: int, instances: Stream) -> Match:
         horizon = int(self.terms.checkpoints[-1])
