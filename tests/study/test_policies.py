@@ -9,7 +9,7 @@ from problems import continuous_problems, dueling_problems, finite_problems, lin
 from support import ROOT
 
 import manyarms as ma
-from manyarms import continuous, dueling
+from manyarms import continuous, dueling, linear
 from manyarms.catalogue import catalogue
 from manyarms.core.protocol import next_context
 from manyarms.study import replica
@@ -154,3 +154,20 @@ def test_the_log_stands_when_new_code_would_have_chosen_otherwise(
         wins[first, second] += score * (first != second)
         wins[second, first] += (1 - score) * (first != second)
     np.testing.assert_array_equal(study._journal.current().agent().state.record.wins, wins)
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [linear.LinTS(), linear.LinUCB(), continuous.HOO(), continuous.HCT(), continuous.POO()],
+)
+def test_with_bounds_a_classic_policy_chooses_alike_in_any_units(policy, interpreted):
+    is_box = continuous.Box in policy.spaces
+    space = continuous.Box({"x": (0, 1)}) if is_box else linear.Arms(np.eye(3))
+
+    def choices(unit):
+        study = ma.Study.create(None, space, policy, seed=0, horizon=60, bounds=(0, unit))
+        for value in np.random.default_rng(0).random(60):
+            study.tell(study.ask(), unit * value)
+        return study.history()["x" if is_box else "arm"].tolist()
+
+    assert choices(256) == choices(1)

@@ -6,6 +6,7 @@ import hashlib
 import json
 import secrets
 import time
+from collections.abc import Sized
 from typing import Any, Self
 
 from manyarms.catalogue import Builder
@@ -75,6 +76,23 @@ class Plan:
             raise InputError(f"its settings cannot be read: {error}") from None
 
 
+def _facts_within(bounds: tuple[float, float], space: Any) -> dict[str, Any]:
+    """Every setting that is in the results' units, since a policy weighs each against the noise."""
+    low, high = bounds
+    if not low < high:
+        raise InputError(f"bounds = {bounds}: the lower must come first")
+    reach, width = max(-low, high), high - low
+    facts = {"bounds": bounds, "loss_bound": reach, "noise_sd": width / 2}
+    if space.family == "linear":
+        # As in a simulation, theory's unit bounds stand unless the problem exceeds them.
+        size = max(1.0, reach)
+        return facts | {"theta_bound": size, "prior_sd": size, "gap_bound": max(1.0, width)}
+    # The distances of a metric space have units of the user's own.
+    if space.family == "continuous" and not isinstance(space, Sized):
+        return facts | {"nu": width, "lipschitz": width}
+    return facts
+
+
 def new_plan(
     space: Any,
     policy: Any,
@@ -91,12 +109,7 @@ def new_plan(
     if hasattr(space, "__len__"):
         codec.require_enough(len(space), "are given")
     policy = codec.recommended() if policy is None else policy
-    facts: dict[str, Any] = {"noise_sd": codec.usual_noise}
-    if bounds is not None:
-        low, high = bounds
-        if not low < high:
-            raise InputError(f"bounds = {bounds}: the lower must come first")
-        facts = {"bounds": bounds, "loss_bound": max(-low, high), "noise_sd": (high - low) / 2}
+    facts = {"noise_sd": codec.usual_noise} if bounds is None else _facts_within(bounds, space)
     if exact:
         facts["exact"] = True
     if horizon is None:
