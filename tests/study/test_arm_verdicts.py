@@ -199,6 +199,15 @@ def test_another_studys_export_keeps_its_times_and_so_its_verdict(tmp_path, monk
     assert (verdict.action, verdict.decided) == ("B", True) and verdict == study.recommend()
 
 
+def test_with_a_half_life_the_verdict_follows_arms_that_slowly_change_places():
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"arm": ["A", "B"] * 600, "date": pd.date_range("2024-01-01", periods=1200)})
+    log["value"] = rng.normal(np.linspace(0.4, -0.2, 1200) * (log["arm"] == "A"), 0.7)
+    policy = linear.recommended(half_life=100)
+    verdict = ma.Study.create(None, linear.Arms(names=["A", "B"]), policy, results=log).recommend()
+    assert (verdict.action, verdict.decided) == ("B", False) and said(verdict, "last 289")
+
+
 def test_a_time_that_is_a_duration_does_not_date_the_results():
     log = pd.DataFrame(
         noisy(np.random.default_rng(0), {"A": 0, "B": 1}, 100), None, ["arm", "value"]

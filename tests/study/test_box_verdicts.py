@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import manyarms as ma
@@ -178,3 +179,12 @@ def test_the_default_does_not_chase_lone_sales_at_high_prices():
         study = ma.Study.create(None, continuous.Box({"p": (10, 100)}), seed=seed)
         study.run(lambda x, u=rng.random: x["p"] * (u() * (1 + np.exp((x["p"] - 45) / 8)) < 1), 600)
         assert (study.history()["p"] > 55).sum() < 50
+
+
+def test_with_a_half_life_the_verdict_follows_a_peak_that_slowly_moves():
+    rng = np.random.default_rng(3)
+    log = pd.DataFrame({"x": rng.random(400), "date": pd.date_range("2024-01-01", periods=400)})
+    log["value"] = rng.normal(-8 * (log["x"] - np.linspace(0.4, 0.6, 400)) ** 2, 0.5)
+    policy = continuous.recommended(half_life=30)
+    verdict = ma.Study.create(None, LINE, policy, results=log).recommend()
+    assert verdict.action["x"] > 0.55 and "last 87" in str(verdict)

@@ -50,7 +50,7 @@ class ArmFit:
         self.record = record = Record(evidence, places)
         offers, is_forced = _offer_codes(evidence.offers)
         self.has_offers = bool(np.ptp(offers))
-        timeline = Timeline(
+        self._timeline = Timeline(
             self.ever[record.places],
             record.values,
             record.moments,
@@ -58,7 +58,7 @@ class ArmFit:
             np.searchsorted(np.sort(evidence.additions), evidence.times[record.order]),
             (evidence.asked & ~is_forced)[record.order],
         )
-        self.comparison = ArmComparison(timeline, record.support)
+        self.comparison = ArmComparison(self._timeline.since(record.recent), record.support)
         self.tried = self.comparison.tried
         self.results = self.spread(record.trials.counts, self.ever, 0)
         self.failures = np.bincount(evidence.failures.astype(np.int64), minlength=self.size)
@@ -66,7 +66,9 @@ class ArmFit:
         self.is_open = ~self.is_retired & (self.failures <= self.results)
         # A failure or two may be chance, so such an arm is still a rival.
         self.is_contender = ~self.is_retired & (self.failures <= self.results + 2)
-        self._columns = self.spread(np.arange(len(self.tried)), self.tried, -1)
+
+    def _columns(self, comparison: ArmComparison) -> Integers:
+        return self.spread(np.arange(len(comparison.tried)), comparison.tried, -1)
 
     def spread(self, values: NDArray[Number], arms: Integers, default: float) -> NDArray[Number]:
         found = np.full_like(values, default, shape=self.size)
@@ -145,16 +147,29 @@ class ArmFit:
             return math.nan
         if self.record.evidence.exact and self.record.is_exact:
             return float((self.results[ranked] == 0).sum())
-        places = self._columns[np.append(ranked, np.flatnonzero(self.is_contender & ~self.is_open))]
+        arms = np.append(ranked, np.flatnonzero(self.is_contender & ~self.is_open))
+        needed = self._to_prove(self.comparison, arms, question)
+        if not self.record.recent:
+            return needed
+        # A sliding window gets no larger, and given enough looks it would prove anything.
+        is_proved = needed == 0 and self._to_prove(self._whole, arms, question) == 0
+        return 0.0 if is_proved else math.nan
+
+    @functools.cached_property
+    def _whole(self) -> ArmComparison:
+        return ArmComparison(self._timeline, self.record.support)
+
+    def _to_prove(self, comparison: ArmComparison, arms: Integers, question: Question) -> float:
+        places = self._columns(comparison)[arms]
         if (places < 0).any() or len(self.record.wild):
             return math.nan
         leaders, rivals = places[: question.top], places[question.top :]
-        cells, risk = self.comparison.cells, 1 - question.confidence
-        return results_to_decide(cells, leaders, rivals, len(self.tried), question.tolerance, risk)
+        terms = len(comparison.tried), question.tolerance
+        return results_to_decide(comparison.cells, leaders, rivals, *terms, 1 - question.confidence)
 
     def is_decided(self, question: Question) -> bool:
         """A run asks often, and most looks can say no without ranking the arms."""
-        places, risk = self._columns[self.is_contender], 1 - question.confidence
+        places, risk = self._columns(self.comparison)[self.is_contender], 1 - question.confidence
         terms = places, question.top, len(self.tried), question.tolerance, risk
         is_possible = self.record.is_exact or (
             (places >= 0).all() and may_decide(self.comparison.cells, *terms)

@@ -127,7 +127,7 @@ class BestArm(Modeller[ArmFit]):
 
     def _circumstances(self, fit: ArmFit) -> list[str]:
         levels = fit.comparison.now.levels
-        notes = fit.record.change_note(fit.comparison.start)
+        notes = fit.record.change_note(fit.record.recent + fit.comparison.start)
         if drifted := fit.record.drift_note(levels.moved, levels.travel):
             notes.append(f"{drifted[0]} Arms are compared over the same stretches of time.")
         if fit.has_offers:

@@ -21,7 +21,7 @@ class PointFit:
         self.record = record = Record(evidence, places)
         self.units = self.points if box else unit_columns(self.points)
         unordered = box.unordered if box else np.zeros(self.units.shape[1], bool)
-        self.start = 0
+        self.start = record.recent
         while True:
             self.tried, places = renumbered(record.places[self.start :])
             values, support = record.values[self.start :], record.support

@@ -1,5 +1,6 @@
 """Numeric results made ready for inference, with what should be said of them."""
 
+import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -57,6 +58,17 @@ class Record:
                 "failed more often than it worked is recommended."
             )
 
+    @property
+    def recent(self) -> int:
+        """The place of the first result that still counts under the policy's half-life.
+
+        Such a window has the mean age and the effective size of the policy's exponential weights.
+        No batch or import is split.
+        """
+        if not (half_life := self.evidence.half_life) or self.may_be_exact:
+            return 0
+        return int(self.moments[max(len(self.values) - math.ceil(2 * half_life / math.log(2)), 0)])
+
     def _chance_of_noise(self) -> float:
         if self.evidence.exact:
             if not (agree := repeats_agree(self.trials)):
@@ -93,9 +105,11 @@ class Record:
         return -estimates + 0.0, -highs + 0.0, -lows + 0.0
 
     def change_note(self, start: int) -> list[str]:
+        why = f"The results changed after about the first {start:,}"
+        if start == self.recent:
+            why = "The policy has a half-life"
         text = (
-            f"The results changed after about the first {start:,}, so this answer is for now: it "
-            f"rests on the last {len(self.values) - start:,}."
+            f"{why}, so this answer is for now: it rests on the last {len(self.values) - start:,}."
         )
         return [text] if start else []
 
