@@ -132,6 +132,38 @@ def test_lift_is_against_the_control(goal, bounds, tmp_path):
         variants("AB", control="Z")
 
 
+@pytest.mark.parametrize("control", ["A", "B"])
+@pytest.mark.parametrize(
+    "space", [linear.Arms(names=list("ABC")), linear.ContextArms(list("ABC"), numbers=["age"])]
+)
+def test_a_decision_claims_no_more_than_the_lifts_show(space, control):
+    rng = np.random.default_rng(0)
+    noise = np.tile(rng.normal(size=100), 3)
+    log = pd.DataFrame({"arm": np.repeat(list("ABC"), 100), "age": np.tile(np.arange(100), 3)})
+
+    def study(lead):
+        results = log.assign(value=noise + np.repeat([0, lead, -2], 100))
+        return ma.Study.create(None, space, linear.LinTS(), results=results, control=control)
+
+    short, enough = 0.0, 1.0
+    for _ in range(7):
+        lead = (short + enough) / 2
+        short, enough = (short, lead) if study(lead).recommend().decided else (lead, enough)
+    lifts = study(enough).status().set_index("name").drop(["C", control]).iloc[0]
+    assert enough < 1 and lifts["lift_low"] * lifts["lift_high"] > 0
+
+
+def test_a_decision_within_the_tolerance_says_so():
+    study = variants("AB", clicks("A", 100, 2000) + clicks("B", 110, 2000), control="A")
+    verdict = study.recommend(tolerance=0.03)
+    assert verdict.decided and said(verdict, "may be as good")
+
+
+def test_exact_results_give_exact_lifts():
+    table = variants("AB", [("A", 1.0), ("B", 3.0)], control="A", exact=True).status()
+    assert table[["lift_low", "lift", "lift_high"]].to_numpy().tolist() == [[2] * 3, [0] * 3]
+
+
 @pytest.mark.parametrize("beside", [0, 300])
 def test_an_arm_added_on_a_good_day_does_not_win(beside):
     for seed in range(5):

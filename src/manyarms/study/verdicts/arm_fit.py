@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 from manyarms.acquisition.arms.coordinates import feature_coordinates
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.inference.arms import ArmComparison
-from manyarms.inference.sequential import contrasts, may_decide, pairs, results_to_decide
+from manyarms.inference.sequential import (
+    contrasts,
+    may_decide,
+    pairs,
+    results_to_decide,
+    risk_of_a_pair,
+)
 from manyarms.inference.stretches import Timeline
 from manyarms.inference.surfaces.optimum import merits
 from manyarms.inference.surfaces.regression import Regression
@@ -44,8 +50,8 @@ def _offer_codes(offers: NDArray[np.object_]) -> tuple[Integers, Flags]:
 class ArmFit:
     """Each array has an entry for every arm of the space, and higher is better."""
 
-    def __init__(self, space: Arms | Sized, evidence: Evidence) -> None:
-        self.space, self.size = space, len(space)
+    def __init__(self, space: Arms | Sized, evidence: Evidence, control: int | None) -> None:
+        self.space, self.size, self.control = space, len(space), control
         self.ever, places = renumbered(evidence.actions.astype(np.int64))
         self.record = record = Record(evidence, places)
         offers, is_forced = _offer_codes(evidence.offers)
@@ -165,7 +171,22 @@ class ArmFit:
             return math.nan
         leaders, rivals = places[: question.top], places[question.top :]
         terms = len(comparison.tried), question.tolerance
-        return results_to_decide(comparison.cells, leaders, rivals, *terms, 1 - question.confidence)
+        needed = results_to_decide(
+            comparison.cells, leaders, rivals, *terms, 1 - question.confidence
+        )
+        if self.control is None or self.control not in arms:
+            return needed
+        # The lifts are held to a smaller risk, and a decision must not claim more than they show.
+        control = places[arms == self.control]
+        leaders, rivals = (control, rivals) if control[0] in leaders else (leaders, control)
+        risk = self.risk_of_a_lift(question.confidence) / risk_of_a_pair(
+            1.0, len(leaders), len(rivals)
+        )
+        return max(needed, results_to_decide(comparison.cells, leaders, rivals, *terms, risk))
+
+    def risk_of_a_lift(self, confidence: float) -> float:
+        """Of each end of each."""
+        return (1 - confidence) / 2 / max(self.size - 1, 1)
 
     def is_decided(self, question: Question) -> bool:
         """A run asks often, and most looks can say no without ranking the arms."""
@@ -179,7 +200,11 @@ class ArmFit:
     def gaps(self, arm: int, risk: float) -> tuple[Floats, Floats, Floats]:
         """How far this arm is ahead of each, with confidence sequences; NaN if they never met."""
         gaps, lows, highs = (np.full(self.size, each) for each in (np.nan, -np.inf, np.inf))
-        if arm in self.tried:
+        if self.record.evidence.exact and self.record.is_exact and arm in self.ever:
+            means = self.spread(self.record.trials.means, self.ever, np.nan)
+            gaps = means[arm] - means
+            lows[self.ever] = highs[self.ever] = gaps[self.ever]
+        elif arm in self.tried:
             met = pairs(self.comparison.cells, int(np.searchsorted(self.tried, arm)))
             found = contrasts(met, len(self.tried))
             gaps[self.tried] = np.where(found.information > 0, found.gaps, np.nan)

@@ -35,7 +35,8 @@ class BestArm(Modeller[ArmFit]):
     can_list = True
 
     def fit(self, evidence: Evidence) -> ArmFit:
-        return ArmFit(self.space, evidence)
+        control = None if evidence.control is None else self.codec.member(evidence.control)
+        return ArmFit(self.space, evidence, control)
 
     def stops(self, policy: Policy) -> bool:
         return bool(getattr(policy, "identify", False))
@@ -78,6 +79,8 @@ class BestArm(Modeller[ArmFit]):
         notes = [*self._limits(fit, best[0]), *fit.record.notes, *self._circumstances(fit)]
         if remaining != 0:
             notes = [*self._rivals(fit, order, question), *notes]
+        else:
+            notes = [*self._within_tolerance(fit, best, question), *notes]
         if not math.isfinite(high - low):
             notes.append(TOO_FEW)
         return Verdict(
@@ -115,6 +118,17 @@ class BestArm(Modeller[ArmFit]):
             notes.append(f"There are no results yet for {self._some(untried)}.")
         return notes
 
+    def _within_tolerance(self, fit: ArmFit, best: list[int], question: Question) -> list[str]:
+        """Why a decided winner's lift may reach 0."""
+        if fit.control is None or fit.control in best or not fit.is_contender[fit.control]:
+            return []
+        leads = fit.gaps(fit.control, fit.risk_of_a_lift(question.confidence))[2][best]
+        text = (
+            f"The control, {self._name(fit.control)}, may be as good, but it is not better by more "
+            f"than the tolerance of {question.tolerance:g}."
+        )
+        return [text] if (leads >= 0).any() else []
+
     def _limits(self, fit: ArmFit, best: int) -> list[str]:
         trials, results = fit.record.trials, int(fit.results[best])
         if not results:
@@ -141,9 +155,8 @@ class BestArm(Modeller[ArmFit]):
         fit = self.fitted(evidence)
         found = fit.record.as_told(*fit.estimates(0.95, together=True))
         table = standings_frame(names, fit.results, *found)
-        if evidence.control is not None:
-            control, risk = self.codec.member(evidence.control), 0.025 / max(len(names) - 1, 1)
-            gaps, lows, highs = fit.gaps(control, risk)
+        if fit.control is not None:
+            gaps, lows, highs = fit.gaps(fit.control, fit.risk_of_a_lift(0.95))
             lifts = fit.record.as_told(0.0 - gaps, 0.0 - highs, 0.0 - lows)
             table[_LIFTS] = np.column_stack(lifts)
         if fit.failures.any():

@@ -130,6 +130,9 @@ class BestInContext(Modeller[ContextFit]):
         scores = merits(found.means, found.variances)
         return np.lexsort((-scores, is_unknown, failures > fit.results, is_retired))
 
+    def _risk_of_a_lift(self, confidence: float) -> float:
+        return (1 - confidence) / 2 / len(self.space)
+
     def _some(self, arms: Integers) -> str:
         return some_of((repr(self.codec.name(arm)) for arm in arms), len(arms))
 
@@ -143,6 +146,12 @@ class BestInContext(Modeller[ContextFit]):
         variances = (variances[leaders] + variances[rivals]).clip(1e-300)
         risk = (1 - question.confidence) / max(variances.size, 2)
         needed = boundary((fit.model.noise / variances).ravel(), risk).reshape(variances.shape)
+        if evidence.control is not None:
+            # A decision must not claim more than the lifts show.
+            control = self.codec.member(evidence.control)
+            risk = min(risk, self._risk_of_a_lift(question.confidence))
+            for_lifts = boundary((fit.model.noise / variances).ravel(), risk).reshape(needed.shape)
+            needed = np.where((leaders == control) | (rivals == control), for_lifts, needed)
         margins = means[leaders] - means[rivals] + question.tolerance
         close = rivals[(margins < needed * np.sqrt(variances)).any(axis=0)]
         guessed = order[(found.guessed[order] > _GUESSED) & (fit.results[order] > 0)]
@@ -187,7 +196,8 @@ class BestInContext(Modeller[ContextFit]):
             means, variances, _ = fit.side_by_side(found)
             lifts, variances = means - means[control], variances.clip(1e-300)
             variances = variances + variances[control]
-            margins = boundary(fit.model.noise / variances, 0.025 / size) * np.sqrt(variances)
+            margins = boundary(fit.model.noise / variances, self._risk_of_a_lift(0.95))
+            margins *= np.sqrt(variances)
             margins = np.where(
                 np.arange(size) == control, 0, margins if fit.model.noise else np.inf
             )
