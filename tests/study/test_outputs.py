@@ -2,6 +2,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import manyarms as ma
@@ -209,3 +210,16 @@ def test_the_last_items_left_are_said_to_be_untested():
     study.retire("c")
     assert any("without any test" in note for note in study.recommend(top=2).notes)
     assert not any("without any test" in note for note in study.recommend().notes)
+
+
+@pytest.mark.parametrize(
+    ("others", "prefer", "decided"), [(10, "b", False), (10, "a", True), (1, "b", True)]
+)
+def test_one_busy_voter_does_not_decide_against_the_rest(others, prefer, decided):
+    votes = [("a", "busy")] * 150 + [(prefer, f"v{voter}") for voter in range(others)] * 2
+    seats = [("a", "b"), ("b", "a")]
+    rows = [(*pair, float(pair[0] == winner), voter) for winner, voter in votes for pair in seats]
+    log = pd.DataFrame(rows, columns=["first", "second", "value", "voter"])
+    verdict = ma.Study.create(None, dueling.Items(["a", "b"]), results=log).recommend()
+    assert verdict.decided == decided
+    assert ("300 votes of 'busy', while 10 of the 11" in str(verdict)) == (not decided)

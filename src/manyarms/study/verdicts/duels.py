@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from manyarms.core.arrays import Integers
+from manyarms.core.arrays import Floats, Integers
 from manyarms.core.text import counted
 from manyarms.dueling.spaces import Items
 from manyarms.inference.duels.best_item import BestItemTest, Standard, duel_verdict
 from manyarms.inference.duels.betting import tallied, tallied_by_input
+from manyarms.inference.tally import renumbered
 from manyarms.models.bradley_terry import WIDEST_SD
 from manyarms.models.logistic import logistics
 from manyarms.ranking.covariates import shared_clusters
@@ -40,7 +41,7 @@ _SURELY_BIASED = 2.576
 class _Coded(NamedTuple):
     tag: str
     codes: Integers
-    values: int
+    names: list[str]
 
 
 def _coded(tags: Sequence[Tags | None], find: Callable[[Sequence[str]], str | None]) -> _Coded:
@@ -54,7 +55,7 @@ def _coded(tags: Sequence[Tags | None], find: Callable[[Sequence[str]], str | No
         if text := str(own[key]).strip().removesuffix(".0"):
             codes[row], heading = known.setdefault(text, len(known)), heading or key
     codes[codes < 0] = len(known) + np.arange(np.count_nonzero(codes < 0))
-    return _Coded(heading, codes, len(known))
+    return _Coded(heading, codes, list(known))
 
 
 class _Hearing:
@@ -67,8 +68,9 @@ class _Hearing:
         tags = evidence.tags[kept].tolist()
         inputs, voters = _coded(tags, input_heading), _coded(tags, voter_heading)
         self.space, self.names, self.asked = space, space.names, evidence.asked[kept]
-        self.inputs, self.voters = inputs.values, voters.values
-        self.tagged = {tag: (codes, count) for tag, codes, count in (inputs, voters) if count}
+        self.inputs, self.voters = len(inputs.names), len(voters.names)
+        self._duels, self._voters = (first, second, scores), voters
+        self.tagged = {tag: (codes, len(each)) for tag, codes, each in (inputs, voters) if each}
         votes = Votes(space.names, first, second, scores, np.ones(len(scores)), seated=True)
         self.votes = votes.with_seats_checked() if len(scores) else votes
         self.clusters = shared_clusters(self.votes, self.tagged)
@@ -89,6 +91,41 @@ class _Hearing:
             question.confidence, question.tolerance, question.top, pairs_apart=not self.inputs
         )
         return duel_verdict(self.results, self.scale, self.available, standard)
+
+    def dissent(self, found: BestItemTest, tolerance: float) -> str | None:
+        """Why a proof is set aside: it fails without one voter, whom most of the voters oppose."""
+        if not (found.decided and self.voters):
+            return None
+        for item in found.items:
+            rivals, voters, votes, points = self._by_voter(item)
+            is_rival = self.available[rivals] & ~np.isin(rivals, found.items)
+            excess, sides = points - (0.5 - tolerance) * votes, np.sign(2 * points - votes)
+            is_pivot = is_rival & (excess > np.bincount(rivals, excess)[rivals])
+            is_pivot &= (np.bincount(rivals, sides)[rivals] < 0) & (voters < self.voters)
+            if is_pivot.any():
+                row = int(np.where(is_pivot, excess, -np.inf).argmax())
+                heard = sides[rivals == rivals[row]]
+                return (
+                    f"{self.names[item]!r} holds off {self.names[rivals[row]]!r} only by the "
+                    f"{counted(int(votes[row]), 'vote')} of {self._voters.names[voters[row]]!r}, "
+                    f"while {(heard < 0).sum():,} of the {len(heard):,} voters on that pair prefer "
+                    f"{self.names[rivals[row]]!r}. More votes are needed from the others."
+                )
+        return None
+
+    def _by_voter(self, item: int) -> tuple[Integers, Integers, Integers, Floats]:
+        """A row for each rival and voter: those two, their votes, and the item's points in them."""
+        first, second, scores = self._duels
+        rows, size = np.flatnonzero((first == item) | (second == item)), len(self.names)
+        rivals = first[rows] + second[rows] - item
+        keys, places = renumbered(self._voters.codes[rows] * size + rivals)
+        points = np.where(first[rows] == item, scores[rows], 1 - scores[rows])
+        return (
+            keys % size,
+            keys // size,
+            np.bincount(places),
+            np.bincount(places, points).astype(float),
+        )
 
     def lacking(self, found: BestItemTest) -> Iterator[tuple[int, int, float]]:
         """The pairs that need more games, with about how many, the most first."""
@@ -180,13 +217,17 @@ class BestItem(Modeller[_Hearing]):
         return _Hearing(self.space, evidence)
 
     def is_decided(self, evidence: Evidence, learner: Replica, question: Question) -> bool:
-        return self.fitted(evidence).test(question).decided
+        hearing = self.fitted(evidence)
+        found = hearing.test(question)
+        return found.decided and not hearing.dissent(found, question.tolerance)
 
     def verdict(self, evidence: Evidence, learner: Replica, question: Question) -> Verdict:
         hearing = self.fitted(evidence)
         found = hearing.test(question)
         names = [self.space.names[item] for item in found.items]
-        notes = list(filter(None, hearing.notes(found)))
+        dissent = hearing.dissent(found, question.tolerance)
+        notes = list(filter(None, [dissent, *hearing.notes(found)]))
+        is_stuck = dissent or any(MORE_INPUTS in note for note in notes)
         rival = "its closest rival" if question.top == 1 else "the closest item left out"
         return Verdict(
             action=names[0],
@@ -195,8 +236,8 @@ class BestItem(Modeller[_Hearing]):
             confidence=question.confidence,
             results=len(evidence.values),
             measure=f"chance against {rival}",
-            decided=found.decided,
-            remaining=None if any(MORE_INPUTS in note for note in notes) else found.remaining,
+            decided=found.decided and not dissent,
+            remaining=None if is_stuck else found.remaining,
             actions=names,
             notes=notes,
         )
