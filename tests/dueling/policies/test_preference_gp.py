@@ -91,3 +91,23 @@ def test_from_the_command_line(tmp_path):
     assert "[1] warmth = " in study("judge", keys="12t1u2q")
     assert study("ask").count("gain=") == 2
     assert "The chance of beating it" in study("status")
+
+
+def test_the_band_holds_around_a_sharp_peak_on_many_axes():
+    names, covered = list("abcdef"), []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        best, turn = rng.uniform(0.1, 0.9, 6), np.linalg.qr(rng.normal(size=(6, 6))).Q
+
+        def cone(setting, best=best, turn=turn):
+            return -np.linalg.norm((list(setting.values()) - best) @ turn * [15, 11, 8, 8, 4, 4])
+
+        study = ma.Study.create(None, dueling.Parameters(dict.fromkeys(names, (0, 1))), seed=seed)
+        for _ in range(40):
+            first, second = (ticket := study.ask()).action
+            study.tell(ticket, float(cone(first) - cone(second) > rng.logistic()))
+        chosen = study.recommend().action
+        for row in study.status().itertuples():
+            chance = 1 / (1 + math.exp(cone(chosen) - cone(chosen | {row.axis: row.value})))
+            covered.append(row.low - 0.005 <= chance <= row.high + 0.005)
+    assert np.mean(covered) > 0.97

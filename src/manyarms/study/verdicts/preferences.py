@@ -37,14 +37,22 @@ if TYPE_CHECKING:
 
 _WIDTH, _STEPS = 1.96, 15
 _FEW_AN_AXIS = 8
-_LOG_ODDS_SMOOTH = 1.0
+_LOG_ODDS_SMOOTH = -1.0
 
 
 class PreferenceFit(NamedTuple):
     process: PreferenceProcess
     rough: PreferenceProcess
-    """For the bands. Duels seldom show a kink, so this allows more for one than the fit does."""
+    """Duels seldom show a kink, so the bands also hold if the utility is of this rougher kind."""
     best: Floats
+
+
+def _leads(process: PreferenceProcess, path: Floats) -> tuple[Floats, Floats, Floats]:
+    """Of each later point over the first, in log-odds, with both ends of its interval."""
+    means, covariance = process.joint(path)
+    variances = covariance.diagonal()[1:] + covariance[0, 0] - 2 * covariance[0, 1:]
+    leads, margins = means[1:] - means[0], _WIDTH * np.sqrt(variances.clip(0))
+    return leads, leads - margins, leads + margins
 
 
 class PreferredPoint(Modeller[PreferenceFit]):
@@ -104,21 +112,14 @@ class PreferredPoint(Modeller[PreferenceFit]):
             zip(self._box.axes, self._axes.slices(best), strict=True)
         ):
             points = points[np.isclose(domain.within(points), points).all(axis=1)]
-            means, covariance = (
-                process.predict(path := np.vstack([best, points])),
-                rough.joint(path)[1],
-            )
-            leads, variances = means[1:] - means[0], covariance.diagonal()
-            margins = _WIDTH * np.sqrt(
-                np.maximum(variances[1:] + variances[0] - 2 * covariance[0, 1:], 0)
-            )
+            leads, lows, highs = _leads(process, path := np.vstack([best, points]))
+            _, rough_lows, rough_highs = _leads(rough, path)
+            band = np.minimum(lows, rough_lows), np.maximum(highs, rough_highs)
             edges = (points[1:, column] + points[:-1, column]) / 2
             shown = np.bincount(np.searchsorted(edges, tried[:, column]), minlength=len(points))
             values = [self._box.name(point)[axis] for point in points]
             names = [self._axes.label({axis: value}).replace("=", " = ", 1) for value in values]
-            table = standings_frame(
-                names, shown, *map(logistics, (leads, leads - margins, leads + margins))
-            )
+            table = standings_frame(names, shown, *map(logistics, (leads, *band)))
             table["axis"], table["value"] = axis, pd.Series(values, dtype=object)
             tables.append(table.assign(importance=leads.var() + 1e-12))
         total = sum(table["importance"][0] for table in tables)
