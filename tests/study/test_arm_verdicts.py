@@ -212,7 +212,7 @@ def test_a_dated_log_with_a_climbing_level_does_not_favour_the_arm_that_came_lat
     log = pd.DataFrame({"arm": np.where(is_b, "B", "A"), "age": ages})
     log["value"] = rng.normal(2 * passed + 0.3 * is_b + 0.3 * ages, 0.5)
     dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(range(1500), "h")
-    log[heading] = dates if heading == "time" else dates.strftime("%Y-%m-%d")
+    log[heading] = dates if heading == "time" else dates.strftime("%d/%m/%Y")
     policy = None if isinstance(space, linear.ContextArms) else linear.LinTS()
     verdict = ma.Study.create(None, space, policy, results=log[::-1]).recommend()
     assert (verdict.action, verdict.decided) == ("B", True) and said(verdict, "drifted")

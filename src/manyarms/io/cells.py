@@ -6,7 +6,7 @@ import math
 import re
 import reprlib
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -59,15 +59,6 @@ def parse_number(cell: str) -> float | None:
 
 def is_number(cell: str) -> bool:
     return (value := parse_number(cell)) is not None and not math.isnan(value)
-
-
-def parse_dates(cells: Iterable[object]) -> Floats:
-    """Seconds since 1970, or NaN for a cell that is no ISO date. A number may be a duration."""
-    import pandas as pd
-
-    texts = [cell if isinstance(cell, str) and "-" in cell else "" for cell in cells]
-    dates = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
-    return np.array((dates - pd.Timestamp(0, tz="UTC")).total_seconds(), float)
 
 
 def plain_value(cell: str) -> str | float:

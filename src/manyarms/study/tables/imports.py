@@ -15,7 +15,8 @@ import numpy as np
 from manyarms.core.arrays import Integers
 from manyarms.core.errors import Conflict, InputError, located
 from manyarms.core.text import counted
-from manyarms.io.cells import ANSWERS, as_text, parse_dates, parse_number, plain_value
+from manyarms.io.cells import ANSWERS, as_text, parse_number, plain_value
+from manyarms.io.dates import parse_dates
 from manyarms.io.table import Sample, Table, open_table, squeezed
 from manyarms.study.codecs import Codec
 from manyarms.study.codecs.base import OutOfRange

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from manyarms.core.errors import InputError
-from manyarms.io.cells import parse_dates
+from manyarms.io.dates import parse_dates
 from manyarms.io.table import Sample, match_column, named_columns
 from manyarms.study.codecs import Codec
 from manyarms.study.tables.exports import own_name

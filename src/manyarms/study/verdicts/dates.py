@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from manyarms.core.arrays import Flags, Floats
-from manyarms.io.cells import parse_dates
+from manyarms.io.dates import parse_dates
 from manyarms.io.table import squeezed
 
 _HEADINGS = ("time", "timestamp", "datetime", "createdat", "date", "day")
