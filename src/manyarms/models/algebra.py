@@ -5,12 +5,14 @@ fixed order, so compiled and interpreted runs agree to the last bit.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from manyarms.core.arrays import Floats, aligned_empty
 from manyarms.core.jit.compilation import kernel
+from manyarms.core.jit.lanes import highest, lanes, where
 
 Four = tuple[float, float, float, float]
 _LEAST_INTEGER = -(2**63)
@@ -47,12 +49,12 @@ def first_largest(values: Floats) -> int:
     """`argmax`, without NaN. Vector units can reduce integers, but not floats, in any order."""
     bits = values.view(np.int64)
     largest = _LEAST_INTEGER
-    for index in range(len(bits)):
-        largest = max(largest, _in_float_order(bits[index]))
-    wanted, first = _in_float_order(largest), len(bits)
-    for index in range(len(bits)):
-        first = min(first, index if bits[index] == wanted else len(bits))
-    return first
+    for index in lanes(len(bits)):
+        largest = max(largest, highest(_in_float_order(bits[index])))
+    wanted, before_end = _in_float_order(largest), 0
+    for index in lanes(len(bits)):
+        before_end = max(before_end, highest(where(bits[index] == wanted, len(bits) - index, 0)))
+    return int(len(bits) - before_end)
 
 
 @kernel
@@ -62,11 +64,11 @@ def _in_float_order(bits: int) -> int:
 
 
 @kernel
-def _mixed(matrix: Floats, weights: Four, row: int, column: int) -> float:
+def _mixed(matrix: Floats, weights: Four, row: int, column: Any) -> Any:
     """The weighted sum of this entry and the three below it."""
     a, b, c, d = weights
     near = a * matrix[row, column] + b * matrix[row + 1, column]
-    return float(near + (c * matrix[row + 2, column] + d * matrix[row + 3, column]))
+    return near + (c * matrix[row + 2, column] + d * matrix[row + 3, column])
 
 
 @kernel
@@ -83,16 +85,16 @@ def _scaled(matrix: Floats, weights: Floats, row: int, column: int) -> Four:
 def combine_rows(matrix: Floats, weights: Floats, out: Floats) -> None:
     """`out = weights @ matrix`, four rows to a pass, so that `out` is seldom reloaded."""
     rows, columns = matrix.shape
-    for column in range(columns):
+    for column in lanes(columns):
         out[column] = 0.0
     for block in range(rows // 4):
         row = 4 * block
         four = weights[row], weights[row + 1], weights[row + 2], weights[row + 3]
-        for column in range(columns):
+        for column in lanes(columns):
             out[column] += _mixed(matrix, four, row, column)
     for row in range(rows - rows % 4, rows):
         weight = weights[row]
-        for column in range(columns):
+        for column in lanes(columns):
             out[column] += weight * matrix[row, column]
 
 
@@ -118,7 +120,7 @@ def subtract_outer(matrix: Floats, scale: float, left: Floats, right: Floats) ->
     """`matrix -= scale * outer(left, right)`."""
     for row in range(len(left)):
         weight = scale * left[row]
-        for column in range(len(right)):
+        for column in lanes(len(right)):
             matrix[row, column] -= weight * right[column]
 
 

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from manyarms.core.arrays import Floats
 from manyarms.core.jit.compilation import compiled
+from manyarms.core.jit.lanes import highest, lanes
 from manyarms.models.algebra import combine_rows, dot, dot_rows, subtract_outer
 
 # A width that has shrunk this many times by subtraction has lost digits, and is worked out anew.
@@ -79,12 +80,12 @@ class ArmEstimates(NamedTuple):
         if is_new:
             combine_rows(self.columns, self.ridge.gain, self.overlap)
         worn, fading = False, shrink / weight
-        for other in range(len(self.means)):
+        for other in lanes(len(self.means)):
             overlap = self.overlap[other]
             self.means[other] += step * overlap
             self.squared_widths[other] -= shrink * overlap * overlap
             self.overlap[other] = fading * overlap
-            worn |= self.squared_widths[other] < self.floors[other]
+            worn |= highest(self.squared_widths[other] < self.floors[other])
         if worn:
             self._renew()
         return shrink

@@ -2,26 +2,49 @@
 
 import math
 import time
+from collections import defaultdict
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from manyarms.core.arrays import Floats, Integers, kept
+from manyarms.core.arrays import Flags, Floats, Integers, kept
 from manyarms.core.jit.borrowing import borrow
 from manyarms.core.jit.compilation import compiled, is_compiled
 from manyarms.core.jit.native import NativeCall
-from manyarms.core.jit.native_policy import NativePolicy
+from manyarms.core.jit.native_policy import NativePolicy, can_select
 from manyarms.core.protocol import needs_service
 
 # Loading machine code takes longer than this, and a command makes only a call or two.
-_INTERPRETED_SECONDS = 0.1
-_INTERPRETED_CALLS = 32
+_LOADING_SECONDS, _LOADING_CALLS = 0.1, 32
+# Compiling takes seconds, which a study of a hundred trials would never win back.
+_COMPILING_SECONDS, _COMPILING_CALLS = 3.0, 400
 _INTERPRETED_RESULTS = 500
 # One interpreted pass over a larger state takes longer too.
 _INTERPRETED_BYTES = 2**24
-_loaded: set[type] = set()
+
+
+@dataclass
+class _Use:
+    """What this process has spent on one class of state."""
+
+    calls: int = 0
+    seconds: float = 0.0
+    serviced: float = 0.0  # seconds that machine code would not save
+    is_looked_up: bool = False
+    is_native: bool = False
+
+    def is_worth_loading(self) -> bool:
+        return self.seconds > _LOADING_SECONDS or self.calls > _LOADING_CALLS
+
+    def is_worth_compiling(self) -> bool:
+        is_long = self.seconds > _COMPILING_SECONDS or self.calls > _COMPILING_CALLS
+        return is_long and self.seconds > self.serviced
+
+
+_uses: defaultdict[type, _Use] = defaultdict(_Use)
 
 
 def _size(value: Any) -> int:
@@ -70,7 +93,7 @@ def _teach(owned: Any, actions: Any, feedbacks: Floats, contexts: Any, start: in
 class Agent:
     def __init__(self, state: Any, sign: float, has_just_chosen: bool = False) -> None:
         self.state, self._sign, self.has_just_chosen = state, sign, has_just_chosen
-        self._seconds, self._calls = 0.0, 0
+        self._use = _uses[type(state)]
         self._native: NativePolicy | None = None
         self._can_compile = is_compiled(state)
         self._has_chances = self.can("probability")
@@ -79,26 +102,34 @@ class Agent:
 
     def _service(self) -> None:
         if self._native.needs_service() if self._native else needs_service(self.state):
+            began = time.perf_counter()
             self.state, self._native = self.state.service(), None
+            self._use.serviced += time.perf_counter() - began
+
+    def prefer_machine_code(self) -> None:
+        """From now on, for all states of this class."""
+        self._use.is_native = True
 
     def _call(self, method: str, *arguments: Any) -> Any:
         if self._native is not None:
             return getattr(self._native, method)(*arguments)
-        worn = self._seconds > _INTERPRETED_SECONDS or self._calls > _INTERPRETED_CALLS
-        if self._can_compile and (worn or type(self.state) in _loaded or self._is_large):
-            _loaded.add(type(self.state))
-            self._native = NativePolicy(self.state)
+        use = self._use
+        if self._can_compile and (use.is_native or self._is_large or use.is_worth_compiling()):
+            use.is_native, self._native = True, NativePolicy(self.state)
             return getattr(self._native, method)(*arguments)
         began = time.perf_counter()
         # Machine code gives infinities in silence, and so must this.
         with np.errstate(all="ignore"):
             outcome = getattr(self.state, method)(*arguments)
-        self._seconds += time.perf_counter() - began
-        self._calls += 1
+        use.seconds += time.perf_counter() - began
+        use.calls += 1
         return outcome
 
     def select(self, rng: Generator, context: Any) -> tuple[Any, Any]:
         self._service()
+        if not (use := self._use).is_looked_up and self._can_compile and use.is_worth_loading():
+            use.is_looked_up = True
+            use.is_native |= can_select(self.state, rng, context)
         action, note = self._call("select", rng, context)
         self.has_just_chosen = True
         return kept(action), kept(note)
@@ -147,6 +178,12 @@ class Agent:
             while taught < len(values):
                 self._service()
                 taught = teach(self.state, *columns, taught)
+
+    def learn_within(
+        self, arms: Integers, values: Floats, offers: list[Flags], places: Integers
+    ) -> None:
+        with np.errstate(all="ignore"):
+            self.state = self.state.learn_within(arms, self._sign * values, offers, places)
 
     def recommend(self) -> Any:
         return kept(self._call("recommend"))

@@ -11,7 +11,7 @@ from manyarms.core.errors import InputError
 from manyarms.study.storage.store import MemoryStore
 from manyarms.study.study import Study
 
-# Enough for a policy to go over to machine code, and for a rebuild to be done in bulk.
+# Enough for a first fit, and for a rebuild to be done in bulk.
 _ROUNDS, _IMPORTED = 24, 1_200
 
 
@@ -30,6 +30,8 @@ def _play(study: Study, rng: np.random.Generator) -> list[tuple[Any, float, Any]
 def rehearse(study: Study) -> None:
     plan = dataclasses.replace(study._journal.plan, space=study.space)
     double, rng = Study(plan, MemoryStore()), np.random.default_rng(0)
+    with double._journal.lock:
+        double._journal.current().agent().prefer_machine_code()
     # What a policy cannot do needs no code.
     with suppress(InputError), warnings.catch_warnings(action="ignore"):
         results = _play(double, rng)

@@ -1,12 +1,14 @@
 """The posterior of all arms between two fits, and the rules that choose by it."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from manyarms.core.arrays import Flags, Floats
 from manyarms.core.jit.compilation import compiled, kernel
+from manyarms.core.jit.lanes import lanes, where
 from manyarms.models.algebra import combine_rows, first_largest
 from manyarms.models.ridge import ArmEstimates
 
@@ -19,10 +21,10 @@ def _squared_bonus(variance: float, reach: float) -> float:
 
 
 @kernel
-def _squared_bonus_at_most(variance: float, reach: float) -> float:
+def _squared_bonus_at_most(variance: Any, reach: float) -> Any:
     """This rules out nearly all arms in a vectorised loop, which cannot call `math.log`."""
     # ln x is at most n (x^(1/n) - 1).
-    root = math.sqrt(math.sqrt(math.sqrt(1.0 + reach * variance / (1.0 + variance))))
+    root = np.sqrt(np.sqrt(np.sqrt(1.0 + reach * variance / (1.0 + variance))))
     return 2.0 * variance * (8.0 * (root - 1.0) + 1e-9)
 
 
@@ -61,31 +63,31 @@ class ArmsModel(NamedTuple):
         gained = weight * before * self.shrinkage[arm]
         self.estimates.add(self.estimates.features[arm], change, gained)
 
-    def mean(self, arm: int, shared: float) -> float:
+    def mean(self, arm: Any, shared: Any) -> Any:
         shrinkage = self.shrinkage[arm]
-        return float(self.bases[arm] + shrinkage * shared + (1.0 - shrinkage) * self.averages[arm])
+        return self.bases[arm] + shrinkage * shared + (1.0 - shrinkage) * self.averages[arm]
 
-    def variance(self, arm: int) -> float:
+    def variance(self, arm: Any) -> Any:
         shrinkage = self.shrinkage[arm]
         shared = shrinkage * self.estimates.squared_widths[arm]
-        return float(shrinkage * (shared + self.effects[arm]))
+        return shrinkage * (shared + self.effects[arm])
 
     def leader(self, eligible: Flags, jitters: Floats) -> int:
         """It fills `means`, for the rules below."""
         unit = 1.0 / self.noise_sd
-        for arm in range(len(self.means)):
+        for arm in lanes(len(self.means)):
             mean = self.mean(arm, self.estimates.means[arm]) * unit + jitters[arm]
-            self.means[arm] = mean if eligible[arm] else -math.inf
+            self.means[arm] = where(eligible[arm], mean, -math.inf)
         return first_largest(self.means)
 
     def most_promising(self, leader: int, optimism: float) -> tuple[int, float]:
         """The arm with the highest mean plus bonus, and that bonus."""
         widths = self.estimates.squared_widths
-        for arm in range(len(widths)):
+        for arm in lanes(len(widths)):
             shrinkage = self.shrinkage[arm]
             most = _squared_bonus_at_most(shrinkage * shrinkage * widths[arm], self.reach)
             most += _squared_bonus_at_most(shrinkage * self.effects[arm], self.own_reach)
-            self.scores[arm] = self.means[arm] + optimism * math.sqrt(most)
+            self.scores[arm] = self.means[arm] + optimism * np.sqrt(most)
         best, highest, its_bonus = leader, self.means[leader], 0.0
         for arm in range(len(widths)):
             if self.scores[arm] > highest:
@@ -110,10 +112,10 @@ class ArmsModel(NamedTuple):
         combine_rows(fit.columns, fit.ridge.gain, self.scores)
         self.scores[challenger] += self.effects[challenger]
         ceiling = self.means[leader] + price
-        for arm in range(len(shrinkage)):
+        for arm in lanes(len(shrinkage)):
             told, cost = shrinkage[arm] * self.scores[arm], ceiling - self.means[arm]
             score = told * told / (cost * cost * (1.0 + self.variance(arm)))
-            self.scores[arm] = score if self.means[arm] > -math.inf else -1.0
+            self.scores[arm] = where(self.means[arm] > -math.inf, score, -1.0)
         self.scores[leader] = -1.0
         return first_largest(self.scores)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.jit.compilation import compiled
+from manyarms.core.jit.lanes import highest, lanes
 
 
 @compiled
@@ -23,10 +24,10 @@ class Roster(NamedTuple):
         """Keep to the `untried`, and then to the workable, if any are. Were any untried?"""
         for strictness in range(3 if untried else 1, -1, -1):
             found = False
-            for arm in range(len(available)):
-                passes = available[arm] and (self.workable[arm] or strictness % 2 == 0)
-                self.eligible[arm] = passes and (strictness < 2 or self.attempts[arm] == 0.0)
-                found |= self.eligible[arm]
+            for arm in lanes(len(available)):
+                passes = available[arm] & (self.workable[arm] | (strictness % 2 == 0))
+                self.eligible[arm] = passes & ((strictness < 2) | (self.attempts[arm] == 0.0))
+                found |= highest(self.eligible[arm])
             if found:
                 return strictness >= 2
         return False

@@ -39,6 +39,13 @@ def _delete(folder: Path, is_useless: Callable[[str], bool]) -> None:
                 path.unlink()
 
 
+def is_cached(function: Any, key: str) -> bool:
+    copy = _named_copy(function, key)
+    with suppress(RuntimeError):
+        return any(Path(FunctionCache(copy).cache_path).glob(f"*{copy.__qualname__}-*.nbc"))
+    return False
+
+
 def through_cache(build: Callable[[Any, bool], Any], function: Any, key: str) -> Any:
     """`build(function, cache)`, with Numba's cache on if it can be used."""
     copy = _named_copy(function, key)

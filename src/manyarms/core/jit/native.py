@@ -18,7 +18,7 @@ from numba import types
 from numba.extending import is_jitted
 
 from manyarms.core.errors import InputError
-from manyarms.core.jit.code_cache import through_cache
+from manyarms.core.jit.code_cache import is_cached, through_cache
 from manyarms.core.jit.compilation import IS_ENABLED
 from manyarms.core.jit.fingerprint import fingerprint, is_ours, reachable
 from manyarms.core.jit.mistakes import explained, refuse_known_mistakes
@@ -87,13 +87,17 @@ def _without_collections() -> Iterator[None]:
             gc.enable()
 
 
+def _cache_key(signature: tuple[Any, ...]) -> str:
+    names = [(cls.__module__, cls.__qualname__) for cls in _state_classes(signature)]
+    return repr(names) + repr(signature)
+
+
 @functools.cache
 def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
     """The entry point, and the dispatcher that keeps it alive."""
     classes = list(_state_classes(signature))
     # What a user's code depends on cannot be known for sure, so it never goes to disk.
     ours = all(map(is_ours, [function, *classes]))
-    key = repr([(cls.__module__, cls.__qualname__) for cls in classes]) + repr(signature)
 
     def build(source: Any, cache: bool) -> tuple[Any, Any]:
         options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -102,7 +106,7 @@ def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
 
     if ours:
         with announcing():
-            return through_cache(build, function, key)
+            return through_cache(build, function, _cache_key(signature))
     refuse_known_mistakes(classes)
     try:
         with announcing():
@@ -146,6 +150,13 @@ def machine_code(function: Callable[..., Any], *arguments: Any) -> Callable[...,
             _entries[key] = _compile(function, _numba_type(arguments).types)[0]
         _waited.set(_waited.get() + time.perf_counter() - began)
     return _entries[key]
+
+
+def is_ready(function: Callable[..., Any], *arguments: Any) -> bool:
+    """Whether `machine_code` need not compile."""
+    if (function, _layout(arguments)) in _entries:
+        return True
+    return is_cached(function, _cache_key(_numba_type(arguments).types))
 
 
 def returned_type(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.random import Generator
 
-from manyarms.core.jit.native import NativeCall
+from manyarms.core.jit.native import NativeCall, is_ready
 from manyarms.core.protocol import has_stopped, needs_service
 
 
@@ -40,6 +40,11 @@ def _chances(state: Any, context: Any) -> Any:
 
 def _recommend(state: Any) -> Any:
     return state.recommend()
+
+
+def can_select(state: Any, rng: Generator, context: Any) -> bool:
+    """Whether a `NativePolicy` would find its machine code ready."""
+    return is_ready(_select, state, rng, context)
 
 
 class NativePolicy:

@@ -49,9 +49,6 @@ class Aggregates(NamedTuple):
         gap = self.means[light] - self.means[heavy]
         self.scatters[heavy] += self.scatters[light]
         self.repeats[heavy] += self.repeats[light]
-        if squared_distance == 0.0:
-            self.scatters[heavy] += gap * gap * share * self.counts[heavy]
-            self.repeats[heavy] += min(self.counts[light], 1.0)
         self.means[heavy] += share * gap
         added = self.spreads[light] - self.spreads[heavy] + (1.0 - share) * squared_distance
         self.spreads[heavy] += share * added
@@ -66,7 +63,7 @@ class Aggregates(NamedTuple):
     def merge_cheapest(
         self, excess: int, weights: Floats, margins: Floats, partners: Integers, costs: Floats
     ) -> int:
-        """Merge rows at one point, and up to `excess` other pairs. Returns how many pairs.
+        """Merge up to `excess` pairs of rows, and return how many.
 
         Merging is cheap where the points are close, and both lie far below the best: `margins`.
         `partners` and `costs` are scratch.
@@ -85,7 +82,7 @@ class Aggregates(NamedTuple):
             one = 0
             for other in range(size):
                 one = other if costs[other] < costs[one] else one
-            if costs[one] == math.inf or (costs[one] > 0.0 and merged >= excess):
+            if costs[one] == math.inf or merged >= excess:
                 return merged
             costs[one], other = math.inf, partners[one]
             if self.counts[one] and self.counts[other]:
@@ -116,13 +113,13 @@ class Aggregates(NamedTuple):
 
     def thinned(self, limit: int, weights: Floats, noise_variance: float) -> "Aggregates":
         """A copy with at most `limit` rows, all occupied and at different points."""
-        kept = self.occupied()
-        if not (size := len(kept.counts)):
+        kept = _without_repeats(self.occupied())
+        if (size := len(kept.counts)) <= limit:
             return kept
         margins = kept.gaps(noise_variance) ** 2 + noise_variance / kept.counts + 1e-300
         margins, excess = margins / margins.max() + 1e-100, size - limit
         scratch = np.empty(size, np.int64), np.empty(size)
-        while merged := _merge_cheapest(kept, excess, weights, margins, *scratch):
+        while excess and (merged := _merge_cheapest(kept, excess, weights, margins, *scratch)):
             excess -= merged
         return kept.occupied()
 
@@ -157,10 +154,11 @@ def _grouped(rows: Aggregates, groups: Integers, weights: Floats | None) -> Aggr
     members[groups] = np.arange(len(groups))
     points, means = rows.points[members], rows.means[members]
     means += total(shares * (rows.means - means[groups]))
-    scatters, repeats, spreads = total(rows.scatters), total(rows.repeats), np.zeros(len(counts))
+    scatters, repeats = total(rows.scatters), total(rows.repeats)
+    spreads = total(shares * rows.spreads)
     if weights is None:
         scatters += total(rows.counts * (rows.means - means[groups]) ** 2)
-        repeats += np.maximum(counts - 1, 0.0)
+        repeats += np.maximum(total(np.minimum(rows.counts, 1.0)) - 1, 0.0)
     else:
         for axis in np.flatnonzero(~rows.unordered):
             points[:, axis] = centres = total(shares * rows.points[:, axis])
@@ -168,11 +166,16 @@ def _grouped(rows: Aggregates, groups: Integers, weights: Floats | None) -> Aggr
     return Aggregates(rows.unordered, points, counts, means, scatters, repeats, spreads)
 
 
+def _without_repeats(rows: Aggregates) -> Aggregates:
+    codes, groups = np.unique(point_codes(rows.points), return_inverse=True)
+    return rows if len(codes) == len(groups) else _grouped(rows, groups, None)
+
+
 def aggregated(results: Aggregates, weights: Floats) -> Aggregates:
     """Single results, however many, in few enough rows for `thinned`."""
     from scipy.spatial import cKDTree
 
-    rows = _grouped(results, np.unique(point_codes(results.points), return_inverse=True)[1], None)
+    rows = _without_repeats(results)
     if (size := len(rows.counts)) <= _CELLS:
         return rows
     # Of the leaves of a k-d tree, which splits on categories first.
