@@ -106,6 +106,37 @@ def test_an_arm_that_only_big_spenders_are_offered_is_compared_among_them():
     assert chosen[-300:].count("0") > 240
 
 
+def test_a_rebuild_remembers_which_arms_were_on_offer():
+    study, rng = ma.Study.create(None, names(3)), np.random.default_rng(0)
+
+    def play(count):
+        arms = []
+        for is_big in rng.random(count) < 0.3:
+            ticket = study.ask(available=None if is_big else ["0", "1"])
+            study.tell(ticket.id, [0, 1, 0][int(ticket.action)] + 4 * is_big + rng.normal())
+            arms += [ticket.action] * bool(is_big)
+        return arms
+
+    play(600)
+    study.retract(1)
+    assert play(100).count("2") < 5
+
+
+@pytest.mark.parametrize("rebuilt", [False, True])
+def test_clicks_that_come_before_the_tickets_that_expire_are_no_drift(rebuilt):
+    rates, rng = [0.10, 0.16, 0.08, 0.11], np.random.default_rng(1)
+    study = ma.Study.create(None, names(4), seed=1)
+    for _ in range(8):
+        for ticket in study.ask_many(500):
+            if rng.random() < rates[int(ticket.action)]:
+                study.tell(ticket.id, 1)
+        study.expire(older_than=0, value=0)
+    if rebuilt:
+        study.retract(1)
+    assert [ticket.action for ticket in study.ask_many(100)].count("1") > 80
+    assert study._journal.current().agent().state.tally.sums["changes"] == 0
+
+
 def test_an_arm_added_on_a_good_day_is_played_beside_the_leader():
     study = ma.Study.create(None, names(2))
     trials(study, noisy([1, 0], 1), 500)

@@ -30,6 +30,8 @@ class PolicyState(Protocol):
       now awaited. With it, a state can be rebuilt from the standing results.
     - `learn(actions, feedbacks, contexts)` teaches a new state all the results at once, in plain
       Python, and returns the state to go on with.
+    - `learn_within(actions, feedbacks, offers, places)` takes its place if asks were limited to
+      some arms. `offers` are masks like `available`, and `places` gives each result's, or -1.
     - `cancel(action, note)` forgets an awaited action, or returns False to be rebuilt without it.
     - `fail(action, note)` learns that the action could not be evaluated. By default it is `cancel`.
     - `probability(action, note)` is the chance with which `select` has just chosen the action.

@@ -118,8 +118,12 @@ class Replica:
         return agent.recommend()
 
     def _rebuilt(self) -> Agent:
-        agent, results = self._start(), self.results()
-        if len(results):
+        agent, results = self._start(), self.results().as_asked()
+        offers, places = results.common_offers() if self.can("learn_within") else ([], None)
+        if offers and places is not None:
+            masks = [self.available(offer) for offer in offers]
+            agent.learn_within(results.actions, results.values, masks, places)
+        elif len(results):
             logged = results.contexts
             contexts = None if logged is None else self.codec.contexts(logged)
             agent.learn(results.actions, results.values, contexts)

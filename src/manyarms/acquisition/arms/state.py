@@ -35,6 +35,8 @@ _DOUBTED, _FEW_AXES = 0.95, 10
 # From this round on, and then every so many times sqrt(t) rounds, a neglected arm may be played.
 _FIRST_LOOK, _LOOK_SPACING = 100.0, 12.0
 
+Note = tuple[int, int]  # the key of the set on offer, and the number of the ask
+
 
 @compiled
 class ArmsState(NamedTuple):
@@ -49,7 +51,7 @@ class ArmsState(NamedTuple):
     available: Flags  # (K,)
     roster: Roster
 
-    def select(self, rng: Generator, context: None) -> tuple[int, int]:
+    def select(self, rng: Generator, context: None) -> tuple[int, Note]:
         mode, model, roster, available = self.mode[0], self.model, self.roster, self.available
         if roster.jitters[0] == 0.0:
             for arm in range(len(available)):
@@ -86,13 +88,13 @@ class ArmsState(NamedTuple):
                 arm = model.challenger(arm, roster.attempts, len(self.coordinates.unordered) == 0)
             arm = control_within(self.tally, row, arm, available)
         mode["due"] |= mode["watchful"] and roster.attempts[arm] > 0.0
-        self.annotate(arm, None)
-        return arm, key
+        return arm, (key, self.annotate(arm, None)[1])
 
-    def update(self, arm: int, reward: float, key: int) -> None:
+    def update(self, arm: int, reward: float, note: Note) -> None:
         mode, tally = self.mode[0], self.tally
         self.roster.awaited[arm] = max(self.roster.awaited[arm] - 1, 0)
-        self.roster.latest[arm], row = reward, tally.row_of(key)
+        self.roster.latest[arm], row = reward, tally.row_of(note[0])
+        tally.arrive(note[1])
         mode["results"] += 1
         value, weight = tally.record(row, arm, reward)
         if weight > 0.0:
@@ -105,11 +107,12 @@ class ArmsState(NamedTuple):
         if self.check.finds_own_fall(arm, reward - tally.offsets[row], self.model.noise_sd):
             mode["due"] = mode["stale"] = 1
 
-    def annotate(self, arm: int, context: None) -> int:
+    def annotate(self, arm: int, context: None) -> Note:
         self.mode[0]["asks"] += 1
+        self.mode[0]["all_asks"] += 1
         self.roster.awaited[arm] += 1
         self.roster.attempts[arm] += 1.0
-        return 0
+        return 0, int(self.mode[0]["all_asks"])
 
     def recommend(self) -> int:
         mode, roster = self.mode[0], self.roster
@@ -140,15 +143,20 @@ class ArmsState(NamedTuple):
         return self._replace(model=model)
 
     def learn(self, arms: Integers, rewards: Floats, contexts: None) -> "ArmsState":
+        return self.learn_within(arms, rewards, [], np.full(len(arms), -1))
+
+    def learn_within(
+        self, arms: Integers, rewards: Floats, offers: list[Flags], places: Integers
+    ) -> "ArmsState":
         tally, schedule = self.tally, self.preferences.schedule
         recent = schedule.remembered(len(arms))
         arms, rewards = np.array(arms[recent], np.int64), np.array(rewards[recent], float)
         self.roster.latest[arms] = rewards
         # An arm without a result may have been added since, and so starts another set on offer.
-        row = tally.visit(offer_key(self.roster.latest > -math.inf)) if len(arms) else 0
-        tally.visits[row] = schedule.memory(len(arms))
+        keys = [offer_key(each) for each in (*offers, self.roster.latest > -math.inf)]
+        rows = tally.make_rows(keys, places[recent] % len(keys), schedule.memory(len(arms)))
         stretch = max(int(min(schedule.longest_stretch(), len(arms) + 1)), 1)
-        record_all(tally, row, arms, rewards, stretch, schedule.decay(stretch))
+        record_all(tally, rows, arms, rewards, stretch, schedule.decay(stretch))
         tally.sums["results"] += recent.start
         # Changes that are long past call for no check.
         if tally.drift.share() > 0.99:
@@ -156,12 +164,12 @@ class ArmsState(NamedTuple):
         self.mode["due"] = 1
         return self
 
-    def cancel(self, arm: int, key: int) -> None:
+    def cancel(self, arm: int, note: Note) -> None:
         self.roster.awaited[arm] -= 1
         self.roster.attempts[arm] -= 1.0
         self.mode[0]["due"] |= self.mode[0]["kind"] == PROCESS
 
-    def fail(self, arm: int, key: int) -> None:
+    def fail(self, arm: int, note: Note) -> None:
         self.roster.awaited[arm] -= 1
         self.roster.failures[arm] += 1.0
         # Among many results of an arm, one failure changes nothing.
@@ -212,19 +220,22 @@ class ArmsState(NamedTuple):
             rows, self.prior, self.ascent, self.model.noise_sd**2 * was_process, maturity
         )
         return fitting.process_model(
-            coordinates, summary, (process, arms), self.roster.awaited, stretch, maturity
+            coordinates, summary, (process, arms), self.roster.awaited, stretch
         )
 
     def _afresh(self) -> "ArmsState":
         """The arms themselves have changed, so their results no longer hold."""
         state = arms_state(self.coordinates, self.preferences)
+        state.mode["all_asks"] = self.mode["all_asks"]
         return state._replace(available=self.available, roster=self.roster)
 
 
 def arms_state(coordinates: Coordinates, preferences: Preferences) -> ArmsState:
     arms, prior = len(coordinates.points), hyperprior(coordinates.unordered, nugget=True)
     flags = ("due", "stale", "flat", "exact", "watchful", "fresh", "barred", "young")
-    counters = dict.fromkeys(("kind", "stretch", "asks", "results", "changes", *flags), 0)
+    counters = dict.fromkeys(
+        ("kind", "stretch", "asks", "all_asks", "results", "changes", *flags), 0
+    )
     return ArmsState(
         preferences=preferences,
         coordinates=coordinates,

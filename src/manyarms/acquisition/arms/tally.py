@@ -8,6 +8,7 @@ import numpy as np
 from manyarms.acquisition.arms.drift import SETTLING, Drift, no_drift
 from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled, kernel
+from manyarms.core.jit.lanes import lanes, total, where
 from manyarms.core.jit.native import NativeCall
 from manyarms.models.extremes import Extremes, no_extremes
 
@@ -29,12 +30,12 @@ _FORGOTTEN = 1e-6
 def offer_key(available: Flags) -> int:
     """0 if all arms are on offer, and else a hash of those that are not."""
     missing = key = 0
-    for arm in range(len(available)):
-        missing += 0 if available[arm] else 1
-    for arm in range(len(available) if missing else 0):
+    for arm in lanes(len(available)):
+        missing += total(where(available[arm], 0, 1))
+    for arm in lanes(len(available) if missing else 0):
         mixed = (arm + 1) * 40_503 % 1_000_003
-        key += 0 if available[arm] else 1 + mixed * mixed * mixed % 999_983
-    return key
+        key += total(where(available[arm], 0, 1 + mixed * mixed * mixed % 999_983))
+    return int(key)
 
 
 class Summary(NamedTuple):
@@ -82,6 +83,15 @@ class OfferTally(NamedTuple):
         self.visits[row] += 1.0
         return row
 
+    def make_rows(self, keys: list[int], places: Integers, memory: float) -> Integers:
+        """The row of each result, given its offer's place among `keys`. The commonest get rows."""
+        rows, counts = np.zeros(len(keys), np.int64), np.bincount(places, minlength=len(keys))
+        for place in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
+            if self.sums[0]["rows"] < len(self.keys):
+                rows[place] = self.visit(keys[place])
+            self.visits[rows[place]] += memory * counts[place] / len(places)
+        return rows[places]
+
     def _vacated(self) -> int:
         """The least visited row, whose results have moved to row 0."""
         row = 1
@@ -108,6 +118,20 @@ class OfferTally(NamedTuple):
         known = sums["repeats"] >= _FEWEST_REPEATS and sums["scatter"] > 0.0
         return math.sqrt(sums["scatter"] / sums["repeats"]) if known else 0.0
 
+    def arrive(self, ask: int) -> None:
+        """The next result is that of the ask with this number.
+
+        Clicks come at once, and their absence when tickets expire. Such runs would pass for a
+        change, so none is looked for while results are far out of order.
+        """
+        sums = self.sums[0]
+        overtaken = sums["latest_ask"] - ask
+        if overtaken > _UNDONE:
+            sums["disordered_until"] = max(
+                sums["disordered_until"], sums["results"] + 2 * overtaken
+            )
+        sums["latest_ask"] = max(sums["latest_ask"], ask)
+
     def record(self, row: int, arm: int, reward: float) -> tuple[float, float]:
         """The result as the arm's model should see it, and its weight."""
         sums, noise_sd = self.sums[0], self.noise_sd()
@@ -124,6 +148,7 @@ class OfferTally(NamedTuple):
         else:
             anchored = sums["results"] < sums["anchored_until"]
             telling = count >= _SETTLED and (arm == sums["anchor"] or not anchored)
+            telling = telling and sums["results"] > sums["disordered_until"]
         if noise_sd > 0.0 and telling and self.drift.has_changed(residual, count, noise_sd):
             sums["changes"] += 1
             self._undo()
@@ -224,11 +249,11 @@ fade = NativeCall(OfferTally.fade)
 
 @NativeCall
 def record_all(
-    tally: OfferTally, row: int, arms: Integers, rewards: Floats, stretch: int, decay: float
+    tally: OfferTally, rows: Integers, arms: Integers, rewards: Floats, stretch: int, decay: float
 ) -> None:
     """It fades by `decay` after each `stretch` of results."""
     for index in range(len(arms)):
-        tally.record(row, arms[index], rewards[index])
+        tally.record(rows[index], arms[index], rewards[index])
         if (index + 1) % stretch == 0:
             tally.fade(decay)
 
@@ -253,6 +278,8 @@ def new_tally(arms: int) -> OfferTally:
             changes=0,
             anchor=0,
             anchored_until=0,
+            latest_ask=0,
+            disordered_until=0,
             origin=0.0,
             scatter=0.0,
             repeats=0.0,

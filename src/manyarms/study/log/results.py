@@ -1,6 +1,7 @@
 """The results that stand once the corrections are applied, as columns."""
 
 import copy
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from manyarms.study.storage.store import Store
 
 _NUMERIC = {"id": np.int64, "target": np.int64, "value": float, "time": float, "probability": float}
 _ASKS = (ASK,)
+_COMMON_OFFERS = 64
 
 
 def objects(values: Sequence[Any]) -> NDArray[np.object_]:
@@ -89,6 +91,15 @@ class Results:
         part._rows, part.values = self._rows[-(count or 0) :], self.values[-(count or 0) :]
         return part
 
+    def as_asked(self) -> "Results":
+        """In the order of their asks, since how soon a result comes may depend on its value."""
+        ids, part = self.ids, copy.copy(self)
+        order = np.argsort(
+            np.where(ids > 0, ids, np.maximum.accumulate(ids.clip(0))), kind="stable"
+        )
+        part._rows, part.values = self._rows[order], self.values[order]
+        return part
+
     def _outcomes(self, *names: str) -> list[NDArray[Any]]:
         return self._columns.get(OUTCOMES, self.upto, *names)
 
@@ -146,6 +157,16 @@ class Results:
         for row in np.flatnonzero(details):
             details[row] = ask_limits(details[row])[0]
         return details
+
+    def common_offers(self) -> tuple[list[tuple[str, ...]], Integers]:
+        """The sets that asks were most often limited to, and each result's among them, or -1."""
+        offers, places = self.offers, np.full(len(self), -1)
+        limited = np.flatnonzero(offers)
+        sets = [tuple(sorted(offer, key=str)) for offer in offers[limited]]
+        common = [offer for offer, _ in Counter(sets).most_common(_COMMON_OFFERS)]
+        numbers = {offer: place for place, offer in enumerate(common)}
+        places[limited] = [numbers.get(offer, -1) for offer in sets]
+        return common, places
 
     @property
     def tags(self) -> NDArray[np.object_]:

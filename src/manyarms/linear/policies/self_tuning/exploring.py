@@ -73,6 +73,9 @@ class Exploring(NamedTuple):
     def probability(self, arm: int, note: Any) -> float:
         return float(self.chance[0])
 
+    def learn_within(self, arms: Integers, rewards: Floats, *offers: Any) -> "Exploring":
+        return exploring(self.inner.learn_within(arms, rewards, *offers), self.share)
+
     def learn(self, arms: Integers, rewards: Floats, contexts: Any) -> "Exploring":
         return exploring(self.inner.learn(arms, rewards, contexts), self.share)
 
