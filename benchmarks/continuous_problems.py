@@ -70,8 +70,8 @@ _HARTMANN_6 = _hartmann(
 )
 
 
-def held_out(sd):
-    """Functions on which nothing was tuned, with values that span about 1."""
+def further_functions(sd):
+    """Further functions, with values that span about 1."""
 
     def objective(f, sides, best, goal):
         box = Box({f"x{axis}": side for axis, side in enumerate(sides)})

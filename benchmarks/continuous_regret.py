@@ -11,7 +11,7 @@ from benchmarks.continuous_problems import (
     BEST_PEER,
     NOISES,
     SHARP_PEAK,
-    held_out,
+    further_functions,
     hidden_bump,
     shifted,
     spike_beside_a_hill,
@@ -80,13 +80,13 @@ def against_optuna():
         print_row(name, sd, f"{ours:.4f}", f"{theirs:.4f}", f"{ours / theirs:.2f}")
 
 
-def on_held_out_functions():
+def on_more_axes():
     others = [continuous.HOO(), continuous.HCT(c=0.1, variance_aware=True), continuous.Zooming()]
     print_header(
         "function, axes", "noise", "recommended", "growth", "HOO", "VHCT, c = 0.1", "Zooming"
     )
     for sd in NOISES:
-        for name, problem in held_out(sd).items():
+        for name, problem in further_functions(sd).items():
             ours = simulate(problem, continuous.recommended(), 10**5, 12).regret("it").mean(axis=0)
             rest = (f"{final(problem, policy, 10**4, 12):.0f}" for policy in others)
             print_row(name, sd, f"{ours[1]:.0f}", f"{ours[2] / ours[1]:.1f}", *rest)
@@ -124,6 +124,6 @@ def price():
 
 
 def main():
-    for table in against_peers, against_optuna, on_held_out_functions, on_a_spike, exponents, price:
+    for table in against_peers, against_optuna, on_more_axes, on_a_spike, exponents, price:
         table()
         print()

@@ -45,10 +45,13 @@ class Candidates:
         count = int(_FAR * math.sqrt(self._axes))
         return self.snapped(self._rng.random((count, self._axes)))
 
-    def near(self, parents: Floats, finest: float, count: int = 0) -> Floats:
-        """Points at all distances from `parents`, of which the first have the most offspring."""
+    def near(self, parents: Floats, finest: float, count: int = 0, evenly: bool = False) -> Floats:
+        """Points at all distances from `parents`, the first of which have most offspring.
+
+        With `evenly`, all have as many.
+        """
         rng, count = self._rng, count or int(_NEAR * math.sqrt(self._axes))
-        parents = parents[(len(parents) * rng.random(count) ** 3).astype(int)]
+        parents = parents[(len(parents) * rng.random(count) ** (1 if evenly else 3)).astype(int)]
         radii = _WIDEST_STEP * (finest / _WIDEST_STEP) ** rng.random((count, 1)) ** 1.3
         moved = parents + radii * rng.standard_normal(parents.shape)
         # An axis may also be drawn afresh. No category is nearer than another.

@@ -29,7 +29,7 @@ _MOST_PENDING = 64
 # Until the next fit, a result counts as at most this many prior deviations from its forecast.
 WILDEST = 6.0
 # A candidate must be this likely to work, as a share of the likeliest's chance.
-_FEASIBLE = 0.7
+FEASIBLE = 0.7
 # Repeats that agree prove little where results have few values, and then only for so long.
 _MOST_REPEATS, _COARSE_TRUST = 3, 500
 
@@ -117,12 +117,12 @@ class Feasibility:
             outcomes = np.append(outcomes, np.zeros(len(failed.counts)))
             data = observations(both.points, outcomes, both.counts, unordered=both.unordered)
             self._process = fit(data, hyperprior(both.unordered), steps=_STEPS_AFRESH)
-            self._least = _FEASIBLE * min(float(self._process.fitted().max()), 1.0)
+            self._most = min(float(self._process.fitted().max()), 1.0)
 
-    def allows(self, points: Floats) -> Flags:
+    def allows(self, points: Floats, least: float = FEASIBLE) -> Flags:
         if self._process is None:
             return np.ones(len(points), bool)
-        allowed: Flags = self._process.predict(points)[0] >= self._least
+        allowed: Flags = self._process.predict(points)[0] >= least * self._most
         return allowed
 
 

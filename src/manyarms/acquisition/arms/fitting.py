@@ -7,7 +7,7 @@ import numpy as np
 from manyarms.acquisition.arms.coordinates import Coordinates
 from manyarms.acquisition.arms.model import ArmsModel
 from manyarms.acquisition.arms.tally import Summary
-from manyarms.acquisition.surrogate import WILDEST, Feasibility, believing
+from manyarms.acquisition.surrogate import FEASIBLE, WILDEST, Feasibility, believing
 from manyarms.core.arrays import Flags, Floats, Integers, read_only, transposed
 from manyarms.models.bayesian_linear import LinearFit
 from manyarms.models.gp.aggregation import Aggregates, single_results
@@ -18,9 +18,11 @@ from manyarms.models.ridge import ArmEstimates, arm_estimates, empty_ridge
 MOST_ROWS = 256
 # Between fits, the most promising arms share so many factors.
 _MOST_SHARING, _MOST_FACTORS = 96, 24
-# Knowledge pays for about as many rounds as have passed, and these more: at first, and later.
+# Knowledge pays for about as many rounds as have passed, and these more: under the process, where
+# it concerns only an arm's neighbours, and under the linear model, where it concerns all.
 _SHORT_SIGHT, _LONG_SIGHT, _DAMPING = 100, 10_000, 16.0
 _LATE = 1e5
+_FEW_FAILURES = 0.2  # for each result
 
 
 def arm_rows(coordinates: Coordinates, summary: Summary, arms: Integers) -> Aggregates:
@@ -40,13 +42,14 @@ def likely_to_work(coordinates: Coordinates, summary: Summary, failures: Floats)
         return np.ones(len(failures), bool)
     failed = Summary(failures, *np.zeros((2, len(failures))))
     rows = (arm_rows(coordinates, each, most_telling(each, 128)) for each in (summary, failed))
-    return Feasibility(*rows).allows(coordinates.points) | (summary.counts > failures)
+    # The best arm often borders on those that fail, so while failures are rare a fair chance does.
+    least = FEASIBLE / 2 if failures.sum() < _FEW_FAILURES * summary.counts.sum() else FEASIBLE
+    return Feasibility(*rows).allows(coordinates.points, least) | (summary.counts > failures)
 
 
-def _reach(results: float, maturity: float) -> float:
+def _reach(results: float, sight: float) -> float:
     # It grows faster than the results, since in a long run a best arm that is missed costs most.
-    sight = results * (1 + results / _LATE) + _SHORT_SIGHT + _LONG_SIGHT * maturity
-    return sight / _DAMPING
+    return (results * (1 + results / _LATE) + sight) / _DAMPING
 
 
 def _model(estimates: ArmEstimates, effects: Floats, counts: Floats, averages: Floats) -> ArmsModel:
@@ -74,7 +77,7 @@ def linear_model(
     return _model(estimates, np.full(len(counts), fit.misfit), counts, averages)._replace(
         centre=centre,
         noise_sd=fit.noise_sd or 1.0,
-        reach=_reach(results, 1.0),
+        reach=_reach(results, _LONG_SIGHT),
         own_reach=results / float(np.count_nonzero(counts) + _DAMPING),
     )
 
@@ -85,7 +88,6 @@ def process_model(
     fitted: tuple[GaussianProcess, Integers],
     awaited: Integers,
     stretch: int,
-    maturity: float,
 ) -> ArmsModel:
     """`fitted` is the process, and the arms that are its rows."""
     (process, arms), points, size = fitted, coordinates.points, len(awaited)
@@ -112,7 +114,7 @@ def process_model(
         centre=centre,
         noise_sd=math.sqrt(noise),
         wildest=WILDEST * math.sqrt(noise + process.signal_variance),
-        reach=_reach(results, maturity),
-        own_reach=max(_reach(min(results, 200), 0.0), results / (len(arms) + _DAMPING)),
+        reach=_reach(results, _SHORT_SIGHT),
+        own_reach=max(_reach(min(results, 200), _SHORT_SIGHT), results / (len(arms) + _DAMPING)),
         bases=means - centre,
     )

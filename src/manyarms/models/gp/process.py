@@ -21,7 +21,7 @@ _JITTER = 1e-10
 _BLOCK_ENTRIES = 2**17
 _SMALLEST_STEP, _FIRST_STEP, _LARGEST_STEP = 0.03, 0.3, 1.0
 _LEAST, _MOST = -20.0, 7.0
-_LENGTH, _CATEGORY_LENGTH, _OWN_LENGTH_SD, _SHARED_LENGTH_SD = 0.15, 1.5, 1.0, 0.5
+_LENGTH, _CATEGORY_LENGTH, _OWN_LENGTH_SD, _SHARED_LENGTH_SD = 0.15, 3.0, 1.0, 0.5
 
 
 class Observations(NamedTuple):
@@ -85,12 +85,13 @@ class Hyperprior(NamedTuple):
 def hyperprior(unordered: Flags, nugget: bool = False, caution: float = 0.0) -> Hyperprior:
     """With `nugget`, each observed point has an effect of its own, as an arm has.
 
-    `caution`, from 0 to 1, holds the length scales shorter and closer together. A policy that has
-    settled on one peak gathers little evidence against long ones, and would stay there.
+    `caution`, from 0 to 1, holds the length scales shorter and closer together, and the additive
+    part lower. A policy that has settled on one peak gathers little evidence against a model that
+    reaches far, and would stay there.
     """
     means, sds = zip(
         (0.0, 1.0),  # the smooth part's variance
-        (-1.0, 1.5),  # the additive part's
+        (-3.0 * caution, 1.5),  # the additive part's
         (-3.0, 3.0),  # the noise's
         (-3.0, 2.0) if nugget else (_LEAST, 0.1),
         (4.0, 2.0),  # the odds of a smooth function to a rough one
@@ -98,7 +99,7 @@ def hyperprior(unordered: Flags, nugget: bool = False, caution: float = 0.0) -> 
         strict=True,
     )
     # Length scales grow with the root of the dimension (Hvarfner, Hellsten and Nardi, 2024).
-    length, narrowing = _LENGTH * (1 - caution / 3), 1 - 0.55 * caution
+    length, narrowing = _LENGTH * (1 - 0.6 * caution), 1 - 0.55 * caution
     lengths = length * math.sqrt(len(unordered)) * np.where(unordered, _CATEGORY_LENGTH, 1.0)
     covariance = np.diag(np.square([*sds, *np.full(len(unordered), _OWN_LENGTH_SD)]))
     covariance[LENGTHS:, LENGTHS:] += _SHARED_LENGTH_SD**2
@@ -182,20 +183,24 @@ class GaussianProcess:
             cross[rows[observed], observed] += self._nugget
         return cross
 
-    def predict(self, points: Floats, rows: Integers | None = None) -> tuple[Floats, Floats]:
-        """The posterior mean and variance at each point."""
+    def forecast(self, points: Floats, rows: Integers | None = None) -> "Forecast":
         from scipy.linalg import blas
 
-        means, explained = np.empty((2, len(points)))
+        cross = self._cross(points, rows)
+        means = self.data.centre + self.data.scale * (self._weights @ cross)
+        whitened = blas.dtrmm(1.0, self._whitener, cross.T, 1, 1, 1, overwrite_b=1)
+        prior = self.kernel.variance() + self._nugget
+        variances = np.maximum(prior - np.einsum("ij,ij->i", whitened, whitened), 1e-15 * prior)
+        return Forecast(self, points, means, self.data.scale**2 * variances, whitened)
+
+    def predict(self, points: Floats, rows: Integers | None = None) -> tuple[Floats, Floats]:
+        """The posterior mean and variance at each point, however many they are."""
+        means, variances = np.empty((2, len(points)))
         step = _BLOCK_ENTRIES // len(self._values) + 1
         for block in (slice(first, first + step) for first in range(0, len(points), step)):
-            cross = self._cross(points[block], None if rows is None else rows[block])
-            means[block] = self._weights @ cross
-            whitened = blas.dtrmm(1.0, self._whitener, cross.T, 1, 1, 1, overwrite_b=1)
-            explained[block] = np.einsum("ij,ij->i", whitened, whitened)
-        prior, scale = self.kernel.variance() + self._nugget, self.data.scale
-        variances = np.maximum(prior - explained, 1e-15 * prior)
-        return self.data.centre + scale * means, scale**2 * variances
+            part = self.forecast(points[block], None if rows is None else rows[block])
+            means[block], variances[block] = part.means, part.variances
+        return means, variances
 
     def predict_with_term(self, point: Floats, term: Floats, sd: float) -> Floats:
         """The mean and variance at a point, if the model also had a multiple of some function.
@@ -214,12 +219,28 @@ class GaussianProcess:
 
     def joint(self, points: Floats, rows: Integers | None = None) -> tuple[Floats, Floats]:
         """The posterior means of these points, and their covariance matrix."""
-        cross = self._cross(points, rows)
-        whitened = self._whitener @ cross
-        covariance = self.kernel.between(points, points) - whitened.T @ whitened
-        covariance.ravel()[:: len(points) + 1] += self._nugget
-        scale = self.data.scale
-        return self.data.centre + scale * (self._weights @ cross), scale**2 * covariance
+        found = self.forecast(points, rows)
+        covariance = found.covariances(slice(None))
+        covariance.ravel()[:: len(points) + 1] += self._nugget * self.data.scale**2
+        return found.means, covariance
+
+
+class Forecast(NamedTuple):
+    """The posterior at some points, from which their covariances follow at little cost."""
+
+    process: GaussianProcess
+    points: Floats  # (P, D)
+    means: Floats  # (P,)
+    variances: Floats  # (P,)
+    whitened: Floats  # (P, N)
+
+    def covariances(self, which: slice) -> Floats:
+        """Of these points with all, leaving out the points' own effects."""
+        prior = self.process.kernel.between(self.points[which], self.points)
+        return self.process.data.scale**2 * (prior - self.whitened[which] @ self.whitened.T)
+
+    def joined(self, other: "Forecast") -> "Forecast":
+        return Forecast(self.process, *map(np.concatenate, zip(self[1:], other[1:], strict=True)))
 
 
 class Ascent(NamedTuple):

@@ -7,6 +7,7 @@ import numpy as np
 
 from manyarms.acquisition.candidates import Candidates
 from manyarms.acquisition.schedule import FIRST_FIT, Preferences
+from manyarms.acquisition.shortlist import CAUTION, Optimism, shortlist, width
 from manyarms.acquisition.surrogate import Feasibility, believing, exactness, fit_rewards
 from manyarms.continuous.policies.adaptive_gp.history import TrialHistory
 from manyarms.core.arrays import Flags, Floats, Integers, read_only
@@ -15,10 +16,12 @@ from manyarms.models.gp.aggregation import Aggregates, point_codes
 from manyarms.models.gp.posterior import Posterior, prior_process
 from manyarms.models.gp.process import GaussianProcess, hyperprior
 
-_FEWEST_CANDIDATES, _MOST_CANDIDATES, _LEADERS = 12, 24, 8
+_MOST_CANDIDATES, _LEADERS = 22, 8
+# The plays between two fits are expected to fall on about so many candidates.
+_BUSY = 16
 # Standard deviations of optimism at their height: without noise, and how many fewer when noise
 # swamps the function, where resolving each doubt would cost more than it gains.
-_DEVIATIONS, _FEWER_IN_NOISE = 3.05, 2.2
+_DEVIATIONS, _FEWER_IN_NOISE = 3.05, 1.85
 # They peak at this ln t, since what is found early pays longest, and level off at the second.
 _MOST_CURIOUS, _SETTLED = 5.5, 11.0
 # Bold plays go by this many times the optimism, and may cost so many t^(2/3) noise deviations.
@@ -27,9 +30,7 @@ _EARLY_SCOUTS, _LASTING_SCOUTS = 4.5, 0.04
 # A long run can afford the many scouts that it takes to see a narrow peak through noise.
 _LATE_SCOUTS, _LONG_RUN = 0.5, 10_000
 # A squared leave-one-out residual is a surprise as far as it exceeds this many times its mean.
-_SURPRISING = 8.0
-# Standard deviations by which a recommendation is marked down.
-_CAUTION = 0.5
+_SURPRISING = 4.5
 # After a first climb, every second trial aims so many prior deviations above the best so far.
 _CLIMB, _MARGIN = 30, 0.25
 # At this trial the leader is repeated once, which shows whether results are exact.
@@ -56,27 +57,19 @@ class TrialPlan(NamedTuple):
     deviations: float = 0.0
     bold: float = 0.0
     allowance: float = 0.0
-    caution: float = _CAUTION
+    caution: float = CAUTION
     exact: bool = False
     watchful: bool = False  # whether a repeat may show that results are exact
 
     def most_promising(self, deviations: float, unawaited: bool) -> tuple[int, float]:
-        """The candidate with the highest upper bound, and its expected regret.
-
-        The width is the mean of its standard deviation, and of that given the leader's true mean.
-        The second grows in proportion to the distance from the leader. So the leader's neighbours
-        get played, which shows the slope; by the first alone, play can rest halfway up a peak.
-        """
+        """The candidate with the highest upper bound, and its expected regret."""
         posterior = self.posterior
         leader = posterior.highest(0.0, self.advisable)
         posterior.covariances(leader, self.links)
-        best, highest, precision = leader, -math.inf, 1.0 / (posterior.variance(leader) + 1e-300)
+        best, highest, leaders = leader, -math.inf, posterior.variance(leader)
         for place in range(len(self.links)):
-            variance = posterior.variance(place)
-            apart = max(variance - self.links[place] * self.links[place] * precision, 0.0)
-            bound = (
-                posterior.mean(place) + deviations * (math.sqrt(variance) + math.sqrt(apart)) / 2
-            )
+            reach = width(posterior.variance(place), self.links[place], leaders)
+            bound = posterior.mean(place) + deviations * reach
             if bound > highest and self.playable[place] and not (unawaited and self.awaited[place]):
                 best, highest = place, bound
         return best, posterior.mean(leader) - posterior.mean(best)
@@ -161,16 +154,11 @@ def _are_sales(rows: Aggregates) -> bool:
     return bool(rows.scatters.any() and (lone == 0).sum() > 1 and len(np.unique(lone)) > 2)
 
 
-class _Optimism(NamedTuple):
-    deviations: float
-    bold: float
-
-
-def _optimism(setting: float, noisiness: float, results: float, maturity: float) -> _Optimism:
+def _optimism(setting: float, noisiness: float, results: float, maturity: float) -> Optimism:
     height = setting * (_DEVIATIONS - _FEWER_IN_NOISE * noisiness)
     age = math.log(results + 1) / _MOST_CURIOUS
     usual = height * math.sqrt(min(age, max(1 / age, _MOST_CURIOUS / _SETTLED)))
-    return _Optimism(usual, usual + maturity * (_BOLDNESS * height * math.sqrt(age) - usual))
+    return Optimism(usual, usual + maturity * (_BOLDNESS * height * math.sqrt(age) - usual))
 
 
 class _Acquisition:
@@ -192,32 +180,40 @@ class _Acquisition:
         return doubts
 
     def best(
-        self, earlier: Floats, finest: float, stretch: int, optimism: _Optimism, aims_high: bool
-    ) -> tuple[Floats, _Optimism]:
+        self, earlier: Floats, finest: float, stretch: int, optimism: Optimism, aims_high: bool
+    ) -> tuple[Floats, Optimism]:
         """The leaders and the most promising points, and the optimism that found them."""
         search, fitted, candidates = self._search, self._fitted, self._search.candidates
-        others = [each for each in (self._odd, earlier) if len(each) and stretch > 1]
-        near = [candidates.near(each, finest) for each in (self.leaders, *others)]
-        pool = np.vstack([self.leaders, *near, candidates.uniform()])
-        means, variances = self.process.predict(pool)
-        means[~search.allows(pool)], sds = -math.inf, np.sqrt(variances + self.doubts(pool))
-        if aims_high and np.isfinite(means).any():
+        near = [candidates.near(self.leaders, finest)]
+        if stretch > 1 and len(others := np.vstack([self._odd.repeat(4, axis=0), earlier])):
+            near.append(candidates.near(others, finest, evenly=True))
+        pool = self.process.forecast(
+            _distinct(np.vstack([self.leaders, *near, candidates.uniform()]))
+        )
+        allowed, doubts = search.allows(pool.points), self.doubts(pool.points)
+        means, sds = np.where(allowed, pool.means, -math.inf), np.sqrt(pool.variances + doubts)
+        if aims_high and allowed.any():
             # By the usual bounds, a peak once climbed may never be left.
             target = fitted.fitted().max() + _MARGIN * math.sqrt(fitted.signal_variance)
             needed = max(optimism.deviations, float(((target - means) / sds).min()))
-            optimism = _Optimism(needed, needed)
+            optimism = Optimism(needed, needed)
 
         def bounds(points: Floats) -> Floats:
             means, variances = self.process.predict(points)
             upper = means + optimism.deviations * np.sqrt(variances)
             return np.where(search.allows(points), upper, -math.inf)
 
-        widths = -_CAUTION, optimism.deviations / 2, *optimism
-        ranks = [np.argsort(-means - width * sds, kind="stable") for width in widths]
-        room = min(_FEWEST_CANDIDATES + 2 * stretch, _MOST_CANDIDATES)
-        chosen = _distinct(pool[np.column_stack(ranks).ravel()])[:room]
-        climbed = candidates.climbed(pool, means + optimism.deviations * sds, bounds, finest)
-        return _distinct(np.vstack([self.leaders[:3], climbed, chosen])), optimism
+        if stretch == 1:
+            climbed = candidates.climbed(
+                pool.points, means + optimism.deviations * sds, bounds, finest
+            )
+            pool = pool.joined(self.process.forecast(climbed))
+            allowed = np.append(allowed, search.allows(climbed))
+            doubts = np.append(doubts, self.doubts(climbed))
+        room = min(2 * stretch - 1, _MOST_CANDIDATES)
+        noise = fitted.noise_variance / max(1.0, stretch / _BUSY)
+        chosen = pool.points[shortlist(pool, doubts, allowed, optimism, room, noise)]
+        return _distinct(np.vstack([self.leaders[:3], chosen])), optimism
 
 
 def next_plan(history: TrialHistory, preferences: Preferences, last: TrialPlan) -> TrialPlan:
