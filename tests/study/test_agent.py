@@ -16,7 +16,7 @@ for space in continuous.Box({"x": (0, 1), "y": (0, 1)}), linear.Arms(rng.random(
 """
 
 
-def test_a_short_study_does_not_wait_for_the_compiler(tmp_path):
+def test_a_short_study_compiles_only_the_kernel_of_its_process(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", SHORT_STUDIES], env=environment, check=True)
-    assert not list(tmp_path.rglob("*.nbc"))
+    assert {path.name.partition(".")[0] for path in tmp_path.rglob("*.nbc")} == {"covariance"}
