@@ -91,6 +91,14 @@ def test_offsets_that_jump_cost_little():
     assert result.regret("it")[:, -1].mean() < 242
 
 
+def test_a_false_alarm_does_not_crown_a_worse_arm():
+    """The leader is unlucky while the new offset is measured, which flatters every other arm."""
+    study, rng = ma.Study.create(None, names(2)), np.random.default_rng(0)
+    for arm, mean, count in ("0", 0, 3000), ("0", -4, 6), ("0", -0.4, 110), ("1", -0.2, 300):
+        study.observe_many([(arm, value) for value in rng.normal(mean, 1, count)])
+    assert trials(study, noisy([0, -0.2], 1), 4000)[-1000:].count("0") > 800
+
+
 def test_a_fall_of_the_leader_alone_is_no_offset():
     study = ma.Study.create(None, names(3))
     trials(study, noisy([1, 0.6, 0], 0.3), 1000)

@@ -153,15 +153,18 @@ def test_finds_the_best_arm_when_the_means_are_not_linear():
 
 @pytest.mark.slow
 def test_beats_thompson_sampling_and_its_regret_grows_slowly():
-    ours, theirs = [], []
-    for rng in map(np.random.default_rng, range(20)):
-        problem = Stochastic(Arms(unit_rows(rng, 40, 10)), unit_rows(rng, 1, 10)[0])
-        seed, policies = len(ours), [recommended(), LinTS()]
-        result = ma.simulate(problem, policies, 200_000, 1, seed, checkpoints=[10_000])
-        ours.append(result.regret("SelfTuning")[0])
-        theirs.append(result.regret("LinTS")[0])
-    ours, theirs = np.mean(ours, axis=0), np.mean(theirs, axis=0)
-    assert ours[0] < 0.8 * theirs[0] and ours[1] < 3 * ours[0]
+    def mean_regret(policy, horizon, instances):
+        regrets = []
+        for seed, rng in enumerate(map(np.random.default_rng, range(instances))):
+            problem = Stochastic(Arms(unit_rows(rng, 40, 10)), unit_rows(rng, 1, 10)[0])
+            result = ma.simulate(problem, {"it": policy}, horizon, 1, seed, checkpoints=[10_000])
+            regrets.append(result.regret("it")[0])
+        return np.mean(regrets, axis=0)
+
+    # One run's regret has a long tail, so the comparison takes many.
+    assert mean_regret(recommended(), 10_000, 100) < 0.8 * mean_regret(LinTS(), 10_000, 100)
+    early, late = mean_regret(recommended(), 200_000, 10)
+    assert late < 3 * early
 
 
 @pytest.mark.parametrize("results", [0, 20])

@@ -5,17 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyarms.acquisition.arms.drift import SETTLING, Drift
+from manyarms.acquisition.arms.drift import PRECISE, SETTLING, Drift
 from manyarms.acquisition.arms.tally import OfferTally
-from manyarms.core.arrays import Fields, Flags, Floats, fields
+from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled, kernel
 
 # An arm with this many results elsewhere can serve as a control within a set on offer.
 _ESTABLISHED = 8.0
 # Results of each of two arms that tell a shared fall of one noise deviation from the leader's own.
 _PAIRS = 32.0
-# Until an offset is known as well as from so many results, its error could crown another arm.
-_PRECISE = 96.0
 
 
 @kernel
@@ -40,6 +38,21 @@ def control_within(tally: OfferTally, row: int, chosen: int, available: Flags) -
     return control if unknown else chosen
 
 
+@kernel
+def control_since(tally: OfferTally, leader: int, means: Floats, awaited: Integers) -> int:
+    """The anchor, while the leader's lead over it could be the offset's error, and otherwise -1.
+
+    `means` are in noise deviations. The anchor gets at most half of the plays since the change.
+    """
+    sums = tally.sums[0]
+    anchor, since = int(sums["anchor"]), sums["results"] - sums["changed_at"]
+    precision = tally.drift.level[0]["precision"] + awaited[anchor]
+    if anchor == leader or 2.0 * precision >= since:
+        return -1
+    lead = means[leader] - means[anchor]
+    return anchor if precision * lead * lead < 2.0 * math.log(since) else -1
+
+
 @compiled
 class Check(NamedTuple):
     """After a change: the best known arm measures it, and the runner-up shows if it is shared."""
@@ -56,7 +69,7 @@ class Check(NamedTuple):
             arm = int(pair["leader"])
         elif pair["rival"] >= 0:
             arm = int(pair["rival"] if self.counts[1] < self.counts[0] else pair["leader"])
-        elif drift.level[0]["precision"] < _PRECISE:
+        elif drift.level[0]["precision"] < PRECISE:
             arm = int(pair["leader"])
         if arm >= 0 and not available[arm]:
             pair["rival"] = arm = -1
@@ -81,7 +94,7 @@ class Check(NamedTuple):
         return False
 
     def begin(self, tally: OfferTally, counts: Floats, averages: Floats, means: Floats) -> None:
-        leader = int(counts.argmax())
+        leader = int(tally.sums[0]["anchor"])
         others = (counts >= SETTLING).nonzero()[0]
         others = others[others != leader]
         rival = int(others[means[others].argmax()]) if len(others) else -1

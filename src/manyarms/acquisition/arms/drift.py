@@ -6,13 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Fields, Floats, fields
-from manyarms.core.jit.compilation import compiled
+from manyarms.core.jit.compilation import compiled, kernel
 
 # Moving averages over about 3, 12, 48, ... results watch for jumps and for slow drift.
 _WINDOWS, _SHORTEST, _LONGER = 7, 3.0, 4.0
 _ALARM, _WILDEST = 5.0, 10.0
 # After a change, the leader is played until the new offset is known as well as from so many.
 SETTLING = 4.0
+# Until it is known as well as from so many, its error could easily crown another arm.
+PRECISE = 96.0
+
+
+@kernel
+def _standardised(residual: float, count: float, noise_sd: float) -> float:
+    return min(max(residual * math.sqrt(count / (count + 1.0)) / noise_sd, -_WILDEST), _WILDEST)
 
 
 @compiled
@@ -31,17 +38,18 @@ class Drift(NamedTuple):
         precision = float(self.level[0]["precision"])
         return 1.0 if precision == math.inf else precision / (1.0 + precision)
 
-    def has_changed(self, residual: float, count: float, noise_sd: float) -> bool:
+    def measure(self, residual: float, count: float, noise_sd: float) -> None:
         """Take in a result's residual from the mean of `count` earlier ones."""
         level, weight = self.level[0], count / (count + 1.0)
-        standard = min(max(residual * math.sqrt(weight) / noise_sd, -_WILDEST), _WILDEST)
-        if level["precision"] < math.inf:
-            known = level["precision"] >= SETTLING
-            level["precision"] += weight
-            step = standard * noise_sd / math.sqrt(weight) if known else residual
-            level["offset"] += step * weight / level["precision"]
-            if not known:
-                return False
+        if level["precision"] == math.inf:
+            return
+        if level["precision"] >= SETTLING:
+            residual = _standardised(residual, count, noise_sd) * noise_sd / math.sqrt(weight)
+        level["precision"] += weight
+        level["offset"] += residual * weight / level["precision"]
+
+    def has_changed(self, residual: float, count: float, noise_sd: float) -> bool:
+        level, standard = self.level[0], _standardised(residual, count, noise_sd)
         changed, rate = False, 1.0 / _SHORTEST
         for window in range(len(self.averages)):
             self.averages[window] += rate * (standard - self.averages[window])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from manyarms.acquisition.arms import fitting
-from manyarms.acquisition.arms.controls import Check, control_within, no_check
+from manyarms.acquisition.arms.controls import Check, control_since, control_within, no_check
 from manyarms.acquisition.arms.coordinates import Coordinates
 from manyarms.acquisition.arms.model import TIE_BREAK, ArmsModel
 from manyarms.acquisition.arms.roster import Roster, new_roster
@@ -63,6 +63,8 @@ class ArmsState(NamedTuple):
             exhausted = not roster.narrow(available, mode["fresh"] != 0) and mode["exact"] != 0
         leader = model.leader(eligible, roster.jitters)
         arm = self.check.wanted(self.tally.drift, available)
+        if arm < 0:
+            arm = control_since(self.tally, leader, model.means, roster.awaited)
         if arm < 0 and exhausted:
             arm = roster.best_seen(eligible)
         elif arm < 0 and mode["kind"] == NO_MODEL:

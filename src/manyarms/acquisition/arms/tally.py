@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyarms.acquisition.arms.drift import SETTLING, Drift, no_drift
+from manyarms.acquisition.arms.drift import PRECISE, SETTLING, Drift, no_drift
 from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.jit.lanes import lanes, total, where
 from manyarms.core.jit.native import NativeCall
+from manyarms.models.algebra import first_largest
 from manyarms.models.extremes import Extremes, no_extremes
 
 _MOST_OFFERS, _MOST_CELLS = 16, 2**15
@@ -17,7 +18,7 @@ _MOST_OFFERS, _MOST_CELLS = 16, 2**15
 _UNDONE = 16
 # An arm with fewer results was often replayed for its luck, and its fall is no sign of a change.
 _SETTLED = 32.0
-# For so many results one arm measures a new offset. Another would pull it towards its own mean.
+# For so many results after a change, only the anchor counts: the arm that was best known before it.
 _ANCHORED = 128
 # The noise must be known from this many repeats before a change is looked for.
 _FEWEST_REPEATS = 20.0
@@ -139,19 +140,10 @@ class OfferTally(NamedTuple):
         value = reward - float(self.drift.level[0]["offset"])
         weight, count = self.drift.share(), float(self.counts[row, arm])
         residual = value - sums["origin"] - self.means[row, arm]
-        if self.drift.level[0]["precision"] < SETTLING:
-            telling, sums["anchor"], sums["anchored_until"] = (
-                count >= 1.0,
-                arm,
-                sums["results"] + _ANCHORED,
-            )
-        else:
-            anchored = sums["results"] < sums["anchored_until"]
-            telling = count >= _SETTLED and (arm == sums["anchor"] or not anchored)
-            telling = telling and sums["results"] > sums["disordered_until"]
-        if noise_sd > 0.0 and telling and self.drift.has_changed(residual, count, noise_sd):
+        if noise_sd > 0.0 and self._shows_a_change(arm, residual, count, noise_sd):
             sums["changes"] += 1
             self._undo()
+            sums["anchor"], sums["changed_at"] = first_largest(self.totals), sums["results"]
             return 0.0, 0.0
         if weight == 0.0:
             return 0.0, 0.0
@@ -165,6 +157,21 @@ class OfferTally(NamedTuple):
             last[2], last[3] = counted - sums["origin"], others["weight"]
             self._add(int(last[0]), int(last[1]), last[2], last[3])
         return self.extremes.winsorised(value) - self.offsets[row], weight
+
+    def _shows_a_change(self, arm: int, residual: float, count: float, noise_sd: float) -> bool:
+        """The result also measures the offset, if its arm's mean was known before the last change.
+
+        An arm that is known from later results would only confirm the offset's error.
+        """
+        sums, precision = self.sums[0], self.drift.level[0]["precision"]
+        is_anchor, is_late = arm == sums["anchor"], sums["results"] > sums["changed_at"] + _ANCHORED
+        is_settling, is_known = precision < SETTLING, count >= _SETTLED
+        stands_in = is_known and is_late and precision < PRECISE
+        if count >= 1.0 and (is_settling or is_anchor or stands_in):
+            self.drift.measure(residual, count, noise_sd)
+        if is_settling or not is_known or sums["results"] <= sums["disordered_until"]:
+            return False
+        return bool(is_anchor or is_late) and self.drift.has_changed(residual, count, noise_sd)
 
     def fade(self, decay: float) -> None:
         for row in range(self.sums[0]["rows"]):
@@ -277,7 +284,7 @@ def new_tally(arms: int) -> OfferTally:
             results=0,
             changes=0,
             anchor=0,
-            anchored_until=0,
+            changed_at=-_ANCHORED,
             latest_ask=0,
             disordered_until=0,
             origin=0.0,
