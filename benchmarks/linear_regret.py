@@ -106,7 +106,7 @@ def short_runs():
 
 def long_runs():
     print_header("ours (Thompson)", "instances", "n = 10^4", "10^5", "10^6", "worst at 10^6")
-    for dimension, arms, instances in [(5, 10, 100), (20, 100, 30), (50, 1000, 4)]:
+    for dimension, arms, instances in [(5, 10, 100), (20, 100, 30), (50, 1000, 12)]:
         theirs, ours = regrets(on_sphere(dimension, arms), instances, [10**4, 10**5, 10**6])
         pairs = [
             *zip(ours.mean(axis=0), theirs.mean(axis=0), strict=True),
