@@ -59,10 +59,10 @@ def rows():
         ("LLMFAO crowd", crowd, 1, (1_600, 10_000), RUNS, 5),
         ("Arena, top 100", hundred, 1, (6_000, 140_000), few, 10),
         # No constant or rule was chosen on these.
-        ("LLMFAO GPT-4, top 30", gpt4, 5, (16_000, 100_000), few, None),
-        ("40 normal strengths", normal, 5, (12_000, 80_000), few, None),
-        ("12 evenly spaced", scaled(np.linspace(0, 2.2, 12)), 6, (3_000, 10_000), RUNS, None),
-        ("12 with cycles", with_cycles(), 3, (8_000, 16_000), RUNS, None),
+        ("LLMFAO GPT-4, top 30", gpt4, 5, (1_500, 7_000), RUNS, None),
+        ("40 normal strengths", normal, 5, (3_000, 10_000), RUNS, None),
+        ("12 evenly spaced", scaled(np.linspace(0, 2.2, 12)), 6, (1_500, 6_000), RUNS, None),
+        ("12 with cycles", with_cycles(), 3, (2_000, 3_000), RUNS, None),
     ]
 
 
