@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from support import EXAMPLES, Always, Random, arxiv, final_regret, reference_instance
 
@@ -126,6 +127,12 @@ def test_a_swept_function_may_draw_each_runs_instance():
     )
     np.testing.assert_allclose(large, 3 * small)
     assert len(set(small[:, -1])) == 20
+
+
+def test_a_sweep_over_an_environment_made_from_a_data_frame():
+    problem = linear.Measured(pd.DataFrame({"x": [0, 1, 2], "y": [1.0, 3.0, 2.0]}), "y")
+    swept = ma.sweep(problem, [Always(0)], {"goal": ["maximize", "minimize"]}, 10, runs=1)
+    assert [result.regret("Always")[0, -1] for _, result in swept.points] == [20, 0]
 
 
 def test_a_sweep_over_the_delay():

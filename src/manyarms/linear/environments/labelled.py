@@ -83,7 +83,8 @@ class Labelled(Environment):
         require_possible_mean(noise, wrong, "of a wrong arm")
         self.label, self.right, self.wrong, self.noise = label, right, wrong, noise
         self.ignore, self.categorical = ignore, categorical
-        self.table = os.fspath(table) if isinstance(table, str | os.PathLike) else "a data frame"
+        if isinstance(table, str | os.PathLike):
+            self.table = os.fspath(table)
         with open_table(table, encoding, separator) as found:
             columns = all_columns(found)
             headings = [column.heading for column in columns]

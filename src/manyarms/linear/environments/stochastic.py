@@ -1,7 +1,6 @@
 """Stochastic linear bandits on a fixed action set."""
 
 import os
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -122,8 +121,8 @@ class Measured(Environment):
         self.column, self.noise, self.goal = column, noise, goal
         self.names, self.features = names, features
         self.ignore, self.categorical = ignore, categorical
-        path = Path(table) if isinstance(table, str | os.PathLike) else None
-        self.table = str(path or "a data frame")
+        if isinstance(table, str | os.PathLike):
+            self.table = os.fspath(table)
         with open_table(table, encoding, separator) as found:
             columns = all_columns(found)
             self.means = read_only(
