@@ -192,8 +192,10 @@ class IdentifyState(NamedTuple):
                 if distance < nearest + _FAR_BEHIND:
                     risk += math.exp(-0.5 * distance)
                     # A pair's risk falls with the share of its variance that a duel takes away.
+                    # A lone leader is found sooner if the little known rivals weigh in full.
                     variance = self.scale.variance(leader, rival)
-                    weight = math.exp(_FOCUS * (nearest - distance)) / variance
+                    weight = math.exp(_FOCUS * (nearest - distance))
+                    weight /= variance if len(self.leaders) > 1 else 1.0
                     self.weights[leader] += weight
                     self.weights[rival] += weight
                     # Rivals are seldom far apart in need, so spreading open tickets costs little.
