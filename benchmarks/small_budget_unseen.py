@@ -56,25 +56,25 @@ def _held_out_error(model, name, least):
 
 
 def svm_digits(rng):
-    """The error of a support vector classifier. Its least is unknown, and taken as 0."""
+    """The error of a support vector classifier. The least of 4,000 random settings is 0.022."""
     from sklearn.svm import SVC
 
     def f(x):
         model = SVC(C=x[0], gamma=x[1], degree=x[2], kernel=x[3], coef0=x[4], max_iter=2000)
-        return _held_out_error(model, "digits", 0.0)
+        return _held_out_error(model, "digits", 0.02)
 
     axes = [("log", 1e-3, 1e3), ("log", 1e-5, 10.0), ("int", 2, 5)]
     return [*axes, ("cat", ["rbf", "poly", "sigmoid"]), ("real", 0.0, 2.0)], f
 
 
 def tree_diabetes(rng):
-    """The unexplained variance of a regression tree, whose least is taken as 0.5."""
+    """The unexplained variance of a regression tree. The least of 20,000 settings is 0.609."""
     from sklearn.tree import DecisionTreeRegressor
 
     def f(x):
         names = "max_depth", "min_samples_leaf", "max_features", "ccp_alpha", "splitter"
         model = DecisionTreeRegressor(**dict(zip(names, x, strict=True)), random_state=0)
-        return _held_out_error(model, "diabetes", 0.5)
+        return _held_out_error(model, "diabetes", 0.6)
 
     axes = [("int", 1, 12), ("int", 1, 60), ("real", 0.1, 1.0), ("log", 0.1, 1000.0)]
     return [*axes, ("cat", ["best", "random"])], f

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from manyarms.continuous import Box, ContextBox
 from manyarms.core.errors import InputError
+from manyarms.models.gp.aggregation import single_results
 from manyarms.study.storage.store import MemoryStore
 from manyarms.study.study import Study
 
@@ -41,5 +43,9 @@ def rehearse(study: Study) -> None:
         picks = rng.integers(len(results), size=_IMPORTED)
         double.observe_many([(results[k][0], rng.integers(2), results[k][2]) for k in picks])
         _play(double, rng)
+    # Results on a box are pooled only once they lie at hundreds of points.
+    if isinstance(study.space, Box | ContextBox):
+        two = single_results(np.zeros(1, bool), np.array([[0.0], [1.0]]), np.ones(2), np.ones(2))
+        two.thinned(1, np.ones(1), 1.0)
     with study._journal.lock:
         study._journal.current().agent()
