@@ -94,7 +94,7 @@ def from_python(study, folder, scale):
     study.export(folder / "export.csv")
     yield "export"
     if study.space.family == "linear":
-        ma.evaluate(study, VARIANTS[0])
+        ma.evaluate(folder / "results.csv", VARIANTS[0])
         yield "evaluate an arm"
         ma.evaluate(folder / "results.csv", study)
         yield "evaluate the study"
