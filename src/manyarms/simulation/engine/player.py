@@ -37,7 +37,7 @@ from manyarms.simulation.engine.outcomes import Outcome
 from manyarms.simulation.engine.post import empty_post
 from manyarms.simulation.engine.recording import Recorder
 from manyarms.simulation.engine.relay import Relay
-from manyarms.simulation.engine.turns import in_turn
+from manyarms.simulation.engine.turns import Turn
 from manyarms.simulation.engine.workspace import Workspace
 
 # Short enough for a prompt Ctrl-C, and long enough that Python's share is negligible.
@@ -85,7 +85,7 @@ class Player:
         self._policy_stream = policy_stream(seed, attribute(match.policy, Policy, "stream"))
         self._environment_stream = Stream(seed, "environment")
         self._delay_stream = Stream(seed, "delay") if match.terms.lateness else None
-        self._chunk, self._arms, self._in_a_row = 1, -1, 0
+        self._chunk, self._arms, self._in_a_row, self._turn = 1, -1, 0, Turn()
         self.take_up(match)
 
     def take_up(self, match: Match) -> None:
@@ -148,6 +148,8 @@ class Player:
             round_ = min(ledger.played[0] + 1, self.match.task.horizon)
             place = place_of(self.match.terms.seed, runs[ledger.relayed[0]])
             raise failure_at(f"{place}: round {round_}", error)  # noqa: B904
+        finally:
+            self._turn.leave()
         relayed, outcomes = int(ledger.relayed[0]), []
         seconds /= relayed + 1
         if relay and relayed:
@@ -182,7 +184,7 @@ class Player:
             delay_rng = self._delay_stream.at_run(run)
             post, waits_end = empty_post(terms.lateness, horizon, repeated(self._slot, 1)), 0
         loop = self._first_loop = self._first_loop or self._loop(policy, *others, post)
-        played, all_played, total_seconds, first = 0, 0, 0.0, policy
+        played, all_played, total_seconds, in_loop, first = 0, 0, 0.0, 0.0, policy
         while played < horizon:
             if cancelled.is_set():
                 raise Cancelled
@@ -191,9 +193,8 @@ class Player:
                 post = post.with_waits(terms.lateness.waits(delay_rng, played, horizon), played)
                 waits_end = played + len(post.waits) if post.is_random else horizon
             if needs_service(policy):
-                with in_turn() as waited:
-                    before, policy = policy, policy.service()
-                began += waited
+                began += self._turn.take()
+                before, policy = policy, policy.service()
                 if policy is not before:
                     # The loop can only reset a state that is in its workspace.
                     ledger.relayed[1] = ledger.relayed[0]
@@ -203,8 +204,11 @@ class Player:
             stop = min(played + self._chunk, waits_end)
             if recorder:
                 stop = min(stop, recorder.next_pause(ledger))
+            self._turn.leave_for(in_loop)
+            entered = time.perf_counter()
             status, action = loop(policy, *others, post, sign, stop)
-            seconds = time.perf_counter() - began
+            ended = time.perf_counter()
+            seconds, in_loop = ended - began, ended - entered
             if status != PAUSED:
                 self._raise_fault(status, action)
             played = int(ledger.played[0])
