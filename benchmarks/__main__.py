@@ -20,6 +20,7 @@ SPEED = [
 ]
 REGRET = [
     "small_budget",
+    "ablation",
     "linear_regret",
     "continuous_regret",
     "contexts",
