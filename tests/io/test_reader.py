@@ -136,6 +136,9 @@ def test_a_workbook_whose_table_goes_on_in_another_sheet_is_refused(tmp_path, ca
         "%d/%m/%Y %H:%M",
         "%m/%d/%y %I:%M %p",
         "%d.%m.%Y %H:%M:%S",
+        "%d %b %Y %H:%M",
+        "%B %d, %Y %I:%M %p",
+        "%d-%b-%y %H:%M",
     ],
 )
 def test_dates_are_read_as_spreadsheets_save_them(form, days):

@@ -219,6 +219,15 @@ def test_a_dated_log_with_a_climbing_level_does_not_favour_the_arm_that_came_lat
     assert verdict.interval[0] < 2.3 < verdict.interval[1] < 2.8
 
 
+def test_a_spreadsheets_serial_dates_give_the_same_verdict():
+    days = np.arange(60)
+    log = pd.DataFrame({"arm": ["A", "B"] * 30, "value": np.sin(days) + 3 * (days >= 30)})
+    dates = pd.Timestamp("2026-05-01") + pd.to_timedelta(days, "D")
+    serial, dated = (variants("AB", log.assign(date=each)) for each in (46143 + days, dates))
+    assert serial.recommend().interval == dated.recommend().interval
+    assert serial.recommend().estimate > 2.5
+
+
 def test_another_studys_export_keeps_its_times_and_so_its_verdict(tmp_path, monkeypatch):
     rng, study = np.random.default_rng(0), variants("AB")
     with monkeypatch.context() as past:

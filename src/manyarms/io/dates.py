@@ -11,6 +11,10 @@ _YEAR_FIRST = re.compile(r"\d{4}[-/]\d")
 _YEAR_LAST = re.compile(
     r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(?:,? (\d\d?)(:\d\d(?::\d\d)?) ?([ap]m)?)?", re.IGNORECASE
 )
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH_NAMED = re.compile(rf"(?:\d\d?[ -]{_MONTH}|{_MONTH}\.? \d\d?),?[ -]\d\d", re.IGNORECASE)
+# A spreadsheet counts days from 1899-12-30, and these are those of the years 1982 to 2091.
+_FIRST_SERIAL, _LAST_SERIAL, _SERIAL_OF_1970, _DAY = 30_000, 70_000, 25_569, 86_400
 
 
 def _in_iso_form(cell: str, day_first: bool) -> str:
@@ -25,9 +29,14 @@ def _in_iso_form(cell: str, day_first: bool) -> str:
 def _seconds(texts: list[str], day_first: bool) -> Floats:
     import pandas as pd
 
-    texts = [_in_iso_form(each, day_first) for each in texts]
-    dates = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
-    return np.array((dates - pd.Timestamp(0, tz="UTC")).total_seconds(), float)
+    def read(cells: list[str], form: str) -> Floats:
+        dates = pd.to_datetime(cells, format=form, utc=True, errors="coerce")
+        return np.array((dates - pd.Timestamp(0, tz="UTC")).total_seconds(), float)
+
+    seconds = read([_in_iso_form(each, day_first) for each in texts], "ISO8601")
+    if named := [place for place, each in enumerate(texts) if _MONTH_NAMED.match(each)]:
+        seconds[named] = read([texts[place] for place in named], "mixed")
+    return seconds
 
 
 def _misfit(seconds: Floats) -> tuple[int, float]:
@@ -42,3 +51,12 @@ def parse_dates(cells: Iterable[object]) -> Floats:
     codes = [places.setdefault(c if isinstance(c, str) else "", len(places)) for c in cells]
     orders = (False, True) if any(map(_YEAR_LAST.match, places)) else (False,)
     return min((_seconds(list(places), each) for each in orders), key=_misfit).take(codes)
+
+
+def parse_serial_dates(cells: Iterable[object]) -> Floats:
+    """The same for dates that a spreadsheet has saved as its numbers of days."""
+    import pandas as pd
+
+    days = np.array(pd.to_numeric(pd.Series(list(cells), dtype=object), errors="coerce"), float)
+    is_date = (days >= _FIRST_SERIAL) & (days <= _LAST_SERIAL)
+    return np.where(is_date, (days - _SERIAL_OF_1970) * _DAY, np.nan)
