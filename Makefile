@@ -38,7 +38,7 @@ test-all: .venv/installed-dev
 # their newer neighbours, so only warnings raised in our own code are errors.
 test-lowest: .venv/installed-dev
 	$(PYTHON) -m venv .venv-lowest
-	$(BIN)/uv pip install -q -p .venv-lowest --resolution lowest-direct -e ".[cluster,postgres,serve]"
+	$(BIN)/uv pip install -q -p .venv-lowest --resolution lowest-direct -e ".[cluster,optuna,parquet,postgres,serve]"
 	.venv-lowest/bin/pip install -q httpx httpx2 hypothesis pytest pytest-xdist
 	$(TESTING) .venv-lowest/bin/pytest $(SPREAD) -o filterwarnings="error:::manyarms.*"
 
