@@ -31,8 +31,8 @@ _EARLY_SCOUTS, _LASTING_SCOUTS = 4.5, 0.04
 _LATE_SCOUTS, _LONG_RUN = 0.5, 10_000
 # A squared leave-one-out residual is a surprise as far as it exceeds this many times its mean.
 _SURPRISING = 4.5
-# After a first climb, every second trial aims so many prior deviations above the best so far.
-_CLIMB, _MARGIN = 30, 0.25
+# After a first climb, one trial in a few aims so many prior deviations above the best so far.
+_CLIMB, _AIM_EVERY, _MARGIN = 30, 4, 1.0
 # At this trial the leader is repeated once, which shows whether results are exact.
 _PROBE = 20
 
@@ -245,7 +245,9 @@ def next_plan(history: TrialHistory, preferences: Preferences, last: TrialPlan) 
         finest=min(0.3 / results, math.sqrt(noisiness)),
         stretch=stretch,
         optimism=_optimism(preferences.optimism, noisiness, results, maturity),
-        aims_high=stretch == 1 and trials >= _CLIMB and (trials + len(search.pending)) % 2 == 0,
+        aims_high=stretch == 1
+        and trials >= _CLIMB
+        and not (trials + len(search.pending)) % _AIM_EVERY,
     )
     wanted = preferences.scouting * maturity * _scouts_wanted(results, points.shape[1], noisiness)
     if math.isinf(totals["scouts"]):
