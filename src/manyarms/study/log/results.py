@@ -85,20 +85,20 @@ class Results:
     def __len__(self) -> int:
         return len(self.values)
 
+    def _taken(self, which: slice | Integers) -> "Results":
+        part = copy.copy(self)
+        part._rows, part.values = self._rows[which], self.values[which]
+        return part
+
     def latest(self, count: int | None) -> "Results":
         """Only the last `count`, if that is given."""
-        part = copy.copy(self)
-        part._rows, part.values = self._rows[-(count or 0) :], self.values[-(count or 0) :]
-        return part
+        return self._taken(slice(-(count or 0), None))
 
     def as_asked(self) -> "Results":
         """In the order of their asks, since how soon a result comes may depend on its value."""
-        ids, part = self.ids, copy.copy(self)
-        order = np.argsort(
-            np.where(ids > 0, ids, np.maximum.accumulate(ids.clip(0))), kind="stable"
-        )
-        part._rows, part.values = self._rows[order], self.values[order]
-        return part
+        ids = self.ids
+        asks = np.where(ids > 0, ids, np.maximum.accumulate(ids.clip(0)))
+        return self._taken(np.argsort(asks, kind="stable"))
 
     def _outcomes(self, *names: str) -> list[NDArray[Any]]:
         return self._columns.get(OUTCOMES, self.upto, *names)
