@@ -18,7 +18,7 @@ from manyarms.core.text import counted, finite_or_none, rounded
 from manyarms.study.codecs.base import Codec
 from manyarms.study.plan import Plan
 from manyarms.study.replica import Replica
-from manyarms.study.verdicts.dates import dated
+from manyarms.study.tables.dates import dated
 
 if TYPE_CHECKING:
     import pandas as pd
