@@ -105,6 +105,19 @@ def test_tags_are_columns_of_the_history(place):
     assert history["voter"].tolist() == ["v1", "=v2"] and history["seconds"][0] == 2.5
 
 
+def test_the_failed_part_has_the_standing_failures(place):
+    study = ma.Study.create(place, linear.ContextArms(["x", "y"], numbers=["age"]))
+    for age, arm in enumerate("xyxy"):
+        study.ask({"age": age}, [arm], tags={"site": f"site {age}"})
+    study.fail(2), study.tell(1, 1), study.fail(3), study.retract(3)
+    study.tell(4, 1, tags={"by": "Al"}), study.fail(4)
+    failed = study._journal.current().results().failed_part()
+    assert (failed.ids.tolist(), failed.actions.tolist()) == ([2, 4], [1, 1])
+    assert failed.contexts.tolist() == [{"age": 1}, {"age": 3}]
+    assert failed.tags.tolist() == [{"site": "site 1"}, {"site": "site 3", "by": "Al"}]
+    assert failed.offers.tolist() == [["y"], ["y"]] and len(failed.times_asked) == 2
+
+
 def test_a_request_with_a_key_counts_once(place):
     study = ma.Study.create(place, ARMS)
     tickets, key = study.ask_many(2, key="a"), study.observe("x", 1, key="b")

@@ -90,6 +90,12 @@ class Results:
         part._rows, part.values = self._rows[which], self.values[which]
         return part
 
+    def failed_part(self) -> "Results":
+        """A row for each standing failure, whose value is NaN."""
+        part = copy.copy(self)
+        part._rows, part.values = self._failed, self.values_now[self._failed]
+        return part
+
     def latest(self, count: int | None) -> "Results":
         """Only the last `count`, if that is given."""
         return self._taken(slice(-(count or 0), None))
