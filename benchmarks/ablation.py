@@ -23,7 +23,7 @@ from benchmarks.small_budget_problems import BOXES, TABLE_FOLDER, TABLES
 from benchmarks.timing import print_header, print_row
 from manyarms import continuous
 from manyarms.acquisition import surrogate
-from manyarms.continuous.policies.adaptive_gp import planning
+from manyarms.defaults.box import planning
 from manyarms.models.gp import process
 
 SEEDS = range(3000, 3020)

@@ -19,7 +19,7 @@ LAYERS = [
     {"io", "spaces"},
     {"models"},
     {"acquisition", "finite", "inference", "report"},
-    {"ranking"},
+    {"defaults", "ranking"},
     {"linear", "continuous", "dueling"},
     {"catalogue"},
     {"simulation", "study"},

@@ -14,7 +14,7 @@ from manyarms.continuous.environments.objective import ContextualObjective, Obje
 from manyarms.continuous.function_class import FunctionClass
 from manyarms.continuous.lower_bound import lipschitz_lower_bound
 from manyarms.continuous.metric import MetricSpace
-from manyarms.continuous.policies.adaptive_gp.policy import AdaptiveGP
+from manyarms.continuous.policies.adaptive_gp import AdaptiveGP
 from manyarms.continuous.policies.cab1 import CAB1
 from manyarms.continuous.policies.function_class_ucb import FunctionClassUCB
 from manyarms.continuous.policies.gp_ucb import GPUCB

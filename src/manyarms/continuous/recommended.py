@@ -1,6 +1,6 @@
 """The policy to use without further thought."""
 
-from manyarms.continuous.policies.adaptive_gp.policy import AdaptiveGP
+from manyarms.continuous.policies.adaptive_gp import AdaptiveGP
 
 
 def recommended(identify: bool = False, half_life: float | None = None) -> AdaptiveGP:

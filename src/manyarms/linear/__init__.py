@@ -21,7 +21,7 @@ from manyarms.linear.policies.linucb.policy import LinUCB
 from manyarms.linear.policies.phased_elimination import PhasedElimination
 from manyarms.linear.policies.reduction import Reduction
 from manyarms.linear.policies.scrible import SCRiBLe
-from manyarms.linear.policies.self_tuning.policy import SelfTuning
+from manyarms.linear.policies.self_tuning import SelfTuning
 from manyarms.linear.recommended import recommended
 from manyarms.linear.spaces import Arms, Ball, ChangingArms, Cube
 

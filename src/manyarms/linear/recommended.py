@@ -1,6 +1,6 @@
 """The policy for those who do not want to choose."""
 
-from manyarms.linear.policies.self_tuning.policy import SelfTuning
+from manyarms.linear.policies.self_tuning import SelfTuning
 
 
 def recommended(

@@ -4,12 +4,12 @@ from support import Driver, final_regret, unit_rows
 
 import manyarms as ma
 from manyarms import linear
-from manyarms.acquisition.arms.coordinates import feature_coordinates
-from manyarms.acquisition.arms.fitting import linear_model
-from manyarms.acquisition.arms.state import PROCESS
-from manyarms.acquisition.arms.tally import Summary
+from manyarms.defaults.arms.fitting import linear_model
+from manyarms.defaults.arms.state import PROCESS
+from manyarms.defaults.arms.tally import Summary
 from manyarms.linear import Arms, Ball, ChangingArms, Cube, LinTS, LinUCB, Stochastic, recommended
 from manyarms.models.bayesian_linear import fit_arms
+from manyarms.models.coordinates import feature_coordinates
 
 SPHERE = Arms(unit_rows(np.random.default_rng(0), 15, 4))
 THETA = np.array([0.5, -0.3, 0.2, 0.6])

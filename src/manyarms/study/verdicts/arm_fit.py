@@ -8,7 +8,6 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from manyarms.acquisition.arms.coordinates import feature_coordinates
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.inference.arms import ArmComparison
 from manyarms.inference.sequential import (
@@ -23,6 +22,7 @@ from manyarms.inference.surfaces.optimum import merits
 from manyarms.inference.surfaces.regression import Regression
 from manyarms.inference.tally import renumbered
 from manyarms.linear.spaces import Arms
+from manyarms.models.coordinates import feature_coordinates
 from manyarms.study.verdicts.base import Evidence, Question
 from manyarms.study.verdicts.record import Record
 

@@ -4,17 +4,19 @@ from typing import Annotated
 
 from pydantic import Field
 
-from manyarms.acquisition.arms.coordinates import feature_coordinates
-from manyarms.acquisition.arms.state import ArmsState, arms_state
 from manyarms.acquisition.schedule import preferences_for
 from manyarms.core.errors import InputError
 from manyarms.core.protocol import Policy, Task
 from manyarms.core.settings import HalfLife, Positive, Real, settings
+from manyarms.defaults.arms.state import ArmsState, arms_state
+from manyarms.defaults.context_arms import ContextState, context_state
+from manyarms.defaults.exploring import Exploring, exploring
+from manyarms.defaults.thompson import LearnedThompsonState, learned_thompson
 from manyarms.linear.context_arms import ContextArms
-from manyarms.linear.policies.self_tuning.contexts import ContextState, context_state
-from manyarms.linear.policies.self_tuning.exploring import Exploring, exploring
-from manyarms.linear.policies.self_tuning.thompson import LearnedThompsonState, learned_thompson
+from manyarms.linear.oracles import oracle_of
 from manyarms.linear.spaces import Arms, Ball, ChangingArms, Cube
+from manyarms.models.contextual.hierarchy import arm_loadings
+from manyarms.models.coordinates import feature_coordinates
 
 
 @settings
@@ -59,15 +61,18 @@ class SelfTuning(Policy):
     def start(self, task: Task) -> ArmsState | LearnedThompsonState | ContextState | Exploring:
         space = task.space
         if isinstance(space, ContextArms):
-            return context_state(
-                space, self.optimism * (1 + self.identify), self.half_life, self.explore
-            )
+            loadings = arm_loadings(len(space), space.features)
+            optimism = 2 * self.optimism if self.identify else self.optimism
+            sizes = len(space.numbers), len(space.columns)
+            return context_state(loadings, *sizes, optimism, self.half_life, self.explore)
         wishes = preferences_for(task, self.optimism, 1.0, self.identify, self.half_life)
         if self.explore and isinstance(space, Ball | Cube):
             raise InputError(f"explore spreads choices over arms, and {space} has none")
         state = (
             arms_state(feature_coordinates(space.features, space.unrelated), wishes)
             if isinstance(space, Arms)
-            else learned_thompson(space, wishes)
+            else learned_thompson(
+                oracle_of(space, intercept=True), getattr(space, "radius", 0.0), wishes
+            )
         )
         return exploring(state, self.explore) if self.explore else state

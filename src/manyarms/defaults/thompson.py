@@ -9,8 +9,6 @@ from numpy.random import Generator
 from manyarms.acquisition.schedule import Preferences, RefitSchedule
 from manyarms.core.arrays import Fields, Floats, fields
 from manyarms.core.jit.compilation import compiled
-from manyarms.linear.oracles import oracle_of
-from manyarms.linear.spaces import Body, ChangingArms
 from manyarms.models.algebra import subtract_outer
 from manyarms.models.bayesian_linear import Summaries, fit_summaries
 from manyarms.models.ridge import Ridge, empty_ridge, ridge_at
@@ -97,19 +95,22 @@ class LearnedThompsonState(NamedTuple):
         """An ask leaves no trace."""
 
 
-def learned_thompson(space: Body | ChangingArms, preferences: Preferences) -> LearnedThompsonState:
-    size = space.dimension + 1
+def learned_thompson(
+    oracle: Any, body_radius: float, preferences: Preferences
+) -> LearnedThompsonState:
+    """The oracle has an intercept. `body_radius` is that of a ball or a cube, and otherwise 0."""
+    size = len(oracle.padded)
     # Where regret does not matter, wider draws learn more.
     optimism = preferences.optimism * (2.0 if preferences.identify else 1.0)
     return LearnedThompsonState(
         # Changing arms do some of the exploring themselves.
-        width=optimism / math.sqrt(12 if isinstance(space, Body) else 20),
-        body_radius=space.radius if isinstance(space, Body) else 0.0,
+        width=optimism / math.sqrt(12 if body_radius else 20),
+        body_radius=body_radius,
         noise_sd=0.0,
         stretch=1,
         schedule=preferences.schedule,
         ridge=empty_ridge(size, 1.0),
-        oracle=oracle_of(space, intercept=True),
+        oracle=oracle,
         sums=fields(weight=0.0, results=0, origin=0.0),
         centre=np.zeros(size),
         scatter=np.zeros((size, size)),

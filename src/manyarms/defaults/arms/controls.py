@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyarms.acquisition.arms.drift import PRECISE, SETTLING, Drift
-from manyarms.acquisition.arms.tally import OfferTally
 from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled, kernel
+from manyarms.defaults.arms.drift import PRECISE, SETTLING, Drift
+from manyarms.defaults.arms.tally import OfferTally
 
 # An arm with this many results elsewhere can serve as a control within a set on offer.
 _ESTABLISHED = 8.0

@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.acquisition.arms import fitting
-from manyarms.acquisition.arms.controls import Check, control_since, control_within, no_check
-from manyarms.acquisition.arms.coordinates import Coordinates
-from manyarms.acquisition.arms.model import TIE_BREAK, ArmsModel
-from manyarms.acquisition.arms.roster import Roster, new_roster
-from manyarms.acquisition.arms.tally import (
+from manyarms.acquisition.schedule import FIRST_FIT, Preferences
+from manyarms.acquisition.surrogate import exactness, fit_rewards
+from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
+from manyarms.core.jit.compilation import compiled
+from manyarms.defaults.arms import fitting
+from manyarms.defaults.arms.controls import Check, control_since, control_within, no_check
+from manyarms.defaults.arms.model import TIE_BREAK, ArmsModel
+from manyarms.defaults.arms.roster import Roster, new_roster
+from manyarms.defaults.arms.tally import (
     OfferTally,
     Summary,
     fade,
@@ -19,11 +22,8 @@ from manyarms.acquisition.arms.tally import (
     offer_key,
     record_all,
 )
-from manyarms.acquisition.schedule import FIRST_FIT, Preferences
-from manyarms.acquisition.surrogate import exactness, fit_rewards
-from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
-from manyarms.core.jit.compilation import compiled
 from manyarms.models.bayesian_linear import fit_arms
+from manyarms.models.coordinates import Coordinates
 from manyarms.models.gp.process import Ascent, Hyperprior, hyperprior, new_ascent
 
 NO_MODEL, LINEAR, PROCESS = range(3)

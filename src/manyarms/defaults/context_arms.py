@@ -10,11 +10,9 @@ from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields, read_o
 from manyarms.core.jit.borrowing import borrow
 from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.sampling import weighted_index
-from manyarms.linear.context_arms import ContextArms
 from manyarms.models.algebra import combine_rows, dot
 from manyarms.models.contextual.features import Features, linear_features
 from manyarms.models.contextual.fitting import Prior, first_prior, likely_prior, refit
-from manyarms.models.contextual.hierarchy import arm_loadings
 from manyarms.models.contextual.history import History, history_of
 from manyarms.models.contextual.rare import RareEffects, fit_effects, no_effects
 from manyarms.models.ridge import Ridge
@@ -196,10 +194,15 @@ class ContextState(NamedTuple):
 
 
 def context_state(
-    space: ContextArms, optimism: float, half_life: float | None, explore: float
+    loadings: Floats,
+    numbers: int,
+    columns: int,
+    optimism: float,
+    half_life: float | None,
+    explore: float,
 ) -> ContextState:
-    arms, columns = len(space), len(space.columns)
-    prior = first_prior(len(space.numbers), columns)
+    """`loadings` has a row for each arm. Of a context's `columns`, the `numbers` come first."""
+    arms, prior = len(loadings), first_prior(numbers, columns)
     features = linear_features(prior.inputs)
     return ContextState(
         explore=float(explore),
@@ -211,7 +214,7 @@ def context_state(
         probes=np.zeros((features.size, arms * _PROBES)),
         rare=no_effects(columns),
         history=history_of(np.empty((0, columns + 2)), float(half_life or math.inf)),
-        loadings=read_only(np.ascontiguousarray(arm_loadings(arms, space.features))),
+        loadings=read_only(np.ascontiguousarray(loadings)),
         relevance=prior.relevance,
         variances=prior.variances,
         plays=np.zeros(arms),

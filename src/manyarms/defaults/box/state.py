@@ -8,11 +8,11 @@ from numpy.random import Generator
 
 from manyarms.acquisition.schedule import FIRST_FIT, Preferences
 from manyarms.acquisition.surrogate import WILDEST
-from manyarms.continuous.policies.adaptive_gp.history import TrialHistory
-from manyarms.continuous.policies.adaptive_gp.planning import TrialPlan, next_plan
 from manyarms.core.arrays import Fields, Floats
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.sampling import uniform_index
+from manyarms.defaults.box.history import TrialHistory
+from manyarms.defaults.box.planning import TrialPlan, next_plan
 from manyarms.spaces.box import snapped
 
 # A choice is played until that has taken about this share off its variance.

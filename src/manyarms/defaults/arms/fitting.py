@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from manyarms.acquisition.arms.coordinates import Coordinates
-from manyarms.acquisition.arms.model import ArmsModel
-from manyarms.acquisition.arms.tally import Summary
 from manyarms.acquisition.surrogate import FEASIBLE, WILDEST, Feasibility, believing
 from manyarms.core.arrays import Flags, Floats, Integers, read_only, transposed
+from manyarms.defaults.arms.model import ArmsModel
+from manyarms.defaults.arms.tally import Summary
 from manyarms.models.bayesian_linear import LinearFit
+from manyarms.models.coordinates import Coordinates
 from manyarms.models.gp.aggregation import Aggregates, single_results
 from manyarms.models.gp.process import GaussianProcess
 from manyarms.models.ridge import ArmEstimates, arm_estimates, empty_ridge

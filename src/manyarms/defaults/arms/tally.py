@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyarms.acquisition.arms.drift import PRECISE, SETTLING, Drift, no_drift
 from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.jit.lanes import lanes, total, where
 from manyarms.core.jit.native import NativeCall
+from manyarms.defaults.arms.drift import PRECISE, SETTLING, Drift, no_drift
 from manyarms.models.algebra import first_largest
 from manyarms.models.extremes import Extremes, no_extremes
 

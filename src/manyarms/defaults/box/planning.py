@@ -9,9 +9,9 @@ from manyarms.acquisition.candidates import Candidates
 from manyarms.acquisition.schedule import FIRST_FIT, Preferences
 from manyarms.acquisition.shortlist import CAUTION, Optimism, shortlist, width
 from manyarms.acquisition.surrogate import Feasibility, believing, exactness, fit_rewards
-from manyarms.continuous.policies.adaptive_gp.history import TrialHistory
 from manyarms.core.arrays import Flags, Floats, Integers, read_only
 from manyarms.core.jit.compilation import compiled
+from manyarms.defaults.box.history import TrialHistory
 from manyarms.models.gp.aggregation import Aggregates, point_codes
 from manyarms.models.gp.posterior import Posterior, prior_process
 from manyarms.models.gp.process import GaussianProcess, hyperprior

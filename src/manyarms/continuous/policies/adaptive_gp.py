@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from manyarms.acquisition.arms.coordinates import metric_coordinates
-from manyarms.acquisition.arms.state import ArmsState, arms_state
 from manyarms.acquisition.schedule import preferences_for
 from manyarms.continuous.metric import MetricSpace
-from manyarms.continuous.policies.adaptive_gp.contexts import ContextBoxState, context_box_state
-from manyarms.continuous.policies.adaptive_gp.history import new_history
-from manyarms.continuous.policies.adaptive_gp.planning import scouting_plan
-from manyarms.continuous.policies.adaptive_gp.state import BoxState
 from manyarms.core.arrays import fields
 from manyarms.core.protocol import Policy, Task
 from manyarms.core.settings import HalfLife, NonNegative, Positive, settings
+from manyarms.defaults.arms.state import ArmsState, arms_state
+from manyarms.defaults.box.history import new_history
+from manyarms.defaults.box.planning import scouting_plan
+from manyarms.defaults.box.state import BoxState
+from manyarms.defaults.context_box import ContextBoxState, context_box_state
+from manyarms.models.coordinates import metric_coordinates
 from manyarms.spaces.box import Box, ContextBox
 
 

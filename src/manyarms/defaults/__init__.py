@@ -1,0 +1,1 @@
+"""The states of the recommended policies. Their settings are with their families."""

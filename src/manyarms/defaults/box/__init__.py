@@ -1,0 +1,1 @@
+"""The default on a box: what it remembers, its plan between fits, and its rounds."""
