@@ -99,10 +99,10 @@ def test_create_never_replaces_a_study(place):
 def test_a_newer_format_is_refused_untouched(place):
     study = create(place, 2)
     store = study._journal.store
-    store.run("UPDATE manyarms_study SET format = 4")
-    with pytest.raises(ma.InputError, match=r"format 4.*upgrade"):
+    store.run("UPDATE manyarms_study SET format = 5")
+    with pytest.raises(ma.InputError, match=r"format 5.*upgrade"):
         ma.Study.open(place)
-    assert store.run("SELECT format FROM manyarms_study") == [(4,)]
+    assert store.run("SELECT format FROM manyarms_study") == [(5,)]
 
 
 def test_a_gap_in_the_log_is_noticed(place):

@@ -1,12 +1,12 @@
 """Studies that earlier releases wrote."""
 
+import gzip
 import os
 import shutil
-import sqlite3
 import subprocess
 import sys
 from collections import Counter
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 import manyarms as ma
-from manyarms.study.storage import packing, sql
+from manyarms.study.storage.schema import FORMAT
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 STORED = Path(__file__).parent / "stored" / "format-1"
@@ -92,7 +92,7 @@ for place, path in enumerate(sys.argv[1:]):
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="forks")
 def test_a_migration_killed_before_any_statement_loses_nothing(killed, tmp_path):
-    copies = [tmp_path / f"{place}.db" for place in range(21)]
+    copies = [tmp_path / f"{place}.db" for place in range(36)]
     for copy in copies:
         shutil.copy(killed, copy), shutil.copy(f"{killed}-wal", f"{copy}-wal")
     command = [sys.executable, "-c", KILLER, *copies]
@@ -103,30 +103,40 @@ def test_a_migration_killed_before_any_statement_loses_nothing(killed, tmp_path)
     assert_goes_on(ma.Study.open(copies[12]))
 
 
-def test_on_postgresql(killed, postgres):
+def restored(place, format_):
+    """What stored/write.py made with the code of that format, at a new place."""
+    stem = STORED.with_name(f"format-{format_}") / "lab"
+    if isinstance(place, Path):
+        place.write_bytes(gzip.decompress(stem.with_suffix(".db.gz").read_bytes()))
+        return stem.with_name("sqlite")
     import psycopg
 
-    names = {name: f"manyarms_{name}" for name in sql._RELATIONS}
-    with closing(sqlite3.connect(killed)) as old, psycopg.connect(postgres) as new:
-        for statement in sql._FORMAT_1:
-            new.execute(statement.format(key="BIGINT", bytes="BYTEA", **names))
-        for table in ("manyarms_study", "manyarms_events"):
-            for row in old.execute(f"SELECT * FROM {table}"):
-                new.execute(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(row))})", row)
-    assert_goes_on(ma.Study.open(postgres))
+    with psycopg.connect(place) as connection:
+        connection.execute(gzip.decompress(stem.with_suffix(".sql.gz").read_bytes()))
+    return stem.with_name("postgres")
 
 
-@pytest.mark.parametrize(
-    ("arms", "is_packed", "marked"), [(10, True, 2), (25_001, True, 3), (25_001, False, 2)]
-)
-def test_only_a_packed_plan_is_in_format_3(tmp_path, monkeypatch, arms, is_packed, marked):
-    """Without packing, the study is as format 2's last release wrote it."""
-    features = np.random.default_rng(0).normal(size=(arms, 4))
-    with monkeypatch.context() as earlier:
-        if not is_packed:
-            earlier.setattr(packing, "_LARGEST_LISTED", np.inf)
-        ma.Study.create(tmp_path / "s.db", ma.linear.Arms(features), ma.linear.LinTS()).close()
-    with ma.Study.open(tmp_path / "s.db") as study:
+@pytest.mark.parametrize("format_", [1, 2, 3])
+def test_each_earlier_format_opens_whole_and_goes_on(place, format_, tmp_path):
+    written = restored(place, format_)
+    with ThreadPoolExecutor(3) as pool:
+        study, *others = pool.map(ma.Study.open, [place] * 3)
+    assert {each.id for each in others} == {study.id}
+    assert study._journal.store.run("SELECT format FROM manyarms_study") == [(FORMAT,)]
+    then = pd.read_csv(f"{written}-export.csv", parse_dates=["time"], dtype={"voter": object})
+    then = then.drop(columns="study", errors="ignore")
+    now = study.history()[then.columns].astype(then.dtypes)
+    pd.testing.assert_frame_equal(now, then)
+    if format_ == 3:
+        features = np.arange(100_100).reshape(-1, 20) % 7 / 8
         np.testing.assert_array_equal(study.space.features, features)
-    with closing(sqlite3.connect(tmp_path / "s.db")) as stored:
-        assert stored.execute("SELECT format FROM manyarms_study").fetchall() == [(marked,)]
+    assert [ticket.id for ticket in study.pending()] == [7, 8]
+    study.tell(7, 1.0, tags={"voter": "v"}), study.amend(1, 9.0)
+    assert study.ask().id == 9 and ma.Study.open(place).result_count == len(then) + 1
+
+
+def test_a_role_that_cannot_upgrade_a_study_is_told_who_can(postgres):
+    restored(postgres, 2)
+    with pytest.raises(ma.StorageError, match="the role that owns its tables opens it"):
+        ma.Study.open(postgres + "%20-cdefault_transaction_read_only%3Don")
+    assert ma.Study.open(postgres).result_count == 5

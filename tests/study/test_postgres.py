@@ -167,3 +167,21 @@ def test_libpq_words_and_jdbc_urls_are_understood(postgres):
     words = psycopg.conninfo.make_conninfo(**psycopg.conninfo.conninfo_to_dict(postgres))
     for location in (words + " study=a", f"jdbc:{postgres}&study=a"):
         assert ma.Study.open(location).result_count == 1
+
+
+def test_a_database_that_publishes_all_its_tables(postgres):
+    parts = psycopg.conninfo.conninfo_to_dict(postgres)
+    name = "published_" + uuid.uuid4().hex
+    url = psycopg.conninfo.make_conninfo(**parts | {"dbname": name, "options": None})
+    with psycopg.connect(postgres, autocommit=True) as server:
+        server.execute(f"CREATE DATABASE {name}")
+        try:
+            with psycopg.connect(url) as connection:
+                connection.execute("CREATE PUBLICATION everything FOR ALL TABLES")
+            create(url).close()
+            for told in (1, 2):
+                with ma.Study.open(url) as study:
+                    study.tell(study.ask(), 1)
+                assert study._journal.store.run("SELECT number FROM {snapshot}") == [(2 * told,)]
+        finally:
+            server.execute(f"DROP DATABASE {name} WITH (FORCE)")

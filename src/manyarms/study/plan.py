@@ -39,6 +39,14 @@ class Plan:
     id: str
     extras: dict[str, Any] = dataclasses.field(default_factory=dict)
     """Plain data for the verdict and the pages, which the policy never sees."""
+    metrics: dict[str, Goal | None] | None = None
+    """Each named metric's goal, if it has one. The first is an event's `value`."""
+    limits: list[str] | None = None
+    """On the metrics, as the user wrote them."""
+    window: float | None = None
+    """The seconds after which a ticket without a result counts as 0."""
+    inputs: list[str] | None = None
+    """Those that the study chooses among for each ticket."""
 
     def start(self, space: Any) -> Any:
         """The policy's first state, on the study's space or on one with arms added."""
@@ -50,6 +58,7 @@ class Plan:
         plan = {
             field.name: describe(getattr(self, field.name), whole=packed)
             for field in dataclasses.fields(self)
+            if getattr(self, field.name) is not field.default
         }
         text = json.dumps(plan)
         try:

@@ -1,5 +1,6 @@
 """`Study`: the next thing to try, an honest answer, and nothing lost."""
 
+import dataclasses
 import os
 import time
 import warnings
@@ -522,8 +523,8 @@ class Study:
     def settings(self) -> Mapping[str, Any]:
         """What was fixed at creation, as plain data."""
         plan: dict[str, Any] = describe(self._journal.plan)
-        del plan["kind"]
-        return plan
+        unset = [f.name for f in dataclasses.fields(Plan) if plan[f.name] is f.default]
+        return {name: each for name, each in plan.items() if name not in ("kind", *unset)}
 
     @checked
     def run(

@@ -28,6 +28,14 @@ class Event(NamedTuple):
     probability: float | None = None
     target: int | None = None  # the id of the result that this corrects
     request: str | None = None  # the caller's idempotency key
+    stamp: int | None = None  # drawn at random for the call that logged this
+    origin: str | None = None  # the row or the sheet that an observation was read from
+    slot: int | None = None  # the place in a list, from 1
+    # If this sums up many results, `value` is their mean.
+    count: int | None = None  # type: ignore[assignment]
+    squares: float | None = None  # the sum of their squared deviations from `value`
+    sem: float | None = None  # the standard error of `value`, if their count is unknown
+    metrics: dict[str, Any] | None = None  # those beyond `value`
 
     @property
     def id(self) -> int:
@@ -41,7 +49,9 @@ def ask_detail(available: list[str] | None, unlike: int) -> Any:
 
 
 def ask_limits(detail: Any) -> tuple[list[str] | None, int]:
-    return (detail["available"], detail["unlike"]) if isinstance(detail, dict) else (detail, 0)
+    if isinstance(detail, dict):
+        return detail.get("available"), detail.get("unlike", 0)
+    return detail, 0
 
 
 class Ticket(NamedTuple):

@@ -13,7 +13,9 @@ from manyarms.study.codecs import Codec
 from manyarms.study.log.events import ADD, AMEND, ASK, CORRECTIONS, FAIL, OUTCOMES, ask_limits
 from manyarms.study.storage.store import Store
 
-_NUMERIC = {"id": np.int64, "target": np.int64, "value": float, "time": float, "probability": float}
+_NUMERIC = {"id": np.int64, "target": np.int64} | dict.fromkeys(
+    ["value", "time", "probability", "stamp", "slot", "count", "squares", "sem"], float
+)
 _ASKS = (ASK,)
 _COMMON_OFFERS = 64
 

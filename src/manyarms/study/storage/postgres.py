@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from manyarms.core.errors import InputError, StorageError, missing_extra, unknown
 from manyarms.study.log.events import Event
+from manyarms.study.storage.schema import FORMAT, POSTGRES_KEYS
 from manyarms.study.storage.sql import SqlStore
 from manyarms.study.storage.store import Interrupted
 
@@ -32,6 +33,9 @@ class PostgresStore(SqlStore):
         "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; "
         "SET LOCAL idle_in_transaction_session_timeout = '10min'; SELECT 1 FROM {study} FOR UPDATE"
     )
+    # Two that upgrade at once would deadlock, if each first took a weaker lock.
+    begin_upgrading = "BEGIN ISOLATION LEVEL READ COMMITTED; LOCK {study}, {events}, {snapshot}"
+    add_keys = POSTGRES_KEYS
 
     def __init__(self, address: str, study: str | None) -> None:
         """`address` is a URL, or libpq's `key=value` words."""
@@ -91,6 +95,15 @@ class PostgresStore(SqlStore):
         if password := self._parts.get("password"):
             reason = reason.replace(password, "***")
         return (Interrupted if isinstance(error, _LOST) else StorageError)(f"{self.name}: {reason}")
+
+    def migrate(self) -> None:
+        try:
+            super().migrate()
+        except StorageError as error:
+            raise StorageError(
+                f"{error}. The study must be upgraded to format {FORMAT}, which happens when the "
+                "role that owns its tables opens it"
+            ) from None
 
     def create(self, plan: str, events: Sequence[Event]) -> None:
         self.initialize(plan, events)

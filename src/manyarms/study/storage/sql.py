@@ -7,69 +7,49 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any, ClassVar
 
 from manyarms.core.errors import InputError, StorageError
 from manyarms.study.log.events import ADD, ASK, CORRECTIONS, RETIRE, Event, Snapshot
-from manyarms.study.storage.packing import has_packed
+from manyarms.study.storage.packing import with_vectors, without_vectors
+from manyarms.study.storage.schema import FORMAT, FORMAT_1, RELATIONS, upgrade
 from manyarms.study.storage.store import Interrupted, Key, Store
 
-FORMAT = 3
 # Long enough for a server to restart.
 RECONNECT_SECONDS = 20.0
 
-_COLUMNS = ", ".join(Event._fields)
-_JSON = ("action", "context", "detail", "tags")
+_JSON = ("action", "context", "detail", "tags", "metrics")
 _EXPRESSIONS = {"id": "COALESCE(ticket, -number)"}
-_FORMAT_1 = [
-    "CREATE TABLE {study} (format INTEGER NOT NULL, plan TEXT NOT NULL)",
-    """CREATE TABLE {events} (
-        number {key} PRIMARY KEY, kind TEXT NOT NULL, time DOUBLE PRECISION NOT NULL,
-        ticket BIGINT, action TEXT, context TEXT, detail TEXT, value DOUBLE PRECISION)""",
-    "CREATE UNIQUE INDEX {closings} ON {events} (ticket) WHERE kind <> 'ask'",
-    "CREATE TABLE {snapshot} (number BIGINT NOT NULL, code TEXT NOT NULL, data {bytes} NOT NULL)",
-]
-# A new study is made by the same steps, so that it cannot differ from a migrated one.
-_TO_FORMAT_2 = [
-    "ALTER TABLE {events} ADD COLUMN tags TEXT",
-    "ALTER TABLE {events} ADD COLUMN probability DOUBLE PRECISION",
-    "ALTER TABLE {events} ADD COLUMN target BIGINT",
-    "ALTER TABLE {events} ADD COLUMN request TEXT",
-    "ALTER TABLE {events} ADD COLUMN token BIGINT",
-    "CREATE INDEX {targets} ON {events} (target) WHERE target IS NOT NULL",
-    "CREATE UNIQUE INDEX {requests} ON {events} (request) WHERE request IS NOT NULL",
-    "UPDATE {study} SET format = 2",
-]
-_RELATIONS = "study", "events", "snapshot", "closings", "targets", "requests"
-_INSERT = f"INSERT INTO {{events}} ({_COLUMNS}, token) VALUES ({'?, ' * len(Event._fields)}?)"
 
 _to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
-def _rows(events: Sequence[Event], token: int) -> list[tuple[Any, ...]]:
+def _each_to_json(cells: Sequence[Any]) -> list[str | None]:
     """The rows of an import share their actions and tags, and each is encoded once."""
     texts: dict[int, str | None] = {id(None): None}
+    for cell in cells:
+        if id(cell) not in texts:
+            texts[id(cell)] = _to_json(cell)
+    return [texts[id(cell)] for cell in cells]
 
-    def text(data: Any) -> str | None:
-        if id(data) not in texts:
-            texts[id(data)] = _to_json(data)
-        return texts[id(data)]
 
-    return [
-        (
-            *e[:4],
-            text(e.action),
-            text(e.context),
-            text(e.detail),
-            e.value,
-            text(e.tags),
-            *e[9:],
-            mark,
-        )
-        for e, mark in zip(events, chain([token], repeat(None)), strict=False)
-    ]
+def _filled_columns(events: Sequence[Event], token: int) -> dict[str, Sequence[Any]]:
+    """Most columns are empty in any one commit, and binding a NULL takes as long as a number."""
+    empty = (None,) * len(events)
+    columns: dict[str, Sequence[Any]] = {
+        name: cells
+        for name, cells in zip(Event._fields, zip(*events, strict=True), strict=True)
+        if cells != empty
+    }
+    if "context" in columns:
+        columns["context"], vectors = zip(*map(without_vectors, columns["context"]), strict=True)
+        if vectors != empty:
+            columns["vectors"] = vectors
+    for name in columns.keys() & _JSON:
+        columns[name] = _each_to_json(columns[name])
+    columns["token"] = (token, *empty[1:])
+    return columns
 
 
 def _from_json(texts: Sequence[str | None]) -> list[Any]:
@@ -86,10 +66,12 @@ class SqlStore(Store):
     placeholder: ClassVar[str]
     column_types: ClassVar[dict[str, str]]
     begin_writing: ClassVar[str]
+    begin_upgrading: ClassVar[str]
+    add_keys: ClassVar[list[str]]
 
     def __init__(self, name: str, failure: type[Exception], suffix: str = "") -> None:
         self.name, self._failure = name, failure
-        words = {each: f'"manyarms_{each}{suffix}"' for each in _RELATIONS} | self.column_types
+        words = {each: f'"manyarms_{each}{suffix}"' for each in RELATIONS} | self.column_types
         placeholder = self.placeholder
         self._spelled: Callable[[str], str] = lru_cache(
             lambda sql: sql.format(**words).replace("?", placeholder)
@@ -161,10 +143,9 @@ class SqlStore(Store):
     def initialize(self, plan: str, events: Sequence[Event]) -> None:
         self.run("BEGIN")
         self._is_writing = True
-        for statement in _FORMAT_1 + _TO_FORMAT_2:
+        for statement in FORMAT_1 + upgrade(1, self.add_keys):
             self.run(statement)
-        # The lowest format that can hold it, so that an earlier release opens all that it can read.
-        self.run("INSERT INTO {study} VALUES (?, ?)", (3 if has_packed(plan) else 2, plan))
+        self.run("INSERT INTO {study} VALUES (?, ?)", (FORMAT, plan))
         self.commit(events, 0)
 
     def _format(self) -> int:
@@ -179,34 +160,36 @@ class SqlStore(Store):
         return int(rows[0][0])
 
     def migrate(self) -> None:
-        """From format 1, in one transaction. No event changes."""
-        self.begin()
-        if self._format() == 1:
-            for statement in _TO_FORMAT_2:
-                self.run(statement)
+        """From an earlier format, in one transaction. No event changes."""
+        self.run(self.begin_upgrading)
+        self._is_writing = True
+        for statement in upgrade(self._format(), self.add_keys):
+            self.run(statement)
         self._end("COMMIT")
 
     def plan(self) -> str:
         self.require_study()
-        if self._format() == 1:
+        if self._format() < FORMAT:
             self.migrate()
         self._plan = str(self.run("SELECT plan FROM {study}")[0][0])
         self.prepare()
         return self._plan
 
     def _select(self, names: Sequence[str], condition: str, *values: Any) -> list[Sequence[Any]]:
-        wanted = ", ".join([_EXPRESSIONS.get(name, name) for name in names])
+        stored = [*names, "vectors"] if "context" in names else names
+        wanted = ", ".join([_EXPRESSIONS.get(name, name) for name in stored])
         rows = self.run(f"SELECT {wanted} FROM {{events}} AS e WHERE {condition}", values)
         if not rows:
             return [rows] * len(names)
-        columns = (list(map(itemgetter(place), rows)) for place in range(len(names)))
+        columns = {name: list(map(itemgetter(place), rows)) for place, name in enumerate(stored)}
         try:
-            return [
-                _from_json(column) if name in _JSON else column
-                for name, column in zip(names, columns, strict=True)
-            ]
+            for name in columns.keys() & _JSON:
+                columns[name] = _from_json(columns[name])
+            if any(vectors := columns.get("vectors", ())):
+                columns["context"] = list(map(with_vectors, columns["context"], vectors))
         except (ValueError, TypeError):
             raise InputError(f"{self.name} is damaged: its log holds invalid JSON") from None
+        return [columns[name] for name in names]
 
     def _events(self, condition: str, *values: Any) -> list[Event]:
         return list(map(Event, *self._select(Event._fields, condition, *values)))
@@ -269,7 +252,11 @@ class SqlStore(Store):
         self._is_writing = False
 
     def commit(self, events: Sequence[Event], token: int) -> None:
-        self.run(_INSERT, _rows(events, token), many=True)
+        if events:
+            columns = _filled_columns(events, token)
+            marks = ", ".join("?" * len(columns))
+            insert = f"INSERT INTO {{events}} ({', '.join(columns)}) VALUES ({marks})"
+            self.run(insert, list(zip(*columns.values(), strict=True)), many=True)
         self._end("COMMIT")
 
     def has_committed(self, number: int, token: int) -> bool:

@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 
 from manyarms.core.errors import InputError, StorageError
 from manyarms.study.log.events import Event
+from manyarms.study.storage.schema import SQLITE_KEYS
 from manyarms.study.storage.sql import SqlStore
 from manyarms.study.storage.store import Interrupted
 
@@ -48,7 +49,8 @@ def _holds_data(sidecar: Path) -> bool:
 class SqliteStore(SqlStore):
     placeholder = "?"
     column_types: ClassVar = {"key": "INTEGER", "bytes": "BLOB"}
-    begin_writing = "BEGIN IMMEDIATE"
+    begin_writing = begin_upgrading = "BEGIN IMMEDIATE"
+    add_keys = SQLITE_KEYS
 
     def __init__(self, path: Path, name: str | None = None) -> None:
         super().__init__(name or str(path), sqlite3.Error)
