@@ -1,5 +1,6 @@
 """`manyarms study`: the commands that make and drive a live study."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -205,19 +206,20 @@ def export(
     file: Annotated[Path | None, typer.Argument(help="[default: standard output]")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write every result as a table."""
+    """Write every result and every failed trial as a table."""
     from manyarms.io.writing import csv_text
-    from manyarms.study.tables.exports import exported
 
     with opened(database) as study:
         if file:
             study.export(file)
             print_done(as_json, f"Wrote {file}", out=str(file))
         elif as_json:
-            print_json(records(exported(study.history())))
-        else:
-            for line in csv_text(exported(study.history())).splitlines():
+            print_json(records(study._exported()))
+        elif sys.stdout.isatty():
+            for line in csv_text(study._exported()).splitlines():
                 print_line(line)
+        else:
+            sys.stdout.write(csv_text(study._exported()))
 
 
 app.command()(status)

@@ -1,25 +1,32 @@
-"""Writing a set of output files without harming what is already there."""
+"""Writing output files without harming what is already there."""
 
 import csv
 import json
 import os
 import re
-import tempfile
+import secrets
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from manyarms.core.errors import InputError
-from manyarms.core.text import spreadsheet_safe
+from manyarms.core.text import shortened, spreadsheet_safe
 from manyarms.io.files import WORKBOOKS, format_of, through_library
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _PLAIN_NAME = re.compile(r"([\w-]+/)?[\w-]+\.\w+")
+_JSON = (".json", ".jsonl", ".ndjson")
+# What XML 1.0 forbids, and what a workbook's readers take for an escape.
+_NOT_IN_A_WORKBOOK = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}_|x005F_")
+_NOT_IN_TEXT = re.compile(r"\0")
+_LONGEST_WORKBOOK_CELL, _LONG_NUMBER = 32_767, 10**15
 
 
 def _written_before(folder: Path, marker: str) -> set[str]:
@@ -40,12 +47,22 @@ def require_room(folder: Path, names: Iterable[str], marker: str) -> None:
 
 
 @contextmanager
+def draft_folder(parent: Path) -> Iterator[Path]:
+    """A temporary folder. On Windows, what is moved out of one from `tempfile` stays private."""
+    (folder := parent / f".manyarms-{secrets.token_hex(8)}").mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
 def draft_beside(folder: Path) -> Iterator[Path]:
     """A temporary folder on the same disk, so that files can move from it in one step."""
     try:
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-        with tempfile.TemporaryDirectory(prefix=".manyarms-", dir=nearest) as draft:
-            yield Path(draft)
+        with draft_folder(nearest) as draft:
+            yield draft
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from None
 
@@ -78,13 +95,42 @@ def _made_safe(table: "pd.DataFrame") -> "pd.DataFrame":
     return table.rename(columns=safe)
 
 
+def _texts(table: "pd.DataFrame") -> Iterator[tuple[Any, str]]:
+    """Each heading and each distinct text, with the heading of its column."""
+    for heading, column in table.items():
+        yield heading, str(heading)
+        if column.dtype.kind == "O":
+            yield from ((heading, cell) for cell in column.unique() if isinstance(cell, str))
+
+
+def _require_fit(
+    table: "pd.DataFrame", kind: str, forbidden: re.Pattern[str], longest: float = np.inf
+) -> None:
+    for heading, text in _texts(table):
+        if (found := forbidden.search(text)) or len(text) > longest:
+            column = table[heading]
+            rows = column.notna() if text == heading else column.isin([text])
+            what = repr(found[0]) if found else f"over {longest:,} characters"
+            raise InputError(
+                f"row {rows.to_numpy().argmax() + 1} has {what} under {shortened(heading)!r}, "
+                f"which {kind} cannot hold; write to a name that ends in .jsonl"
+            )
+
+
+def _quoting(table: "pd.DataFrame") -> Literal[0, 1]:
+    # A heading with another separator in it would make the true one uncertain.
+    is_unclear = any(set(str(name)) & set(";|\t") for name in table.columns)
+    # Before Python 3.13, a lone carriage return is left bare, where it would end the row.
+    has_return = any("\r" in text for _, text in _texts(table))
+    return csv.QUOTE_ALL if is_unclear or has_return else csv.QUOTE_MINIMAL
+
+
 def csv_text(table: "pd.DataFrame") -> str:
-    return _made_safe(table).to_csv(index=False, lineterminator="\n")
+    _require_fit(table, "CSV", _NOT_IN_TEXT)
+    return _made_safe(table).to_csv(index=False, lineterminator="\n", quoting=_quoting(table))
 
 
 def write_csv(table: "pd.DataFrame", path: Path, separator: str = ",", bom: bool = False) -> None:
-    # A heading with another separator in it would make the true one uncertain.
-    quote_all = any(set(str(name)) & set(";|\t") for name in table.columns)
     _made_safe(table).to_csv(
         path,
         sep=separator,
@@ -92,41 +138,85 @@ def write_csv(table: "pd.DataFrame", path: Path, separator: str = ",", bom: bool
         lineterminator="\n",
         encoding="utf-8-sig" if bom else "utf-8",
         errors="backslashreplace",
-        quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL,
+        quoting=_quoting(table),
     )
 
 
-def replace_table(table: "pd.DataFrame", path: str | os.PathLike[str], bom: bool = False) -> None:
-    """Write the file whole, in the format that its name ends in. Excel needs a `bom` for UTF-8."""
-    path = Path(path)
+def _write_workbook(table: "pd.DataFrame", path: Path) -> None:
+    import pandas as pd
+
+    def kept(cell: object) -> object:
+        """A spreadsheet keeps fifteen digits of a number."""
+        return str(cell) if type(cell) is int and abs(cell) >= _LONG_NUMBER else cell
+
+    whole = [name for name, column in table.items() if column.dtype.kind in "iuO"]
+    cells = {name: pd.Series(map(kept, table[name].tolist()), dtype=object) for name in whole}
+    table = _made_safe(pd.DataFrame({name: cells.get(name, table[name]) for name in table}))
+    _require_fit(table, "a workbook", _NOT_IN_A_WORKBOOK, _LONGEST_WORKBOOK_CELL)
+    with pd.ExcelWriter(path, engine="openpyxl") as book:
+        table.to_excel(book, index=False)
+        # openpyxl takes a text such as #N/A for an error.
+        for cell in chain.from_iterable(book.book.active):
+            if cell.data_type == "e":
+                cell.data_type = "s"
+
+
+def write_table(table: "pd.DataFrame", path: Path, bom: bool = False) -> None:
+    """In the format that the name ends in. Excel needs a `bom` to read CSV as UTF-8."""
     kind = format_of(path)
     if kind in WORKBOOKS[1:]:
-        raise InputError(f"cannot write {path}: a workbook's name must end in .xlsx")
-    times = table.select_dtypes("datetimetz")
-    if kind in (".xlsx", ".json", ".jsonl", ".ndjson"):
+        raise InputError(f"cannot write {path.name}: a workbook's name must end in .xlsx")
+    if kind in (".xlsx", ".parquet", *_JSON) and path.suffix.lower() != kind:
+        raise InputError(f"cannot write {path.name}: only CSV and TSV are compressed")
+    if kind in (".xlsx", *_JSON):
+        times = table.select_dtypes("datetimetz")
         table = table.assign(**{str(name): times[name].astype(str) for name in times})
-    with (
-        through_library(path, verb=f"write {path}"),
-        tempfile.TemporaryDirectory(prefix=".manyarms-", dir=path.parent) as folder,
-    ):
-        draft = Path(folder, path.name).absolute()
+    with through_library(path, faults=()):
         if kind == ".xlsx":
-            _made_safe(table).to_excel(draft, index=False, engine="openpyxl")
+            _write_workbook(table, path)
         elif kind == ".parquet":
             # A column of Parquet has one type.
-            table.astype(
-                dict.fromkeys(table.columns[table.dtypes == "object"], "string")
-            ).to_parquet(draft)
-        elif kind in (".json", ".jsonl", ".ndjson"):
-            if path.suffix.lower() != kind:
-                raise InputError(f"cannot write {path}: only CSV and TSV are compressed")
+            mixed = table.columns[table.dtypes == "object"]
+            table.astype(dict.fromkeys(mixed, "string")).to_parquet(path)
+        elif kind in _JSON:
             # pandas' own JSON rounds numbers.
             rows = table.astype(object).where(table.notna(), None).to_dict("records")
-            draft.write_text(
+            path.write_text(
                 json.dumps(rows) if kind == ".json" else "\n".join(map(json.dumps, rows))
             )
         else:
-            write_csv(
-                table, draft, "\t" if kind == ".tsv" else ",", bom and not csv_text(table).isascii()
-            )
-        draft.replace(path)
+            _require_fit(table, "CSV", _NOT_IN_TEXT)
+            is_ascii = not bom or all(text.isascii() for _, text in _texts(table))
+            write_csv(table, path, "\t" if kind == ".tsv" else ",", bom=not is_ascii)
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A draft to write, which then takes the file's place whole, with its owner and its mode.
+
+    Behind a link, it is the target that is replaced.
+    """
+    target = Path(os.path.realpath(path))
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError(f"cannot write {path}: it is not an ordinary file")
+        with draft_folder(target.parent) as folder:
+            (draft := folder / Path(path).name).touch()
+            if target.exists():
+                _copy_access(target, draft)
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    facts = old.stat()
+    if os.name == "posix":
+        # Only root may give a file away, and others only to their own groups.
+        for owner, group in ((-1, facts.st_gid), (facts.st_uid, -1)):
+            with suppress(PermissionError):
+                os.chown(new, owner, group)
+    shutil.copymode(old, new)

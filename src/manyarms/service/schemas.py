@@ -46,6 +46,7 @@ def described(body: type[Body], takes_key: bool) -> dict[str, Any]:
 class Ask(Body):
     context: Any = None
     available: list[Name] | None = None
+    tags: Tags = None
 
 
 class AskMany(Ask):
@@ -64,6 +65,7 @@ class Amend(Which):
 
 class Tell(Amend):
     tags: Tags = None
+    late: Annotated[bool, Field(description="Even if it was cancelled or has expired.")] = False
 
 
 class Fail(Which):
@@ -73,6 +75,7 @@ class Fail(Which):
 class Expire(Body):
     older_than: Annotated[float, Field(ge=0, description="Seconds.")]
     value: Value = None
+    tagged: Annotated[str | None, Field(description="Only tickets with a tag of this name.")] = None
 
 
 class Observe(Body):

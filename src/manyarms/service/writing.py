@@ -25,7 +25,7 @@ async def ask(request: Request) -> Response:
     """Open a ticket for the next thing to try."""
     host, key = hosted(request, request.path_params["name"]), request.headers.get(schemas.KEY)
     body = schemas.Ask.read(await request.body())
-    return reply((await host.writer.ask(body.context, body.available, key))._asdict())
+    return reply((await host.writer.ask(body.context, body.available, body.tags, key))._asdict())
 
 
 @router.post(
@@ -37,7 +37,7 @@ async def tell(request: Request) -> Response:
         hosted(request, request.path_params["name"]),
         schemas.Tell.read(await request.body()),
     )
-    await host.writer.tell(body.id, body.value, body.winner, body.tags)
+    await host.writer.tell(body.id, body.value, body.winner, body.tags, body.late)
     return reply({"id": body.id})
 
 
@@ -85,7 +85,7 @@ async def retract(request: Request, name: str, body: schemas.Which) -> Response:
 async def expire(request: Request, name: str, body: schemas.Expire) -> Response:
     """Close the tickets that have been open too long."""
     host = hosted(request, name)
-    return reply({"count": await host.call(host.study.expire, body.older_than, body.value)})
+    return reply({"count": await host.call(host.study.expire, **dict(body))})
 
 
 def _action(study: Study, body: schemas.Observe) -> Any:

@@ -26,15 +26,24 @@ class AsyncWriter:
         self._committing: asyncio.Task[None] | None = None
 
     async def ask(
-        self, context: GivenContext | None, available: Iterable[Name] | None, key: str | None
+        self,
+        context: GivenContext | None,
+        available: Iterable[Name] | None,
+        tags: Tags | None,
+        key: str | None,
     ) -> Ticket:
-        (ticket,) = await self._write(Transaction.ask, 1, context, available, False, None, key)
+        (ticket,) = await self._write(Transaction.ask, 1, context, available, False, tags, key)
         return self._handed_out(ticket)
 
     async def tell(
-        self, ticket: int, value: Value | None, winner: GivenAction | None, tags: Tags | None
+        self,
+        ticket: int,
+        value: Value | None,
+        winner: GivenAction | None,
+        tags: Tags | None,
+        late: bool,
     ) -> None:
-        await self._write(Transaction.tell, ticket, value, winner, tags, False)
+        await self._write(Transaction.tell, ticket, value, winner, tags, late)
 
     async def observe(
         self,
@@ -48,7 +57,8 @@ class AsyncWriter:
         return await self._write(Transaction.observe, action, value, winner, context, tags, key)
 
     async def observe_many(self, rows: Sequence[Row], key: str | None) -> Taken:
-        return await self._write(Transaction.take, rows, key)
+        taken, _ = await self._write(Transaction.take, rows, key)
+        return taken
 
     async def _write(self, method: Callable[..., Outcome], *arguments: Any) -> Outcome:
         done = asyncio.get_running_loop().create_future()

@@ -267,6 +267,12 @@ class Replica:
 
     def _close(self, event: Event) -> None:
         key = event.ticket or 0
+        # The policy did not choose this: nobody asked for it, or something else was run.
+        if not key or self.codec.from_json(event.action) != self.pending[key].action:
+            self.input_uses = None
+            self._go_stale()
+        if not key:
+            return
         del self.pending[key], self.opened[key]
         if self.input_uses and event.value is None:
             self.input_uses.add(event.action, event.tags, SKIPPED - 1.0)

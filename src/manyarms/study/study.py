@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import timedelta
 from numbers import Integral
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field
@@ -45,21 +46,17 @@ from manyarms.study.assessment import Assessment, Terms
 from manyarms.study.codecs import Codec
 from manyarms.study.handout import Handout
 from manyarms.study.inputs import INPUT, has_inputs
-from manyarms.study.log.events import Tags, Ticket
+from manyarms.study.log.events import Source, Tags, Ticket
 from manyarms.study.log.journal import Journal
+from manyarms.study.log.sameness import copy_id, first_original, new_stamp
 from manyarms.study.log.tags import MAX_TEXT
 from manyarms.study.log.transaction import Taken, Transaction, transact
 from manyarms.study.plan import Plan, new_plan
 from manyarms.study.storage.location import Location, store_at
 from manyarms.study.storage.store import MemoryStore, Store
-from manyarms.study.tables.exports import (
-    exported,
-    history_frame,
-    require_room_for_export,
-    require_room_for_sheet,
-    sheet_frame,
-)
-from manyarms.study.tables.intake import take_in
+from manyarms.study.tables.exports import export_frame, failures_frame, history_frame, sheet_frame
+from manyarms.study.tables.intake import Reading, take_in
+from manyarms.study.tables.replacing import require_room_for_export, require_room_for_sheet
 from manyarms.study.verdicts.base import Verdict
 from manyarms.study.verdicts.duels import BestItem
 from manyarms.study.verdicts.groups import standings_by
@@ -137,7 +134,7 @@ class Study:
             draft.observe_many(results, encoding, columns=columns, separator=separator)
         if location is None:
             return draft
-        draft.backup(location)
+        draft._copy(location, plan)
         return cls.open(location)
 
     @classmethod
@@ -163,13 +160,19 @@ class Study:
         return study
 
     def backup(self, location: Location) -> None:
-        """Copy the whole study to a new file or database, even while others write to it."""
+        """Copy the whole study to a new file or database, even while others write to it.
+
+        The copy has an id of its own. It knows the sheets and exports from before it was made.
+        """
+        self._copy(location, dataclasses.replace(self._journal.plan, id=copy_id(self.id)))
+
+    def _copy(self, location: Location, plan: Plan) -> None:
         with self._journal.lock:
-            plan, replica = self._journal.plan.to_json(), self._journal.current()
+            text, replica = plan.to_json(), self._journal.current()
             events = self._journal.store.events_after(0, replica.number) if replica.number else []
             snapshot = replica.packed() if events else None
         with closing(store_at(location)) as store:
-            store.create(plan, events)
+            store.create(text, events)
             if snapshot:
                 store.keep(snapshot)
 
@@ -239,8 +242,7 @@ class Study:
             >>> sorted(ticket.action for ticket in study.ask_many(2, distinct=True))
             ['A', 'B']
         """
-        if type(count) is not int or not 1 <= count <= MAX_OPEN_TICKETS:
-            raise InputError(f"count = {count!r}: it must be from 1 to {MAX_OPEN_TICKETS:,}")
+        _require_count(count)
         arguments = count, context, _reusable(available), distinct, tags, key
         return list(map(self._handed_out, transact(self._journal, Transaction.ask, *arguments)))
 
@@ -256,7 +258,8 @@ class Study:
         """Give a ticket's result: the feedback or, in a duel, the first item's score or the winner.
 
         Telling the same result again does nothing, so a worker may retry. Each of the `tags`
-        becomes a column of `history()`. With `late`, a ticket that was cancelled takes it too.
+        becomes a column of `history()`. With `late`, a ticket that was cancelled or has expired
+        takes the result too.
 
         Examples:
             >>> study = ma.Study.create(None, dueling.Items(["short", "polite"]))
@@ -264,7 +267,7 @@ class Study:
             >>> study.history()["voter"].tolist()
             ['v1']
         """
-        transact(self._journal, Transaction.tell, ticket, value, winner, tags, late)
+        self._correct(Transaction.tell, ticket, value, winner, tags, late)
 
     def cancel(self, ticket: int | Ticket) -> None:
         """Close a ticket without a result, as if it had never been asked for."""
@@ -349,19 +352,21 @@ class Study:
         *,
         columns: Columns | None = None,
         separator: str | None = None,
+        key: str | None = None,
     ) -> int:
         """Give past results, all or none, and return the number that were new.
 
         `results` is a list of (action, value), or a file or data frame with the columns of
         `history()`; `columns` names others, as in `{"value": "click"}`. Further columns become
-        tags. A row of this study's own answers its ticket, or is skipped if it is already held.
+        tags. A row of a sheet or an export counts once, however often it is given. For other
+        results, a second call with the same `key` does nothing more.
 
         Examples:
             >>> study = ma.Study.create(None, linear.Arms(names=["A", "B"]))
             >>> study.observe_many([("A", 3.1), ("B", 4.7)])
             2
         """
-        taken = take_in(self._journal, self.pending, results, encoding, columns, separator, False)
+        taken = take_in(self._journal, results, Reading(encoding, columns, separator), key)
         return taken.told + taken.observed
 
     def ask_sheet(
@@ -372,18 +377,31 @@ class Study:
         available: Iterable[Name] | None = None,
         *,
         distinct: bool = False,
+        tags: Tags | None = None,
     ) -> list[Ticket]:
         """`ask_many`, and write the tickets as a table with an empty column for their values.
 
-        It replaces nothing but a sheet of this study whose tickets are all closed.
+        It replaces nothing but a sheet of this study that has been told in full.
         """
-        from manyarms.io.writing import replace_table
+        from manyarms.io.writing import replacing, write_table
 
-        require_room_for_sheet(path, self._codec, self.id, [each.id for each in self.pending()])
-        tickets = self.ask_many(count, context, available, distinct=distinct)
+        _require_count(count)
+        codec, available, stamp = self._codec, _reusable(available), new_stamp()
+        require_room_for_sheet(path, self._journal, codec, [each.id for each in self.pending()])
+        sheet, tickets = Source(first_original(self.id), f"{stamp:x}"), []
+
+        # The draft is written before the commit, so that on a full disk no ticket is opened.
+        def ask_and_write(transaction: Transaction, draft: Path) -> list[Ticket]:
+            asked = transaction.ask(count, context, available, distinct, tags, None, stamp)
+            asked = list(map(self._handed_out, asked))
+            write_table(sheet_frame(codec, asked, sheet), draft, bom=True)
+            return asked
+
         try:
-            replace_table(sheet_frame(self._codec, tickets, self.id), path, bom=True)
+            with replacing(path) as draft:
+                tickets = transact(self._journal, ask_and_write, draft)
         except InputError:
+            # On Windows, a file that another program has open cannot be replaced.
             for ticket in tickets:
                 self.cancel(ticket.id)
             raise
@@ -398,7 +416,7 @@ class Study:
         separator: str | None = None,
     ) -> Taken:
         """Tell the rows of a sheet that are filled in, all or none. It may come back many times."""
-        return take_in(self._journal, self.pending, sheet, encoding, columns, separator, True)
+        return take_in(self._journal, sheet, Reading(encoding, columns, separator, is_sheet=True))
 
     def add(
         self, name: Name | Iterable[Name] | Mapping[str, Any], features: Numbers | None = None
@@ -439,19 +457,39 @@ class Study:
 
     def history(self, last: int | None = None) -> "pd.DataFrame":
         """A row for each standing result: its ticket, action, value, time, id and tags."""
-        if last is not None and (type(last) is not int or last < 1):
-            raise InputError(f"last = {last!r}: it must be a whole number, at least 1")
+        _require_last(last)
         with self._journal.lock:
             replica = self._journal.current()
             return history_frame(replica.codec, replica.results().latest(last), self.id)
 
-    def export(self, path: str | os.PathLike[str]) -> None:
-        """Write `history()` with the study's id. It replaces nothing but an earlier export."""
-        from manyarms.io.writing import replace_table
+    def failures(self, last: int | None = None) -> "pd.DataFrame":
+        """A row for each trial that failed: its ticket, conditions, reason, time, id and tags.
 
-        table = exported(self.history())
-        require_room_for_export(path, self._codec, table)
-        replace_table(table, path)
+        Examples:
+            >>> study = ma.Study.create(None, linear.Arms(names=["A", "B"]))
+            >>> study.fail(study.ask(available=["B"]), "out of stock")
+            >>> study.failures()[["arm", "reason"]].to_numpy().tolist()
+            [['B', 'out of stock']]
+        """
+        _require_last(last)
+        with self._journal.lock:
+            replica = self._journal.current()
+            failed = replica.results().failed_part().latest(last)
+            return failures_frame(replica.codec, failed, self.id, self._handed_out)
+
+    def _exported(self) -> "pd.DataFrame":
+        with self._journal.lock:
+            replica = self._journal.current()
+            return export_frame(replica.codec, replica.results(), self.id)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write `history()` and the failed trials. It replaces nothing but an earlier export."""
+        from manyarms.io.writing import replacing, write_table
+
+        table = self._exported()
+        require_room_for_export(path, self._journal, self._codec, list(table.columns))
+        with replacing(path) as draft:
+            write_table(table, draft)
 
     @checked
     def recommend(
@@ -567,6 +605,16 @@ class Study:
         run = Run(self, evaluator, catch, lambda: stops and assessment.is_decided(terms))
         run.until(budget, workers, progress)
         return assessment.verdict(terms)
+
+
+def _require_count(count: int) -> None:
+    if type(count) is not int or not 1 <= count <= MAX_OPEN_TICKETS:
+        raise InputError(f"count = {count!r}: it must be from 1 to {MAX_OPEN_TICKETS:,}")
+
+
+def _require_last(last: int | None) -> None:
+    if last is not None and (type(last) is not int or last < 1):
+        raise InputError(f"last = {last!r}: it must be a whole number, at least 1")
 
 
 def _reusable(names: Any) -> Any:

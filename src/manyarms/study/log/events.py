@@ -1,5 +1,6 @@
 """The log of a study, which is the only truth about it. docs/storage.md describes each kind."""
 
+import math
 from typing import Any, NamedTuple
 
 from manyarms.core.annotations import Action, Context
@@ -9,6 +10,8 @@ AMEND, RETRACT, ADD, RETIRE = "amend", "retract", "add", "retire"
 CLOSINGS = (TELL, CANCEL, FAIL)
 OUTCOMES = (*CLOSINGS, OBSERVE)
 CORRECTIONS = (AMEND, RETRACT)
+# A tell's detail: its value stands in for one that has not come, or its action is not the ask's.
+EXPIRED, CHANGED = "expired", "changed"
 
 Tags = dict[str, str | float | bool | None]
 
@@ -70,17 +73,48 @@ class Ticket(NamedTuple):
         return hash(self.id)
 
 
+class Source(NamedTuple):
+    """The name of a row: the study that first recorded it, the call's stamp, and its id there.
+
+    A copy of a study draws stamps of its own, so only the rows from before it was made have the
+    same names in both. Without an id, this names a sheet.
+    """
+
+    study: str
+    stamp: str = ""
+    id: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.study}.{self.stamp}" + ("" if self.id is None else f".{self.id}")
+
+
+class Written(NamedTuple):
+    """The cells of a row of a sheet or an export, to compare with what a study holds."""
+
+    source: Source
+    place: str
+    action: list[str]
+    context: list[str]  # a cell for each part
+    context_json: str  # or one for all
+    conditions: dict[int, str]  # by their columns in the table of arms
+    value: str
+
+
 class Row(NamedTuple):
-    """A checked result from a table. `ticket` is its id in the `study` that wrote the table."""
+    """A checked result from a list or a table. One that the study holds may lack its action."""
 
     action: Any
-    value: float
+    value: float  # NaN for a failure, or if it is still to be filled in
     context: Any = None
     tags: Tags | None = None
     time: float | None = None
-    ticket: int | None = None
-    study: str | None = None
     probability: float | None = None
+    failure: str | None = None  # its reason
+    written: Written | None = None
+
+    @property
+    def is_blank(self) -> bool:
+        return self.failure is None and math.isnan(self.value)
 
 
 class Snapshot(NamedTuple):

@@ -8,9 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.study.codecs import Codec
-from manyarms.study.log.events import ADD, AMEND, ASK, CORRECTIONS, FAIL, OUTCOMES, ask_limits
+from manyarms.study.log.events import (
+    ADD,
+    AMEND,
+    ASK,
+    CHANGED,
+    CORRECTIONS,
+    FAIL,
+    OUTCOMES,
+    ask_limits,
+)
 from manyarms.study.storage.store import Store
 
 _NUMERIC = {"id": np.int64, "target": np.int64} | dict.fromkeys(
@@ -22,6 +31,11 @@ _COMMON_OFFERS = 64
 
 def objects(values: Sequence[Any]) -> NDArray[np.object_]:
     return np.fromiter(values, object, len(values))
+
+
+def _stamps(stamps: Floats, times: Floats) -> Integers:
+    """Events from before format 4 have none, and their microsecond serves."""
+    return np.where(np.isnan(stamps), np.abs(times) * 1e6, stamps).astype(np.int64)
 
 
 class Columns:
@@ -88,15 +102,23 @@ class Results:
         return len(self.values)
 
     def _taken(self, which: slice | Integers) -> "Results":
+        return self._of_rows(self._rows[which])
+
+    def _of_rows(self, rows: Integers) -> "Results":
         part = copy.copy(self)
-        part._rows, part.values = self._rows[which], self.values[which]
+        part._rows, part.values = rows, self.values_now[rows]
         return part
 
     def failed_part(self) -> "Results":
         """A row for each standing failure, whose value is NaN."""
-        part = copy.copy(self)
-        part._rows, part.values = self._failed, self.values_now[self._failed]
-        return part
+        return self._of_rows(self._failed)
+
+    def with_failures(self) -> "Results":
+        return self._of_rows(np.union1d(self._rows, self._failed))
+
+    def every_outcome(self) -> "Results":
+        """With those that failed, were cancelled or were retracted."""
+        return self._of_rows(np.arange(len(self.values_now)))
 
     def latest(self, count: int | None) -> "Results":
         """Only the last `count`, if that is given."""
@@ -120,8 +142,9 @@ class Results:
 
     def read_ahead(self) -> None:
         """Two passes over the log, in place of one for each column."""
-        wanted = "time", "tags", "detail", "probability", *["context"] * self._codec.has_context
-        self._outcomes("id", *wanted)
+        wanted = ["time", "tags", "detail", "probability", "stamp"]
+        wanted += ["context"] if self._codec.has_context else []
+        self._outcomes("id", "origin", *wanted)
         self._columns.get(_ASKS, self.upto, *wanted)
 
     @property
@@ -155,15 +178,40 @@ class Results:
         return self._of_ask("time", self._rows)
 
     @property
+    def stamps(self) -> Integers:
+        """Of the call that asked for each, or observed it."""
+        return _stamps(self._of_ask("stamp", self._rows), self.times_asked)
+
+    @property
+    def ticket_stamps(self) -> Integers:
+        """Of every ticket, open or closed."""
+        return _stamps(*self._columns.get(_ASKS, self.upto, "stamp", "time"))
+
+    @property
+    def origins(self) -> NDArray[np.object_]:
+        return self._outcomes("origin")[0][self._rows]
+
+    def asked(self, ticket: int) -> Any:
+        """The action that a ticket asked for, which may not be what was run."""
+        return self._columns.get(_ASKS, self.upto, "action")[0][ticket - 1]
+
+    @property
+    def _were_changed(self) -> Flags:
+        changed: Flags = self._outcomes("detail")[0][self._rows] == CHANGED
+        return changed
+
+    @property
     def probabilities(self) -> Floats:
-        return self._of_ask("probability", self._rows)
+        return np.where(self._were_changed, np.nan, self._of_ask("probability", self._rows))
 
     @property
     def offers(self) -> NDArray[np.object_]:
         """The names that each ask was limited to, or None."""
         details = self._of_ask("detail", self._rows)
-        for row in np.flatnonzero(details):
-            details[row] = ask_limits(details[row])[0]
+        if len(limited := np.flatnonzero(details)):
+            was_offered = (self.ids > 0) & ~self._were_changed
+            for row in limited:
+                details[row] = ask_limits(details[row])[0] if was_offered[row] else None
         return details
 
     def common_offers(self) -> tuple[list[tuple[str, ...]], Integers]:
@@ -179,11 +227,33 @@ class Results:
     @property
     def tags(self) -> NDArray[np.object_]:
         """A dict or None for each."""
-        return self._outcomes("tags")[0][self._rows]
+        return self._all_tags()[self._rows]
+
+    def _all_tags(self) -> NDArray[np.object_]:
+        """A late result may have brought more."""
+        (tags,) = self._outcomes("tags")
+        if late := [(key, more) for key, more in self._corrections("tags") if more]:
+            tags, rows = tags.copy(), {key: row for row, key in enumerate(self.all_ids.tolist())}
+            for key, more in late:
+                tags[rows[key]] = (tags[rows[key]] or {}) | more
+        return tags
+
+    def _corrections(self, name: str) -> Iterator[tuple[int, Any]]:
+        targets, cells = self._columns.get(CORRECTIONS, self.upto, "target", name)
+        return zip(targets.tolist(), cells, strict=True)
+
+    @property
+    def reasons(self) -> NDArray[np.object_]:
+        """Why each failed, or None."""
+        reasons, latest = objects([None] * len(self)), dict(self._corrections("detail"))
+        ids, details = (column[self._rows] for column in self._outcomes("id", "detail"))
+        for row in np.flatnonzero(np.isin(self._rows, self._failed)):
+            reasons[row] = latest.get(ids[row], details[row]) or ""
+        return reasons
 
     def outcomes(self) -> Iterator[tuple[Any, Any, bool]]:
         """The action and the tags of every closed ticket and observation, and if it stands."""
-        return zip(self._names, self._outcomes("tags")[0], ~np.isnan(self.values_now), strict=True)
+        return zip(self._names, self._all_tags(), ~np.isnan(self.values_now), strict=True)
 
     @property
     def additions(self) -> Floats:

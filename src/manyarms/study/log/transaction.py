@@ -1,21 +1,24 @@
 """The rules of tickets and results: what each write may do, and the events that it logs."""
 
-import math
-import operator
 import time
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple, TypeVar
 
-from manyarms.core.errors import Conflict, InputError, UnknownTicket
+from manyarms.core.errors import Conflict, InputError
 from manyarms.core.text import require_unicode
 from manyarms.study.inputs import INPUT, has_inputs
 from manyarms.study.log import events as log
-from manyarms.study.log.events import Event, Row, Ticket
+from manyarms.study.log.events import Event, Row, Tags, Ticket
+from manyarms.study.log.fates import Fate, fate_of
 from manyarms.study.log.journal import Journal
+from manyarms.study.log.sameness import contents, is_same_call, new_stamp, plain
 from manyarms.study.log.tags import checked_tags
+from manyarms.study.log.taking import Taking
 from manyarms.study.replica import Replica
 
 MAX_KEY = 200
+_UNASKED = "learn from results that it did not ask for"
 
 Outcome = TypeVar("Outcome")
 
@@ -28,17 +31,24 @@ class Taken(NamedTuple):
     skipped: int
 
 
-def _is_same(value: float, held: float | None) -> bool:
-    """A spreadsheet keeps fifteen digits, and may save fewer."""
-    return held is not None and math.isclose(value, held, rel_tol=1e-9)
+def _reused(key: str | None) -> Conflict:
+    return Conflict(f"the key {key!r} was used for another request; give each its own")
 
 
-def _fate(last: Event) -> str:
-    if last.value is not None:
-        return f"already has the result {last.value}; to change it, use amend"
-    if last.kind == log.CANCEL:
-        return "was cancelled; give its result with observe, or tell it with late=True"
-    return f"{'was retracted' if last.kind == log.RETRACT else 'failed'}; to change that, use amend"
+def _is_unnamed(event: Event) -> bool:
+    return event.kind == log.OBSERVE and event.origin is None
+
+
+def _require_same_input(ticket: int, asked: Tags | None, told: Tags | None) -> None:
+    if asked and told and told.get(INPUT, given := asked.get(INPUT)) != given:
+        raise Conflict(f"ticket {ticket} is for the input {given!r}, not {told[INPUT]!r}")
+
+
+def _require_result(fate: Fate) -> None:
+    if not fate.events:
+        raise Conflict(f"ticket {fate.ticket.id} has no result yet; tell or cancel it")
+    if fate.events[-1].kind == log.CANCEL:
+        raise Conflict(str(fate))
 
 
 class Transaction:
@@ -64,29 +74,43 @@ class Transaction:
                 f"so it cannot have {tickets} tickets open{self._codec.advice}"
             )
 
-    def _earlier(self, key: str | None, kind: str) -> Event | None:
-        """What an earlier request with this key logged."""
+    def _earlier(self, key: str | None, expected: int) -> list[Event]:
+        """What an earlier call with this key logged, or enough to show that it logged more."""
         if key is None:
-            return None
+            return []
         if not (isinstance(key, str) and 0 < len(key) <= MAX_KEY and key.isprintable()):
             raise InputError(f"key must be printable text of 1 to {MAX_KEY} characters")
-        found = self._journal.find("request", key)
-        if found and found[0].kind != kind:
-            raise Conflict(f"the key {key!r} was used for another kind of request")
-        return found[0] if found else None
+        if not (found := self._journal.find("request", key)):
+            return []
+        # Without a stamp, the call's end is not certain.
+        first, most = found[0], expected if found[0].stamp is None else expected + 1
+        later = self._journal.store.events_after(first.number - 1, max(most, 1))[1:]
+        return [first, *takewhile(lambda event: is_same_call(first, event), later)]
 
     def ask(
-        self, count: int, context: Any, available: Any, distinct: bool, tags: Any, key: str | None
+        self,
+        count: int,
+        context: Any,
+        available: Any,
+        distinct: bool,
+        tags: Any,
+        key: str | None,
+        stamp: int | None = None,
     ) -> list[Ticket]:
         replica, codec, journal = self._replica, self._codec, self._journal
         context, tags = codec.plain_context(context), checked_tags(tags, codec)
         if tags and INPUT in tags and has_inputs(codec.space):
             raise InputError("a study of outputs chooses each ticket's input itself")
-        if first := self._earlier(key, log.ASK):
-            return self._asked_before(first, count, context)
+        available = None if available is None else codec.member_names(available)
+        if earlier := self._earlier(key, count):
+            unlike = count - 1 if distinct else 0
+            if len(earlier) != count or not self._asks_for(
+                earlier[-1], context, available, unlike, tags
+            ):
+                raise _reused(key)
+            return list(map(replica.ticket_of, earlier))
         self.require_parallel(len(replica.pending) + count)
         if available is not None:
-            available = codec.member_names(available)
             self._require("limit its choice", "available")
             codec.require_enough(int(replica.available(available).sum()), "are available")
         if distinct and codec.space.family != "dueling" and hasattr(codec.space, "__len__"):
@@ -97,6 +121,7 @@ class Transaction:
             journal.require_committed()
             replica.count_inputs()
         now, tickets = time.time(), []
+        stamp = new_stamp() if stamp is None else stamp
         for place in range(count):
             detail = log.ask_detail(available, place if distinct else 0)
             ticket = journal.choose(replica, context, detail)
@@ -111,38 +136,28 @@ class Transaction:
                 tags=tags,
                 probability=ticket.probability,
                 request=None if place else key,
+                stamp=stamp,
             )
             tickets.append(journal.open(replica, ask))
         return tickets
 
-    def _asked_before(self, first: Event, count: int, context: Any) -> list[Ticket]:
-        events = self._journal.store.events_after(first.number - 1, count + 1)
-        asks = [each for each in events if (each.kind, each.time) == (log.ASK, first.time)]
-        if len(asks) != count or first.context != context:
-            raise Conflict(f"the key {first.request!r} was used for another ask")
-        return list(map(self._replica.ticket_of, asks))
+    def _asks_for(
+        self, ask: Event, context: Any, available: list[str] | None, unlike: int, tags: Tags | None
+    ) -> bool:
+        if ask.kind != log.ASK:
+            return False
+        offer, was_unlike = log.ask_limits(ask.detail)
+        given = dict(ask.tags or {})
+        if has_inputs(self._codec.space):
+            given.pop(INPUT, None)
+        return (
+            plain(ask.context) == plain(context)
+            and (offer and set(offer)) == (available and set(available))
+            and (was_unlike, given) == (unlike, tags or {})
+        )
 
-    def _look_up(self, ticket: Any) -> tuple[Ticket, list[Event]]:
-        """The ticket, and the event that closed it followed by its corrections, if any."""
-        try:
-            key = ticket.id if isinstance(ticket, Ticket) else operator.index(ticket)
-        except TypeError:
-            raise InputError(f"a ticket's id is a whole number, not {ticket!r}") from None
-        replica, events = self._replica, []
-        if (own := replica.pending.get(key)) is None:
-            if 0 < key <= replica.tickets:
-                events = list(self._journal.find("ticket", key))
-            elif 0 < -key <= replica.number:
-                self._journal.require_committed()
-                (event,) = self._journal.store.events_after(-key - 1, 1)
-                events = [event] if event.kind == log.OBSERVE else []
-            if not events:
-                raise UnknownTicket(f"there is no ticket {key}; {replica.tickets} have been issued")
-            events += self._journal.find("target", key)
-            own = Ticket(key, self._codec.from_json(events[0].action))
-        if isinstance(ticket, Ticket) and ticket.action != own.action:
-            raise Conflict(f"ticket {key} of this study is {own.action!r}, not {ticket.action!r}")
-        return own, events
+    def _fate(self, ticket: Any) -> Fate:
+        return fate_of(self._journal, self._replica, ticket)
 
     def _feedback(self, ticket: Ticket, value: Any, winner: Any) -> float:
         try:
@@ -151,29 +166,28 @@ class Transaction:
             raise InputError(f"ticket {ticket.id}: {error}") from None
 
     def _close(self, kind: str, ticket: Ticket, tags: Any = None, **fields: Any) -> None:
-        if ticket.tags and tags and tags.get(INPUT, asked := ticket.tags.get(INPUT)) != asked:
-            raise Conflict(f"ticket {ticket.id} is for the input {asked!r}, not {tags[INPUT]!r}")
+        _require_same_input(ticket.id, ticket.tags, tags)
         tags = ticket.tags | tags if ticket.tags and tags else tags or ticket.tags
         self._record(kind, ticket=ticket.id, action=ticket.action, tags=tags, **fields)
 
-    def tell(self, ticket: Any, value: Any, winner: Any, tags: Any, late: bool) -> None:
-        own, events = self._look_up(ticket)
+    def tell(self, ticket: Any, value: Any, winner: Any, tags: Any, late: bool) -> bool:
+        """Whether it replaced a value, like `amend`."""
+        own, events = fate = self._fate(ticket)
         value, tags = self._feedback(own, value, winner), checked_tags(tags, self._codec)
         if not events:
             self._close(log.TELL, own, tags, value=value)
-        elif late and events[-1].kind == log.CANCEL:
-            if tags:
-                raise Conflict(f"ticket {own.id} was cancelled, and can take no more tags")
-            self._record(log.AMEND, target=own.id, value=value)
-        elif value not in (events[0].value, events[-1].value):
-            raise Conflict(f"ticket {own.id} {_fate(events[-1])}")
-        elif tags and not tags.items() <= (events[0].tags or {}).items():
-            raise Conflict(
-                f"ticket {own.id} already has this result, with the tags {events[0].tags}"
-            )
+        elif late and fate.takes_a_late_result:
+            _require_same_input(own.id, fate.tags, tags)
+            self._record(log.AMEND, target=own.id, value=value, tags=tags)
+            return fate.has_expired
+        elif value not in fate.values_told:
+            raise Conflict(str(fate))
+        elif tags and not tags.items() <= fate.tags.items():
+            raise Conflict(f"ticket {own.id} already has this result, with the tags {fate.tags}")
+        return False
 
     def cancel(self, ticket: Any) -> None:
-        own, events = self._look_up(ticket)
+        own, events = self._fate(ticket)
         if not events:
             self._close(log.CANCEL, own)
         elif events[-1].value is not None:
@@ -183,33 +197,28 @@ class Transaction:
 
     def fail(self, ticket: Any, reason: str) -> bool:
         """Whether it was a correction, like `amend` and `retract`."""
-        own, events = self._look_up(ticket)
+        own, events = fate = self._fate(ticket)
+        require_unicode(reason, "the reason")
         if not events:
             self._close(log.FAIL, own, detail=reason)
         elif events[-1].value is not None or events[-1].kind in (log.RETRACT, log.CANCEL):
-            self._require_result(own, events)
+            _require_result(fate)
             self._record(log.AMEND, target=own.id, detail=reason)
             return True
         return False
 
-    def _require_result(self, ticket: Ticket, events: list[Event]) -> None:
-        if not events:
-            raise Conflict(f"ticket {ticket.id} has no result yet; tell or cancel it")
-        if events[-1].kind == log.CANCEL:
-            raise Conflict(f"ticket {ticket.id} {_fate(events[-1])}")
-
     def amend(self, ticket: Any, value: Any, winner: Any) -> bool:
-        own, events = self._look_up(ticket)
-        self._require_result(own, events)
-        if changes := (value := self._feedback(own, value, winner)) != events[-1].value:
-            self._record(log.AMEND, target=own.id, value=value)
+        _require_result(fate := self._fate(ticket))
+        value = self._feedback(fate.ticket, value, winner)
+        changes: bool = value != fate.events[-1].value
+        if changes:
+            self._record(log.AMEND, target=fate.ticket.id, value=value)
         return changes
 
     def retract(self, ticket: Any) -> bool:
-        own, events = self._look_up(ticket)
-        self._require_result(own, events)
-        if changes := events[-1].kind != log.RETRACT:
-            self._record(log.RETRACT, target=own.id)
+        _require_result(fate := self._fate(ticket))
+        if changes := fate.events[-1].kind != log.RETRACT:
+            self._record(log.RETRACT, target=fate.ticket.id)
         return changes
 
     def expire(self, before: float, value: Any, tagged: str | None) -> int:
@@ -219,70 +228,44 @@ class Transaction:
         if value is not None:
             value = self._codec.feedback((), value, None)
         for ticket in old:
-            self._close(log.CANCEL if value is None else log.TELL, ticket, value=value)
+            if value is None:
+                self._close(log.CANCEL, ticket)
+            else:
+                self._close(log.TELL, ticket, value=value, detail=log.EXPIRED)
         return len(old)
 
     def observe(
         self, action: Any, value: Any, winner: Any, context: Any, tags: Any, key: str | None
     ) -> int:
         action, value, context = self._codec.result(action, value, winner, context)
-        tags = checked_tags(tags, self._codec)
-        if earlier := self._earlier(key, log.OBSERVE):
-            held = self._codec.from_json(earlier.action), earlier.value, earlier.context
-            if held != (action, value, context):
-                raise Conflict(f"the key {key!r} was used for another result")
-            return earlier.id
-        self._require("learn from results that it did not ask for", "annotate")
-        fields = {"action": action, "value": value, "context": context, "tags": tags}
-        return self._record(log.OBSERVE, request=key, **fields).id
+        fields = {"action": action, "value": value, "context": context}
+        fields["tags"] = checked_tags(tags, self._codec)
+        if earlier := self._earlier(key, 1):
+            if list(map(contents, earlier)) != [contents(Event(0, log.OBSERVE, 0.0, **fields))]:
+                raise _reused(key)
+            return earlier[0].id
+        self._require(_UNASKED, "annotate")
+        return self._record(log.OBSERVE, request=key, stamp=new_stamp(), **fields).id
 
-    def take(self, rows: Sequence[Row], request: str | None) -> Taken:
-        """This study's own rows answer their tickets, unless already held. Others are observed."""
-        if self._earlier(request, log.OBSERVE):
-            return Taken(0, 0, len(rows))
-        replica, study, now = self._replica, self._journal.plan.id, time.time()
-        is_own = [row.study == study and row.ticket is not None for row in rows]
-        held = self._held() if any(is_own) else {}
-        events: list[Event] = []
-        for row, own in zip(rows, is_own, strict=True):
-            number, key = replica.number + len(events) + 1, row.ticket or 0
-            if not own:
-                when = now if row.time is None else row.time
-                fields = row.action, row.context, None, row.value, row.tags, row.probability
-                events.append(Event(number, log.OBSERVE, when, None, *fields))
-            elif key in held and any(_is_same(row.value, value) for value in held[key]):
-                continue
-            elif key in replica.pending and key not in held:
-                ticket = replica.pending[key]
-                tags = (ticket.tags or {}) | (row.tags or {}) or None
-                events.append(
-                    Event(number, log.TELL, now, key, ticket.action, value=row.value, tags=tags)
-                )
-                held[key] = (row.value,)
-            elif key in replica.pending:
-                raise Conflict(f"ticket {key} is given both {held[key][0]} and {row.value}")
-            else:
-                last = (earlier := self._look_up(key)[1])[-1]
-                if any(_is_same(row.value, each.value) for each in earlier):
-                    continue
-                if last.kind != log.CANCEL or not math.isnan(held[key][-1]):
-                    raise Conflict(f"the table gives {row.value}, but ticket {key} {_fate(last)}")
-                # The work was done after all, and was paid for.
-                events.append(Event(number, log.AMEND, now, target=key, value=row.value))
-                held[key] = (row.value,)
-        if observed := len(rows) - sum(is_own):
-            self._require("learn from results that it did not ask for", "annotate")
-        if events:
-            events[0] = events[0]._replace(request=request)
-            self._journal.record(replica, events)
-        return Taken(len(events) - observed, observed, len(rows) - len(events))
-
-    def _held(self) -> dict[int, tuple[float, ...]]:
-        """The first and the present value of each id that is not open."""
-        self._journal.require_committed()
-        results = self._replica.results()
-        values = zip(results.values_as_told.tolist(), results.values_now.tolist(), strict=True)
-        return dict(zip(results.all_ids.tolist(), values, strict=True))
+    def take(self, rows: Sequence[Row], key: str | None) -> tuple[Taken, list[str]]:
+        """All or none of the rows. It also gives notes for the user."""
+        earlier, taking = self._earlier(key, len(rows)), Taking(self._journal, self._replica)
+        taking.take(rows)
+        events = taking.events
+        if earlier:
+            # The rows that have names of their own are held by now, and call for no event.
+            unnamed = filter(_is_unnamed, earlier)
+            if earlier[0].kind == log.ASK or [*map(contents, events)] != [*map(contents, unnamed)]:
+                raise _reused(key)
+            events = earlier
+        observed = [event.ticket or event.target for event in events].count(None)
+        if events and not earlier:
+            if observed or taking.notes:
+                self._require(_UNASKED, "annotate")
+            events[0] = events[0]._replace(request=key)
+            self._journal.record(self._replica, events)
+        filled = len(rows) - sum(row.is_blank for row in rows if row.written)
+        return Taken(len(events) - observed, observed, max(filled - len(events), 0)), taking.notes
 
     def add(self, name: Any, features: Any) -> None:
         self._require("take new arms or items", "available", "annotate")

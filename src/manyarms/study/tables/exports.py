@@ -1,22 +1,57 @@
 """A study's results and open tickets as tables, on their way out."""
 
 import json
-import os
-from collections.abc import Collection, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from manyarms.core.errors import InputError
-from manyarms.io.cells import as_text
-from manyarms.io.table import open_table
 from manyarms.study.codecs import Codec
-from manyarms.study.log.events import Ticket
+from manyarms.study.log.events import Source, Ticket
 from manyarms.study.log.results import Results
+from manyarms.study.log.sameness import first_original
+from manyarms.study.tables.shown import Shown
+from manyarms.study.tables.verbatim import VERBATIM, last_headed, loosely, verbatim_cells
 
 if TYPE_CHECKING:
     import pandas as pd
+
+FAILURE = "failure"
+FAILED = "failed"
+"""Stands for a reason that was not given."""
+_EXACT_IN_A_FLOAT = 2**53
+
+
+class Provenance(str):
+    """A study's id, as `history().attrs` has it, with what names the rows of that frame."""
+
+    __slots__ = "id_heading", "ids", "origins", "stamps"
+    id_heading: str
+    ids: NDArray[np.int64]
+    stamps: NDArray[np.int64]
+    origins: NDArray[np.object_]
+
+    @classmethod
+    def of(cls, study: str, results: Results, id_heading: str) -> Self:
+        made = cls(study)
+        made.id_heading, made.ids = id_heading, results.ids
+        made.stamps, made.origins = results.stamps, results.origins
+        return made
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # pandas copies a frame's attrs at each step
+
+    def cells(self, ids: Sequence[Any]) -> list[str]:
+        """For the column `study`. A row from another study keeps the name that it had there."""
+        study = first_original(self)
+        rows = zip(self.ids.tolist(), self.stamps.tolist(), self.origins, strict=True)
+        names = {
+            key: origin if origin and origin.count(".") == 2 else f"{study}.{stamp:x}"
+            for key, stamp, origin in rows
+        }
+        return [names.get(key, study) for key in ids]
 
 
 def own_name(name: str, codec: Codec) -> str:
@@ -32,10 +67,9 @@ def sheet_heading(condition: str, codec: Codec) -> str:
     return f"{condition} (condition)" if taken else condition
 
 
-def _action_frame(codec: Codec, names: Collection[object]) -> "pd.DataFrame":
+def _action_frame(codec: Codec, cells: Sequence[Sequence[Any]]) -> "pd.DataFrame":
     import pandas as pd
 
-    cells = [codec.cells(each) for each in names]
     frame = pd.DataFrame(cells, columns=codec.columns)
     for column, dtype in codec.column_types.items():
         place = codec.columns.index(column)
@@ -53,11 +87,44 @@ def _with_contexts(frame: "pd.DataFrame", codec: Codec, contexts: list[object]) 
     return pd.concat([frame, cells.astype(dict.fromkeys(codec.space.numbers, float))], axis=1)
 
 
+def _tag_column(cells: list[Any]) -> "pd.Series[Any]":
+    """Left to itself, pandas would turn whole numbers into floats where some row lacks the tag."""
+    import pandas as pd
+
+    kinds = set(map(type, cells)) - {type(None)}
+    if int in kinds and (kinds != {int} or None in cells):
+        is_long = any(type(cell) is int and abs(cell) >= _EXACT_IN_A_FLOAT for cell in cells)
+        if is_long or not kinds <= {int, float}:
+            return pd.Series(cells, dtype=object)
+        if kinds == {int}:
+            return pd.Series(cells, dtype="Int64")
+    return pd.Series(cells)
+
+
+def _tag_frame(tags: NDArray[np.object_]) -> "pd.DataFrame":
+    import pandas as pd
+
+    rows = [each or {} for each in tags]
+    names = dict.fromkeys(name for each in rows for name in each)
+    return pd.DataFrame({name: _tag_column([each.get(name) for each in rows]) for name in names})
+
+
+def _conditions_of(codec: Codec, ticket: Ticket) -> dict[str, Any]:
+    return {sheet_heading(name, codec): cell for name, cell in (ticket.conditions or {}).items()}
+
+
+def _unused(heading: str, table: "pd.DataFrame") -> str:
+    while heading in [str(column).casefold() for column in table.columns]:
+        heading += "_"
+    return heading
+
+
 def history_frame(codec: Codec, results: Results, study: str) -> "pd.DataFrame":
     import pandas as pd
 
     results.read_ahead()
-    frame, ids = _action_frame(codec, results.names), pd.Series(results.ids, dtype="Int64")
+    frame = _action_frame(codec, list(map(codec.cells, results.names)))
+    ids = pd.Series(results.ids, dtype="Int64")
     frame.insert(0, own_name("ticket", codec), ids.where(ids > 0))
     if (contexts := results.contexts) is not None:
         frame = _with_contexts(frame, codec, list(contexts))
@@ -69,70 +136,77 @@ def history_frame(codec: Codec, results: Results, study: str) -> "pd.DataFrame":
     if not np.isnan(probabilities := results.probabilities).all():
         frame[own_name("probability", codec)] = probabilities
     if any(tags := results.tags):
-        frame = pd.concat([frame, pd.DataFrame([each or {} for each in tags])], axis=1)
-    frame.attrs["study"] = study
+        frame = pd.concat([frame, _tag_frame(tags)], axis=1)
+    frame.attrs["study"] = Provenance.of(study, results, own_name("id", codec))
     return frame
 
 
-def exported(history: "pd.DataFrame") -> "pd.DataFrame":
-    """With the study's id in every row, by which it knows the rows again."""
-    heading = "study"
-    while heading in [column.casefold() for column in history.columns]:
-        heading += "_"
-    return history.assign(**{heading: history.attrs["study"]})
-
-
-def sheet_frame(codec: Codec, tickets: Sequence[Ticket], study: str) -> "pd.DataFrame":
+def failures_frame(
+    codec: Codec, failed: Results, study: str, with_conditions: Callable[[Ticket], Ticket]
+) -> "pd.DataFrame":
+    """As the history, but with an arm's conditions and the reason in place of the value."""
     import pandas as pd
 
-    conditions = [
-        {sheet_heading(name, codec): cell for name, cell in (each.conditions or {}).items()}
-        | (each.tags or {})
-        for each in tickets
-    ]
-    actions = _action_frame(codec, [each.action for each in tickets])
+    frame, value = history_frame(codec, failed, study), own_name("value", codec)
+    tickets = (with_conditions(Ticket(0, codec.from_json(name))) for name in failed.names)
+    conditions = pd.DataFrame([_conditions_of(codec, each) for each in tickets], dtype=object)
+    place = list(frame.columns).index(value)
+    frame = frame.drop(columns=value)
+    frame.insert(place, _unused("reason", frame), pd.Series(failed.reasons, dtype=object))
+    for name in reversed(conditions.columns):
+        frame.insert(place, f"{name} (condition)" if name in frame else name, conditions[name])
+    frame.attrs.clear()
+    return frame
+
+
+def is_history(table: Any) -> bool:
+    study = getattr(table, "attrs", {}).get("study")
+    return isinstance(study, Provenance) and study.id_heading in table
+
+
+def exported(history: "pd.DataFrame", reasons: Sequence[str | None] = ()) -> "pd.DataFrame":
+    """With each row's name, by which a study knows it again, and any failure's reason."""
+    study: Provenance = history.attrs["study"]
+    headings = list(map(str, history.columns))
+    tags = headings[headings.index(study.id_heading) + 1 :]
+    table = history.copy(deep=False)
+    table.attrs = {}
+    # Where a tag has the heading of one of these, only that column's presence tells them apart.
+    failures = [None if reason is None else reason or FAILED for reason in reasons]
+    if any(failures) or last_headed(FAILURE, map(loosely, tags)):
+        table[_unused(FAILURE, table)] = failures or None
+    if any(exact := verbatim_cells(table, tags)) or last_headed(VERBATIM, map(loosely, tags)):
+        table[_unused(VERBATIM, table)] = exact
+    table[_unused("study", table)] = study.cells(history[study.id_heading].tolist())
+    return table
+
+
+def export_frame(codec: Codec, results: Results, study: str) -> "pd.DataFrame":
+    trials = results.with_failures()
+    table = exported(history_frame(codec, trials, study), trials.reasons.tolist())
+    _require_distinct_headings(table, own_name("id", codec))
+    return table
+
+
+def _require_distinct_headings(table: "pd.DataFrame", id_heading: str) -> None:
+    first: dict[str, str] = {}
+    for heading in table.columns:
+        if (other := first.setdefault(loosely(heading), heading)) != heading:
+            row = table[heading].notna().to_numpy().argmax()
+            raise InputError(
+                f"row {row + 1} ({id_heading} {table[id_heading][row]}) has the tag {heading!r}, "
+                f"whose heading would read the same as {other!r}"
+            )
+
+
+def sheet_frame(codec: Codec, tickets: Sequence[Ticket], sheet: Source) -> "pd.DataFrame":
+    import pandas as pd
+
+    shown = Shown(codec)
+    conditions = [_conditions_of(codec, each) | (each.tags or {}) for each in tickets]
+    actions = _action_frame(codec, [shown.cells(each.action) for each in tickets])
     frame = pd.concat([actions, pd.DataFrame(conditions, dtype=object)], axis=1)
     frame.insert(0, own_name("ticket", codec), [each.id for each in tickets])
     if codec.has_context:
         frame = _with_contexts(frame, codec, [each.context for each in tickets])
-    return frame.assign(**{own_name("value", codec): None, own_name("study", codec): study})
-
-
-def _existing(path: str | os.PathLike[str], rows: bool) -> dict[str, list[str]] | None:
-    """The columns of what a write would replace: none if not just one table, None if nothing."""
-    if not Path(path).is_file() or not Path(path).stat().st_size:
-        return None
-    try:
-        with open_table(path, most_bytes=np.inf) as table:
-            if table.has_other_sheets:
-                return {}
-            if not rows:
-                return {heading: [] for heading in table.headings}
-            return {each.heading: each.cells for each in table.columns(10**6).values()}
-    except InputError:
-        return {}
-
-
-def require_room_for_export(
-    path: str | os.PathLike[str], codec: Codec, new: "pd.DataFrame"
-) -> None:
-    if (old := _existing(path, rows=False)) is not None:
-        least = [*codec.columns, *(own_name(name, codec) for name in ("ticket", "value", "time"))]
-        if not set(map(as_text, least)) <= old.keys() <= set(map(as_text, new.columns)):
-            raise InputError(f"{path} exists and is not an earlier export; choose another")
-
-
-def require_room_for_sheet(
-    path: str | os.PathLike[str], codec: Codec, study: str, pending: Collection[int]
-) -> None:
-    """A sheet may hold the only copy of a result, until each of its tickets is closed."""
-    if (old := _existing(path, rows=True)) is None:
-        return
-    studies, tickets = (old.get(own_name(name, codec), [""]) for name in ("study", "ticket"))
-    if set(studies) != {study} or not all(tickets) or {"id", "time"} <= old.keys():
-        raise InputError(f"{path} exists and is not just a sheet of this study; choose another")
-    if still_open := [each for each in pending if str(each) in tickets]:
-        raise InputError(
-            f"{path} has ticket {still_open[0]}, which is still open; tell the sheet first, or "
-            "choose another name"
-        )
+    return frame.assign(**{own_name("value", codec): None, own_name("study", codec): str(sheet)})

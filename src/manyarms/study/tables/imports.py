@@ -4,37 +4,28 @@ import functools
 import json
 import math
 import os
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from manyarms.core.arrays import Integers
-from manyarms.core.errors import Conflict, InputError, located
+from manyarms.core.errors import InputError, located
 from manyarms.core.text import counted
 from manyarms.io.cells import ANSWERS, as_text, parse_number, plain_value
 from manyarms.io.dates import parse_dates
 from manyarms.io.table import Sample, Table, open_table, squeezed
 from manyarms.study.codecs import Codec
 from manyarms.study.codecs.base import OutOfRange
-from manyarms.study.log.events import Row, Tags, Ticket
+from manyarms.study.log.events import Row, Tags
 from manyarms.study.log.tags import OWN_COLUMNS, checked_tags
-from manyarms.study.tables.exports import sheet_heading
 from manyarms.study.tables.layout import FINISHED, ResultLayout
+from manyarms.study.tables.returned import Known, Returned, is_returned
 
 MAX_PAST_RESULTS = 2_000_000
 _PLACES_LISTED = 5
-
-
-class Known(NamedTuple):
-    """What a study knows of its own rows."""
-
-    id: str
-    pending: Mapping[int, Ticket]
-    values: Callable[[], Mapping[int, float]]
 
 
 def is_table(results: Any) -> bool:
@@ -78,17 +69,17 @@ def table_rows(
 
     with open_table(source, encoding, separator, is_header) as table:
         layout = ResultLayout(codec, table.headings, table.sample, columns)
-        # A sheet that has lost its column of ids can only be this study's.
-        origin = known.id if is_sheet else getattr(source, "attrs", {}).get("study")
-        reader = _Reader(codec, known, layout, table, origin)
+        reader = _Reader(codec, layout, table)
+        origin = getattr(source, "attrs", {}).get("study")
+        if is_returned(reader.of, origin, is_sheet):
+            reader.expect_returned(known, origin)
         return reader.rows(), reader.notes()
 
 
 class _Reader:
-    def __init__(
-        self, codec: Codec, known: Known, layout: ResultLayout, table: Table, origin: str | None
-    ) -> None:
-        self.codec, self.known, self.layout, self.origin = codec, known, layout, origin
+    def __init__(self, codec: Codec, layout: ResultLayout, table: Table) -> None:
+        self.codec, self.layout = codec, layout
+        self.returned: Returned | None = None
         if table.frame is not None:
             table.frame = table.frame.apply(lambda c: c.map(_flat) if c.dtype == object else c)
         elif not table.separator:
@@ -104,6 +95,12 @@ class _Reader:
         self.tags = {name: column for name, column in self.tags.items() if any(column.values)}
         if len(self.tags) < sum(any(self.columns[k].values) for k in layout.tags):
             raise InputError("two columns have the same heading")
+
+    def expect_returned(self, known: Known, origin: str | None) -> None:
+        """The table is a sheet or an export, whose rows a study may already hold."""
+        tags = {self._tag_name(k): self.columns[k] for k in self.layout.tags}
+        returned = Returned(self.codec, known, origin, self.of, self.action, self.context, tags)
+        self.returned, self.action, self.context = returned, returned.action, returned.context
 
     def _tag_name(self, place: int) -> str:
         name = self.columns[place].heading or f"column {place + 1}"
@@ -145,18 +142,19 @@ class _Reader:
         return [None if math.isnan(each) else each for each in seconds]
 
     def _row(self, row: int, number: float, chance: float | None) -> Row | None:
-        text, ticket = self._cell("value", row), self._cell("id", row) or self._cell("ticket", row)
-        study = self._cell("study", row).casefold() if "study" in self.of else self.origin
-        is_own = bool(ticket) and study == self.known.id
+        text = self._cell("value", row)
         if "state" in self.of and squeezed(self._cell("state", row)) not in FINISHED:
             self.left_out[f"with the state {self._cell('state', row)!r}"].append(row)
             return None
-        if not text or (is_own and math.isnan(number) and parse_number(text) is not None):
+        if self.returned:
+            result = self.returned.row(row, number, self._action, self._feedback, _tag)
+            if result.is_blank:
+                self.left_out["with no value"].append(row)
+            return result._replace(time=self._times[row], probability=chance)
+        if not text:
             self.left_out["with no value"].append(row)
             return None
         cells = tuple([column.cells[row] for column in self.tags.values()])
-        if is_own:
-            return self._own_row(row, ticket, number, self._tags_in(cells))
         action, context = self._action(row)
         value = self._feedback(action, text, number)
         if cells not in self.checked_tags:
@@ -208,40 +206,6 @@ class _Reader:
                 "a column headed arm"
             )
         return self.codec.name(arms[0])
-
-    @functools.cached_property
-    def _held(self) -> Mapping[int, float]:
-        return self.known.values()
-
-    def _own_row(self, row: int, ticket: str, number: float, tags: Tags) -> Row:
-        if not isinstance(key := plain_value(ticket), int):
-            raise InputError(f"{ticket!r} is not the number of a ticket")
-        text, asked = self._cell("value", row), self.known.pending.get(key)
-        if asked is None:
-            if math.isnan(number):
-                number = self._feedback(self._action(row)[0], text, number)
-            # A spreadsheet saves a number as it shows it.
-            elif key in self._held and _shows(text, self._held[key], least_digits=3):
-                number = self._held[key]
-            number = self.codec.feedback(None, number, None)
-            return Row(None, number, ticket=key, study=self.known.id)
-        shown = list(zip(self.action, self.codec.cells(asked.action), strict=False))
-        for name, cell in (asked.conditions or {}).items():
-            for tag, column in self.tags.items():
-                if column.heading == sheet_heading(name, self.codec):
-                    tags.pop(tag, None)
-                    shown.append((column, cell))
-        for column, cell in shown[len(self.action) * bool(self.layout.by_conditions) :]:
-            if not _shows(column.cells[row], cell):
-                raise Conflict(
-                    f"ticket {key} asked for {column.heading} {cell!r}, not {column.cells[row]!r}. "
-                    "Put the cell back or, if that is what was tried, clear the row's ticket and "
-                    "cancel it"
-                )
-        known = [*(asked.tags or ()), *(n for n, c in self.tags.items() if c is self.of["ticket"])]
-        tags = {name: cell for name, cell in tags.items() if name not in known}
-        value = self._feedback(asked.action, text, number)
-        return Row(None, value, None, checked_tags(tags, self.codec), None, key, self.known.id)
 
     def _repeated(self, rows: list[Row], kept: Integers) -> list[Row]:
         """A row may stand for several results. A mean alone would hide how much they vary."""
@@ -298,22 +262,3 @@ def _tag(cell: str) -> str | float:
     """A number only where nothing is lost by it: 007 and 1.10 may be names."""
     value = plain_value(cell)
     return value if str(value) == cell else float(value) if cell == f"{value}.0" else cell
-
-
-def _shows(cell: str, value: Any, least_digits: int = 0) -> bool:
-    """Whether a spreadsheet could have saved `value` as this cell, perhaps rounded."""
-    text = as_text(value)
-    if cell.casefold() == text.casefold() or (value is None and cell == "None"):
-        return True
-    shown, true = parse_number(cell), parse_number(text)
-    if shown is None or true is None:
-        return False
-    digits = re.fullmatch(r"[^\d]*([\d\s']*)[.,]?(\d*)(?:e([-+]?\d{1,2}))?\s*(%?)", cell, re.I)
-    if (
-        isinstance(value, str)
-        or not digits
-        or len((digits[1] + digits[2]).lstrip("0")) < least_digits
-    ):
-        return math.isclose(shown, true, rel_tol=1e-9)
-    last_place = 10.0 ** (int(digits[3] or 0) - len(digits[2]) - 2 * len(digits[4]))
-    return abs(shown - true) <= last_place * 0.500001 + 1e-9 * abs(true)

@@ -1,45 +1,70 @@
 """Takes a list or a table of results into a study, and says what became of its rows."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+import os
+from collections.abc import Mapping
+from contextlib import nullcontext
+from typing import Any, NamedTuple
 
-from manyarms.core.errors import InputError
+from manyarms.core.errors import InputError, located
 from manyarms.core.text import counted
-from manyarms.study.log.events import Ticket
+from manyarms.io.files import DEFAULT_ENCODING
+from manyarms.study.log.events import Row
 from manyarms.study.log.journal import Journal
+from manyarms.study.log.sameness import Held
+from manyarms.study.log.taking import Taking
 from manyarms.study.log.transaction import Taken, Transaction, transact
-from manyarms.study.tables.imports import Known, is_table, listed_rows, table_rows
+from manyarms.study.tables.exports import exported, is_history
+from manyarms.study.tables.imports import is_table, listed_rows, table_rows
+from manyarms.study.tables.returned import Known
 
 
-def take_in(
-    journal: Journal,
-    pending: Callable[[], Iterable[Ticket]],
-    source: object,
-    encoding: str,
-    columns: Mapping[str, Any] | None,
-    separator: str | None,
-    is_sheet: bool,
-) -> Taken:
-    def values() -> dict[int, float]:
+class Reading(NamedTuple):
+    """How a table is to be read."""
+
+    encoding: str = DEFAULT_ENCODING
+    columns: Mapping[str, Any] | None = None
+    separator: str | None = None
+    is_sheet: bool = False
+
+
+def _rows_of(journal: Journal, source: Any, reading: Reading) -> tuple[list[Row], list[str]]:
+    def held() -> Held:
         with journal.lock:
-            results = journal.current().results()
-            return dict(zip(results.ids.tolist(), results.values.tolist(), strict=True))
+            return Held(journal.current().results(), journal.plan.id)
 
     with journal.lock:
         codec = journal.current().codec
+    encoding, columns, separator, is_sheet = reading
     if not is_table(source):
         if columns or is_sheet:
             raise InputError(f"expected a file or a data frame, not {type(source).__name__}")
-        rows = listed_rows(codec, source)
-        return transact(journal, Transaction.take, rows, None, mark=rows)
-    known = Known(journal.plan.id, {ticket.id: ticket for ticket in pending()}, values)
-    rows, notes = table_rows(codec, known, source, columns or {}, encoding, separator, is_sheet)
-    taken = transact(journal, Transaction.take, rows, None, mark=rows)
+        return listed_rows(codec, source), []
+    table, known = exported(source) if is_history(source) else source, Known(journal.plan.id, held)
+    return table_rows(codec, known, table, columns or {}, encoding, separator, is_sheet)
+
+
+def take_in(journal: Journal, source: Any, reading: Reading, key: str | None = None) -> Taken:
+    rows, notes = _rows_of(journal, source, reading)
+    with located(os.fspath(source)) if isinstance(source, str | os.PathLike) else nullcontext():
+        taken, changes = transact(journal, Transaction.take, rows, key, mark=(rows, key))
+    notes += changes
     if taken.skipped:
         notes.append(f"Skipped {counted(taken.skipped, 'row')} that the study already holds.")
-    if is_sheet and taken.observed:
+    if reading.is_sheet and taken.observed:
         notes.append(f"Observed {counted(taken.observed, 'row')} with no ticket of this study.")
     for note in notes:
         logging.getLogger("manyarms").warning(note)
     return taken
+
+
+def holds_all_of(journal: Journal, path: str | os.PathLike[str]) -> bool:
+    """Whether reading this sheet or export would be a mere repeat."""
+    try:
+        rows, _ = _rows_of(journal, path, Reading(is_sheet=True))
+        with journal.lock:
+            taking = Taking(journal, journal.current())
+            taking.take(rows)
+    except InputError:
+        return False
+    return not taking.events
