@@ -12,7 +12,7 @@ from support import EXAMPLES
 from typer.testing import CliRunner
 
 import manyarms as ma
-from manyarms.cli import app
+from manyarms.cli import app, judge
 from manyarms.study.running import Run
 
 
@@ -39,6 +39,14 @@ def test_vote_quit_and_resume(study):
     assert "Votes saved: 1." in study("judge", keys="T")
     history, pending = stored()
     assert (history["value"].tolist(), pending) == ([1, 0, 0.5], [])
+
+
+def test_the_arrows_of_a_windows_console_vote(monkeypatch):
+    """As click's `getchar` gives them, from the arrow keys and from the keypad."""
+    keys = iter(["\xe0K", "\x00K", "\xe0H", "\xe0M", "\x00M"])
+    monkeypatch.setattr("typer.getchar", lambda: next(keys))
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    assert [judge._SCORES[judge._next_key()] for _ in range(4)] == [1, 1, 0, 0]
 
 
 def test_a_bad_confidence_is_refused_before_the_first_vote(study):

@@ -18,6 +18,27 @@ def test_five_processes_choose_as_one_does(cli):
         cli("tell", ticket.id, "--winner", ticket.action[1])
 
 
+def test_tags_keys_and_late_results(cli, tmp_path):
+    cli("new", "--variants", "A,B")
+    assert cli("ask", "--tag", "user=u1", "--key", "k") == cli(
+        "ask", "--tag", "user=u1", "--key", "k"
+    )
+    cli("ask")
+    assert cli("expire", "--older-than", "0s", "--value", 0, "--tagged", "user", "--json") == {
+        "expired": 1
+    }
+    with pytest.raises(ma.Conflict, match="--late"):
+        cli("tell", 1, 1)
+    cli("tell", 1, 1, "--late")
+    (tmp_path / "log.csv").write_text("arm,value\nA,5\n")
+    for _ in range(2):
+        cli("observe", "log.csv", "--key", "night 1")
+    assert [(row["value"], row["user"]) for row in cli("export", "--json")] == [
+        (1, "u1"),
+        (5, None),
+    ]
+
+
 def test_a_study_of_duels(cli, tmp_path):
     cli("new", "--items", 'a, "b, too",[red]c')
     assert "no results yet" in cli("status")

@@ -1,6 +1,9 @@
 """The endpoints, called within this process."""
 
+import base64
+import inspect
 import io
+import mimetypes
 import threading
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -101,6 +104,93 @@ def test_a_retry_with_its_key_counts_once(serve):
         replies = [client.post(path, json=body, headers={"Idempotency-Key": path}) for _ in "12"]
         assert replies[0].json() == replies[1].json() and replies[1].status_code == 200
     assert (len(study.pending()), study.result_count) == (1, 3)
+
+
+def test_a_key_is_refused_for_other_contents(serve):
+    client, study = serve(linear.Arms(names=["A", "B"]))
+    rows = [[{"action": "A", "value": value}] * 3 for value in (1, 2)]
+    for path, first, other in (
+        ("observe_many", {"results": rows[0]}, {"results": rows[1]}),
+        ("ask", {"available": ["A"]}, {"available": ["B"]}),
+    ):
+        for body, status in ((first, 200), (other, 409), (first, 200)):
+            reply = client.post(path, json=body, headers={"Idempotency-Key": path})
+            assert reply.status_code == status
+    assert (study.history()["value"].tolist(), len(study.pending())) == ([1] * 3, 1)
+
+
+# What HTTP calls an argument, if not by its own name. A download stands for a place to write to.
+SPELLED = {"ticket": "id", "key": "Idempotency-Key", "path": "format", "location": "name"}
+WITHOUT_AN_ENDPOINT = {"create", "open", "close", "run", "display", "leaderboard"}
+# Sheets are files on the caller's machine. A filled-in one is sent to observe_many.
+WITHOUT_AN_ENDPOINT |= {"ask_sheet", "tell_sheet"}
+
+
+def test_each_endpoint_takes_every_argument_of_its_method(serve):
+    client, _ = serve(BOX)
+    document = client.get("http://testserver/openapi.json").json()
+    for name, method in inspect.getmembers(ma.Study, inspect.isroutine):
+        if name.startswith("_") or name in WITHOUT_AN_ENDPOINT:
+            continue
+        (endpoint,) = document["paths"][f"/api/studies/{{name}}/{name}"].values()
+        taken = {each["name"] for each in endpoint["parameters"]}
+        if "requestBody" in endpoint:
+            body = endpoint["requestBody"]["content"]["application/json"]["schema"]
+            if "$ref" in body:
+                body = document["components"]["schemas"][body["$ref"].rpartition("/")[2]]
+            taken |= set(body["properties"])
+        arguments = list(inspect.signature(method).parameters)[1:]
+        assert {SPELLED.get(each, each) for each in arguments} <= taken, name
+
+
+def test_a_late_click_replaces_the_zero(serve):
+    client, study = serve(linear.Arms(names=["A", "B"]))
+    assert client.post("ask", json={"tags": {"user": 2**62 + 1}}).json()["tags"]["user"] % 2
+    client.post("ask_many", json={"count": 1, "tags": {"staff": True}})
+    expiring = {"older_than": 0, "value": 0, "tagged": "user"}
+    assert client.post("expire", json=expiring).json() == {"count": 1}
+    click = {"id": 1, "value": 1, "tags": {"page": "cart"}}
+    assert "late=True" in client.post("tell", json=click).json()["error"]
+    assert [client.post("tell", json=click | {"late": True}).status_code for _ in "12"] == [200] * 2
+    (row,) = client.get("history").json()
+    assert (row["value"], row["user"], row["page"]) == (1, 2**62 + 1, "cart")
+    assert [ticket.tags for ticket in study.pending()] == [{"staff": True}]
+
+
+def test_a_file_is_observed_with_its_options(serve):
+    client, study = serve(linear.Arms(names=["A", "é"]))
+
+    def observe(name, data, **options):
+        file = {"name": name, "base64": base64.b64encode(data).decode()}
+        return client.post("observe_many", json={"results": file, **options}).json()
+
+    log = "page~paid\né~3\nA~\n".encode("cp1252")
+    assert observe("log.txt", log)["error"].startswith("log.txt: the file is not utf-8")
+    options = {"columns": {"arm": "page", "value": "paid"}, "encoding": "cp1252", "separator": "~"}
+    assert observe("log.txt", log, **options)["count"] == 1
+    assert "results" in observe("../log.txt", log, **options)["error"]
+    again = observe("out.xlsx", client.get("export?format=xlsx").content)
+    assert again["count"] == 0 and "Skipped 1 row that the study already holds." in again["notes"]
+    assert study.history()[["arm", "value"]].to_numpy().tolist() == [["é", 3]]
+
+
+def test_a_failed_trial_is_listed_and_exported(serve):
+    client, study = serve(BOX)
+    ticket = study.ask()
+    (shown,) = client.get("pending?rounded=true").json()
+    assert shown["action"] == ticket.action | {"price": round(ticket.action["price"], 2)}
+    client.post("fail", json={"id": 1, "reason": "no stock"})
+    (row,) = client.get("failures").json()
+    assert (row["price"], row["reason"]) == (ticket.action["price"], "no stock")
+    assert pd.read_csv(io.BytesIO(client.get("export").content))["failure"][0] == "no stock"
+
+
+def test_scripts_keep_their_type_whatever_the_system_says(serve):
+    for ending in (".js", ".css"):
+        mimetypes.add_type("text/plain", ending)
+    client, _ = serve(BOX)
+    for name, kind in (("owner.js", "text/javascript"), ("style.css", "text/css")):
+        assert kind in client.get(f"http://testserver/pages/{name}").headers["content-type"]
 
 
 def test_each_refusal_has_its_status_and_changes_nothing(serve, monkeypatch):

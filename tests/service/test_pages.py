@@ -1,6 +1,7 @@
 """The two pages, in Chromium."""
 
 import os
+import re
 import shutil
 import time
 import wave
@@ -192,6 +193,10 @@ def test_the_owner_runs_a_study_from_the_page(site, visit):
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()
     assert pd.read_csv(download.value.path())["value_"].tolist() == [91.5, 70]
+    page.get_by_role("button", name="Ask for the next").click()
+    expect(page.locator("#pending")).to_contain_text(re.compile(r"= \d+\.\d\d?\b"))
+    study.fail(2, MARKUP)
+    expect(page.locator("#failures")).to_contain_text(MARKUP, timeout=30_000)
 
 
 def test_the_owners_link_opens_a_duel_study_and_drops_its_token(site, visit):

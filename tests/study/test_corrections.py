@@ -230,9 +230,10 @@ class Model(RuleBasedStateMachine):
             set(),
         )
         self.open, self.outcomes, self.issued = {}, {}, 0
+        self.sheets, self.exports, self.calls, self.expired, self.copies = [], [], [], set(), []
 
     def teardown(self):
-        [study.close() for study in self.studies]
+        [study.close() for study in self.studies + self.copies]
         shutil.rmtree(self.folder)
 
     @property
@@ -240,12 +241,92 @@ class Model(RuleBasedStateMachine):
         self.studies.reverse()
         return self.studies[0]
 
-    @rule(count=st.integers(1, 3))
-    def ask(self, count):
-        for ticket in self.study.ask_many(count):
+    def new_path(self, ending):
+        return Path(self.folder, f"{uuid.uuid4().hex}.{ending}")
+
+    def opened(self, tickets):
+        for ticket in tickets:
             self.issued += 1
             assert ticket.id == self.issued and ticket.action not in self.retired
             self.open[ticket.id] = ticket.action
+
+    def observed(self, results):
+        """They are the latest events."""
+        last = self.study._journal.store.last_number()
+        for number, result in enumerate(results, start=last - len(results) + 1):
+            self.outcomes[-number] = result
+
+    @rule(count=st.integers(1, 3))
+    def ask(self, count):
+        key = f"key {len(self.calls)}"
+        self.opened(tickets := self.study.ask_many(count, key=key))
+        self.calls.append(("ask_many", key, count, count + 1, tickets))
+
+    @rule(count=st.integers(1, 3), value=values)
+    def observe_many(self, count, value):
+        key, results = f"key {len(self.calls)}", [("x", value)] * count
+        assert self.study.observe_many(results, key=key) == count
+        self.observed(results)
+        self.calls.append(("observe_many", key, results, [*results[1:], ("y", value)], count))
+
+    @precondition(lambda self: self.calls)
+    @rule(data=st.data())
+    def use_a_key_again(self, data):
+        method, key, same, other, answer = data.draw(st.sampled_from(self.calls))
+        assert getattr(self.study, method)(same, key=key) == answer
+        with pytest.raises(ma.Conflict):
+            getattr(self.study, method)(other, key=key)
+
+    @rule(count=st.integers(1, 2))
+    def ask_sheet(self, count):
+        self.opened(self.study.ask_sheet(path := self.new_path("csv"), count))
+        self.sheets.append(pd.read_csv(path).to_dict("records"))
+
+    @precondition(lambda self: self.sheets)
+    @rule(data=st.data(), value=values, fills=st.booleans(), adds=st.integers(0, 2))
+    def read_a_sheet(self, data, value, fills, adds):
+        rows = data.draw(st.sampled_from(self.sheets))
+        waiting = [row for row in rows if row.get("ticket") in self.open.keys() | self.expired]
+        for row in waiting[:fills]:
+            row["value"] = value
+            self.open.pop(row["ticket"], None), self.expired.discard(row["ticket"])
+            self.outcomes[row["ticket"]] = row["arm"], value
+        rows += [{"arm": "y", "value": value % 2} for _ in range(adds)]
+        pd.DataFrame(rows, dtype=object).to_csv(path := self.new_path("csv"), index=False)
+        assert self.study.tell_sheet(path).observed == adds
+        self.observed([("y", value % 2)] * adds)
+
+    @precondition(lambda self: self.open)
+    @rule()
+    def expire(self):
+        assert self.study.expire(0, value=-1.0) == len(self.open)
+        self.outcomes |= {key: (arm, -1.0) for key, arm in self.open.items()}
+        self.expired |= self.open.keys()
+        self.open.clear()
+
+    @precondition(lambda self: self.expired)
+    @rule(value=values)
+    def tell_late(self, value):
+        self.expired.remove(key := min(self.expired))
+        for _ in range(2):
+            self.study.tell(key, value, late=True)
+        self.outcomes[key] = self.outcomes[key][0], value
+
+    @rule(data=st.data())
+    def export_and_observe_any_export_again(self, data):
+        self.study.export(path := self.new_path("csv"))
+        self.exports.append(path)
+        assert self.study.observe_many(data.draw(st.sampled_from(self.exports))) == 0
+
+    @rule(value=values)
+    def take_in_what_a_backup_got_by_itself(self, value):
+        self.study.backup(path := self.new_path("db"))
+        self.copies.append(copy := ma.Study.open(path))
+        copy.observe("x", value), self.observe_many(1, value)
+        copy.export(path := self.new_path("csv"))
+        assert self.study.observe_many(path) == 1
+        self.observed([("x", value)])
+        self.exports.append(path)
 
     @precondition(lambda self: self.open)
     @rule(data=st.data(), how=st.sampled_from(["tell", "tell", "cancel", "fail"]), value=values)
@@ -267,6 +348,7 @@ class Model(RuleBasedStateMachine):
     def correct(self, data, how, value):
         key = data.draw(st.sampled_from(sorted(self.outcomes)))
         getattr(self.study, how)(key, *[value] * (how == "amend"))
+        self.expired.discard(key)
         self.outcomes[key] = self.outcomes[key][0], value if how == "amend" else None
 
     @rule(value=values)

@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pytest
@@ -18,6 +18,7 @@ import manyarms as ma
 from manyarms import dueling
 from manyarms.core.jit.native import before_compiling
 from manyarms.study.agent import Agent
+from manyarms.study.storage import sqlite
 from manyarms.study.storage.sql import SqlStore
 
 pytestmark = pytest.mark.usefixtures("interpreted")
@@ -308,6 +309,54 @@ def test_ctrl_c_ends_a_wait_for_the_lock(place, request):
     release.cancel()
     holder.rollback()
     assert study.ask().id == 2
+
+
+@contextlib.contextmanager
+def held_until_notice(release, monkeypatch):
+    """Gives the notices so far. The lock is released at the first."""
+    notices, say = [], SqlStore.say_waiting
+
+    def saying(store, cause):
+        say(store, cause)
+        notices.append(cause)
+        release()
+
+    monkeypatch.setattr(SqlStore, "say_waiting", saying)
+    yield notices
+
+
+@pytest.mark.parametrize("rows", [1, 3_000])
+def test_an_unfinished_select_is_named_while_it_holds_up_a_write(
+    tmp_path, monkeypatch, caplog, rows
+):
+    study = create(tmp_path / "s.db", 3)
+    study._journal.store.run("PRAGMA cache_size = 1")
+    monkeypatch.setattr(sqlite, "NOTICE_SECONDS", 0.1)
+    monkeypatch.setattr(sqlite, "_LOCK_WAIT_SECONDS", 5)
+    assert study._journal.store.run("PRAGMA cache_spill") == [(0,)]
+    with contextlib.closing(sqlite3.connect(tmp_path / "s.db")) as browser:
+        cursor = browser.execute("SELECT * FROM manyarms_events")
+        with held_until_notice(cursor.close, monkeypatch) as notices:
+            assert study.observe_many([(("a", "b"), 1)] * rows) == rows
+    assert len(notices) == 1 and "s.db: another program is reading it" in caplog.text
+    assert "unfinished SELECT" in caplog.text
+
+
+def test_a_wait_for_another_writer_is_explained(place, monkeypatch, caplog):
+    study, holder = create(place, 1), ma.Study.open(place)._journal.store
+    monkeypatch.setattr(sqlite, "NOTICE_SECONDS", 0.1)
+    holder.begin()
+    with held_until_notice(holder.rollback, monkeypatch) as notices:
+        assert study.ask().id == 2
+    assert len(notices) == 1 and "Waiting for" in caplog.text
+
+
+@pytest.mark.filterwarnings("ignore:pathlib.PurePath.as_uri")
+def test_a_network_share_is_refused_as_that():
+    with pytest.raises(ma.InputError, match=r"network share.*local disk"):
+        sqlite.file_url(PureWindowsPath(r"\\server\share\s.db"))
+    for local in (r"C:\lab\s.db", r"\\?\C:\lab\s.db"):
+        assert sqlite.file_url(PureWindowsPath(local)) == "file:///C:/lab/s.db"
 
 
 def test_threads_share_commits_and_one_mistake_spoils_no_other_write(place, monkeypatch):

@@ -3,10 +3,12 @@
 import gzip
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +82,7 @@ for place, path in enumerate(sys.argv[1:]):
         if left[0] < 0:
             os.kill(os.getpid(), 9)
         if sql == "BEGIN IMMEDIATE":
+            run(store, "PRAGMA cache_spill = ON")
             run(store, "PRAGMA cache_size = 1")  # so that changes reach the file before the commit
         return run(store, sql, *values, **options)
     SqlStore.run = dying
@@ -133,6 +136,44 @@ def test_each_earlier_format_opens_whole_and_goes_on(place, format_, tmp_path):
     assert [ticket.id for ticket in study.pending()] == [7, 8]
     study.tell(7, 1.0, tags={"voter": "v"}), study.amend(1, 9.0)
     assert study.ask().id == 9 and ma.Study.open(place).result_count == len(then) + 1
+
+
+def test_sheets_exports_and_keys_from_before_the_upgrade_are_known(place, tmp_path):
+    written = restored(place, 2)
+    study = ma.Study.open(place)
+    export = shutil.copy(f"{written}-export.csv", tmp_path)
+    assert study.observe_many(export) == 0
+    assert study.observe(1, 3.0, tags={"voter": "李"}, key="seen") == -15
+    assert study.ask(available=[0, 1], key="asked").id == 6
+    for call in (lambda: study.ask(key="asked"), lambda: study.observe(1, 3.0, key="seen")):
+        with pytest.raises(ma.Conflict, match="used for another"):
+            call()
+    sheet = pd.read_csv(f"{written}-sheet.csv").assign(value=[1, None])
+    sheet.loc[2, ["arm", "value"]] = 2, 5
+    assert [study.tell_sheet(sheet) for _ in range(2)] == [(1, 1, 0), (0, 0, 2)]
+    assert study.failures()["reason"].tolist() == ["it boiled over"]
+
+    of_a_copy = pd.read_csv(export).assign(time="2020-01-01 00:00:00+00:00")
+    with pytest.raises(ma.Conflict, match="copy that has gone its own way"):
+        study.observe_many(of_a_copy)
+    other = ma.Study.create(None, study.space, results=export)
+    study.export(export)
+    assert other.observe_many(export) == 3  # the sheet's two rows, and the failure
+
+
+def test_copies_that_parted_before_the_upgrade_are_told_apart(tmp_path):
+    paths = [tmp_path / "one.db", tmp_path / "other.db"]
+    for seconds, path in enumerate(paths):
+        restored(path, 2)
+        with closing(sqlite3.connect(path)) as old, old:
+            old.execute(
+                "INSERT INTO manyarms_events (number, kind, time, action, value) "
+                "VALUES (20, 'observe', ?, '0', 1)",
+                (2e9 + seconds,),
+            )
+    one, other = map(ma.Study.open, paths)
+    other.export(tmp_path / "out.csv")
+    assert [one.observe_many(tmp_path / "out.csv") for _ in range(2)] == [1, 0]
 
 
 def test_a_role_that_cannot_upgrade_a_study_is_told_who_can(postgres):

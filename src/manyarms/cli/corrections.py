@@ -85,6 +85,9 @@ def expire(
     value: Annotated[
         float | None, typer.Option(help="Their result. Else they are cancelled.")
     ] = None,
+    tagged: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only those with a tag of this name.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Close the tickets that have been open too long."""
@@ -92,5 +95,5 @@ def expire(
     if age is None or age[2] not in _SECONDS:
         raise InputError(f"--older-than {older_than}: write an age such as 90s, 30m, 24h or 7d")
     with opened(database) as study:
-        count = study.expire(float(age[1]) * _SECONDS[age[2]], value)
+        count = study.expire(float(age[1]) * _SECONDS[age[2]], value, tagged=tagged)
     print_done(as_json, f"Expired {counted(count, 'ticket')}.", expired=count)

@@ -21,9 +21,10 @@ if TYPE_CHECKING:
     from manyarms.study.log.events import Tags, Ticket
     from manyarms.study.study import Study
 
+# The arrows come in two forms from a POSIX terminal, and in two from Windows' console.
 _SCORES = {
-    **dict.fromkeys(["1", "a", "\x1b[d", "\x1bod"], 1.0),
-    **dict.fromkeys(["2", "b", "\x1b[c", "\x1boc"], 0.0),
+    **dict.fromkeys(["1", "a", "\x1b[d", "\x1bod", "\xe0k", "\x00k"], 1.0),
+    **dict.fromkeys(["2", "b", "\x1b[c", "\x1boc", "\xe0m", "\x00m"], 0.0),
     **dict.fromkeys(["t", "="], 0.5),
 }
 _SKIP, _UNDO, _QUIT = "s", "u", "q"

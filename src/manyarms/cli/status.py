@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _ROWS_PRINTED, _WORDS_PRINTED = 30, 10
 _AXES_PRINTED, _POINTS_PRINTED = 4, 7
+_REASON_PRINTED = 200
 _NUMBERS = ["results", "estimate", "low", "high", "lift", "lift_low", "lift_high", "failures"]
 
 
@@ -75,6 +76,21 @@ def _print_progress(progress: "pd.DataFrame") -> None:
     print_table(["results", "recent mean", "best so far"], rows, 0)
 
 
+def _print_failures(failures: "pd.DataFrame") -> None:
+    latest = failures.tail(_ROWS_PRINTED).select_dtypes(exclude="datetimetz").astype(object)
+    print_line(f"Failed trials: {len(failures):,}")
+    rows = (
+        [_failure_cell(cell) for cell in row] for row in latest.where(latest.notna(), "").to_numpy()
+    )
+    print_table(list(latest.columns), rows, len(latest.columns))
+    if len(failures) > _ROWS_PRINTED:
+        print_line(f"{len(failures) - _ROWS_PRINTED:,} earlier ones are in --json.")
+
+
+def _failure_cell(cell: object) -> str:
+    return f"{cell:.6g}" if isinstance(cell, float) else shortened(cell, _REASON_PRINTED)
+
+
 def status(
     database: Database,
     plot: Annotated[Path | None, typer.Option(help="Save a plot here: PNG, SVG or PDF.")] = None,
@@ -89,14 +105,14 @@ def status(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show the best so far, the evidence and the open tickets."""
+    """Show the best so far, the evidence, the failed trials and the open tickets."""
     from manyarms.spaces.box import Box
 
     with opened(database) as study:
         shown = None if context is None else parsed_json(context, "--context")
         verdict = verdict_so_far(study, confidence, tolerance, top, shown)
         table, pending, results = study.status(by), study.pending(), study.result_count
-        board = study.leaderboard()
+        board, failures = study.leaderboard(), study.failures()
         progress = study.progress() if isinstance(study.space, Box) and not by else None
         if plot:
             from manyarms.report.figures import save_figure
@@ -107,6 +123,7 @@ def status(
             "results": results,
             "verdict": verdict and verdict.to_dict(),
             "pending": list(map(ticket_facts, pending)),
+            "failures": records(failures),
             "table": records(table),
         }
         facts |= {} if progress is None else {"progress": records(progress)}
@@ -130,6 +147,8 @@ def status(
             print_line(f"{len(table) - _ROWS_PRINTED:,} more rows are in --json.")
     if board:
         print_notes(board)
+    if len(failures):
+        _print_failures(failures)
     print_line(f"Open tickets: {len(pending):,}")
     for ticket in pending[:_ROWS_PRINTED]:
         print_line(ticket_text(ticket))

@@ -46,6 +46,11 @@ app.command()(judge)
 for command in (amend, retract, cancel, fail, expire):
     app.command(context_settings=SIGNED)(command)
 
+TagPairs = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=VALUE", help="Note this beside the result.")
+]
+Key = Annotated[str | None, typer.Option(help="A command repeated with this key counts once.")]
+
 
 def _tags(pairs: list[str]) -> dict[str, Any]:
     tags: dict[str, Any] = {}
@@ -90,15 +95,19 @@ def ask(
     sheet: Annotated[
         Path | None, typer.Option(help="Also write the tickets here, to be filled in.")
     ] = None,
+    tag: TagPairs = None,
+    key: Key = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Print the next thing to try, after its ticket's id."""
+    if sheet and key:
+        raise InputError("--sheet needs no --key: a sheet with open tickets is never replaced")
     with opened(database) as study:
-        shown = context and parsed_json(context, "--context")
+        shown, tags = context and parsed_json(context, "--context"), _tags(tag or [])
         if sheet:
-            tickets = study.ask_sheet(sheet, count, shown, available, distinct=distinct)
+            tickets = study.ask_sheet(sheet, count, shown, available, distinct=distinct, tags=tags)
         else:
-            tickets = study.ask_many(count, shown, available, distinct=distinct)
+            tickets = study.ask_many(count, shown, available, distinct=distinct, tags=tags, key=key)
         if as_json:
             chances = (
                 {"probability": each.probability} | _display(study, each) for each in tickets
@@ -115,9 +124,8 @@ def tell(
     value: Value = None,
     winner: Winner = None,
     tie: Tie = False,
-    tag: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Note this beside the result.")
-    ] = None,
+    tag: TagPairs = None,
+    late: Annotated[bool, typer.Option("--late", help="Even if cancelled or expired.")] = False,
     sheet: Annotated[Path | None, typer.Option(help="Tell every row that is filled in.")] = None,
     column: Columns = None,
     encoding: Encoding = DEFAULT_ENCODING,
@@ -137,7 +145,7 @@ def tell(
     if ticket is None or sheet or column:
         raise InputError("give either a ticket's ID and its result, or --sheet FILE")
     with opened_for(database, value, winner, tie) as (study, result):
-        study.tell(ticket, **result, tags=_tags(tag or []))
+        study.tell(ticket, **result, tags=_tags(tag or []), late=late)
     print_done(as_json, f"Recorded ticket {ticket}.", told=ticket)
 
 
@@ -148,11 +156,14 @@ def observe(
     column: Columns = None,
     encoding: Encoding = DEFAULT_ENCODING,
     separator: Separator = None,
+    key: Key = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Give a file of results that nobody asked for."""
     with opened(database) as study:
-        count = study.observe_many(results, encoding, columns=grouped(column), separator=separator)
+        count = study.observe_many(
+            results, encoding, columns=grouped(column), separator=separator, key=key
+        )
     print_done(as_json, f"Recorded {counted(count, 'result')}.", observed=count)
 
 

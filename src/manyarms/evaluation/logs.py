@@ -11,6 +11,7 @@ import numpy as np
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError
 from manyarms.io.cells import ANSWERS, Column
+from manyarms.io.failures import leave_out_failures
 from manyarms.io.table import Table, find_column, open_table
 from manyarms.linear.context_tables import encoded_contexts, holds_numbers, numbers_of
 
@@ -156,6 +157,7 @@ def read_log(source: Any, request: Request, encoding: str, separator: str | None
             f"log must be a file, a data frame or a study, not {type(source).__name__}"
         )
     with open_table(source, encoding, separator, most_bytes=MAX_BYTES) as table:
+        leave_out_failures(table)
         reader, batches = _LogReader(table.headings, request), list[Batch]()
         for part in _parts(table):
             if len(batches) * _BATCH > MAX_ROWS:

@@ -113,7 +113,7 @@ def _require_fit(
             what = repr(found[0]) if found else f"over {longest:,} characters"
             raise InputError(
                 f"row {rows.to_numpy().argmax() + 1} has {what} under {shortened(heading)!r}, "
-                f"which {kind} cannot hold; write to a name that ends in .jsonl"
+                f"which {kind} cannot hold; choose the format .jsonl"
             )
 
 
@@ -188,6 +188,9 @@ def write_table(table: "pd.DataFrame", path: Path, bom: bool = False) -> None:
             _require_fit(table, "CSV", _NOT_IN_TEXT)
             is_ascii = not bom or all(text.isascii() for _, text in _texts(table))
             write_csv(table, path, "\t" if kind == ".tsv" else ",", bom=not is_ascii)
+    # Some file systems report a full disk only now.
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
 
 
 @contextmanager
@@ -205,8 +208,6 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             if target.exists():
                 _copy_access(target, draft)
             yield draft
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
             draft.replace(target)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None

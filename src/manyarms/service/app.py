@@ -1,6 +1,7 @@
 """The application: its routes, its pages, and which status each error gets."""
 
 import asyncio
+import mimetypes
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -20,6 +21,8 @@ from manyarms.service.hosting import Hosted
 from manyarms.study.assessment import NoResults
 
 _PAGES = Path(__file__).parent / "pages"
+# Windows' registry may name other types, and a browser then refuses to run or apply the file.
+_PAGE_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _STATUSES = {UnknownTicket: 404, Conflict: 409, NoResults: 409, InputError: 422, StorageError: 503}
 _SWEEPS_IN_A_PATIENCE = 10
 
@@ -69,6 +72,8 @@ def application(studies: Mapping[str, Hosted], owner: str) -> Gate:
         lifespan=lifespan,
     )
     app.state.studies = studies
+    for ending, media_type in _PAGE_TYPES.items():
+        mimetypes.add_type(media_type, ending)
     for router in (writing.router, voting.router, reading.router):
         app.include_router(router)
     for kind in (Refusal, RequestValidationError, HTTPException, InputError, StorageError):

@@ -5,7 +5,7 @@ import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
@@ -16,6 +16,7 @@ from manyarms.service.access import reply
 from manyarms.service.hosting import Hosted, hosted
 from manyarms.study.codecs import codec_of
 from manyarms.study.study import Study
+from manyarms.study.tables.shown import Shown
 
 router = APIRouter(prefix="/api/studies", responses=schemas.REFUSALS, tags=["Standing"])
 
@@ -93,17 +94,34 @@ async def progress(request: Request, name: str) -> Response:
 
 
 @router.get("/{name}/pending", response_model=list[schemas.Ticket])
-async def pending(request: Request, name: str, last: Last = None) -> Response:
+async def pending(
+    request: Request,
+    name: str,
+    last: Last = None,
+    rounded: Annotated[bool, Query(description="With the digits that a sheet shows.")] = False,
+) -> Response:
     """The open tickets, oldest first."""
-    return await _computed(
-        request, name, lambda study: [each._asdict() for each in study.pending()[-(last or 0) :]]
-    )
+
+    def listed(study: Study) -> list[dict[str, Any]]:
+        tickets = study.pending()[-(last or 0) :]
+        if rounded:
+            shown = Shown(codec_of(study.space))
+            tickets = [each._replace(action=shown.action(each.action)) for each in tickets]
+        return [each._asdict() for each in tickets]
+
+    return await _computed(request, name, listed)
 
 
 @router.get("/{name}/history", response_model=schemas.Rows)
 async def history(request: Request, name: str, last: Last = None) -> Response:
     """The standing results, oldest first."""
     return await _computed(request, name, lambda study: records(study.history(last)))
+
+
+@router.get("/{name}/failures", response_model=schemas.Rows)
+async def failures(request: Request, name: str, last: Last = None) -> Response:
+    """The trials that failed, oldest first, with their conditions and reasons."""
+    return await _computed(request, name, lambda study: records(study.failures(last)))
 
 
 def drawn(study: Study) -> bytes:
@@ -129,10 +147,17 @@ def _written(write: Callable[[Path], None], name: str, kind: str) -> Response:
 
 
 @router.get("/{name}/export", response_class=Response, responses=schemas.download("text/csv"))
-async def export(request: Request, name: str) -> Response:
-    """Every standing result, as CSV."""
-    host = hosted(request, name)
-    return await host.call(_written, host.study.export, "results.csv", "text/csv")
+async def export(
+    request: Request,
+    name: str,
+    format: Literal["csv", "tsv", "xlsx", "parquet", "json", "jsonl"] = "csv",
+) -> Response:
+    """Every standing result and every failed trial."""
+    host, kind = (
+        hosted(request, name),
+        "text/csv" if format == "csv" else "application/octet-stream",
+    )
+    return await host.call(_written, host.study.export, f"results.{format}", kind)
 
 
 @router.get(

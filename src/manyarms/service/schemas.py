@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from fastapi import Header
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError
 
+from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.study.log.transaction import MAX_KEY
 
 MAX_BATCH = 1_000
@@ -89,8 +90,21 @@ class Observe(Body):
     tags: Tags = None
 
 
+class File(Body):
+    name: Annotated[
+        str, Field(pattern=r"^\w[\w .-]*$", max_length=100, description="Its ending is its format.")
+    ]
+    base64: str
+
+
 class ObserveMany(Body):
-    results: list[Observe]
+    results: Annotated[
+        Annotated[list[Observe], Tag("list")] | Annotated[File, Tag("file")],
+        Discriminator(lambda given: "file" if isinstance(given, dict) else "list"),
+    ]
+    encoding: str = DEFAULT_ENCODING
+    columns: dict[str, str | list[str]] | None = None
+    separator: str | None = None
 
 
 class Add(Body):
@@ -99,7 +113,7 @@ class Add(Body):
 
 
 class Retire(Body):
-    names: list[Name]
+    names: Name | list[Name]
 
 
 class BallotRequest(Body):
@@ -122,6 +136,10 @@ class Done(BaseModel):
 
 class Counted(BaseModel):
     count: int
+
+
+class Observed(Counted):
+    notes: list[str] = Field([], description="What was left out of a file, skipped or changed.")
 
 
 class Members(BaseModel):
@@ -190,7 +208,7 @@ REFUSALS: dict[int | str, dict[str, Any]] = {
     for status, words in {
         401: "No token, or a wrong one.",
         404: "No such study or ticket.",
-        409: "The study holds something else, or has no results yet.",
+        409: "The study holds something else for this ticket, row or key, or has no results yet.",
         413: "The body is too large.",
         422: "The request is not valid.",
         429: "Too many requests, or too many open tickets.",

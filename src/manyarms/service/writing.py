@@ -1,5 +1,8 @@
 """The endpoints that change a study."""
 
+import base64
+import tempfile
+from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -12,7 +15,9 @@ from manyarms.service.schemas import Key
 from manyarms.study.codecs import codec_of
 from manyarms.study.log.events import Row
 from manyarms.study.log.tags import checked_tags
+from manyarms.study.log.transaction import Taken
 from manyarms.study.study import Study
+from manyarms.study.tables.intake import Reading, taken_with_notes
 
 router = APIRouter(prefix="/api/studies/{name}", responses=schemas.REFUSALS, tags=["Tickets"])
 
@@ -115,14 +120,35 @@ def _rows(study: Study, results: list[schemas.Observe]) -> list[Row]:
     return rows
 
 
-@router.post("/observe_many", response_model=schemas.Counted)
+def _take_file(
+    study: Study, file: schemas.File, body: schemas.ObserveMany, key: str | None
+) -> tuple[Taken, list[str]]:
+    try:
+        data = base64.b64decode(file.base64, validate=True)
+    except ValueError:
+        raise InputError("results.base64 is not valid base64") from None
+    with tempfile.TemporaryDirectory(prefix="manyarms-") as folder:
+        (path := Path(folder, file.name)).write_bytes(data)
+        reading = Reading(body.encoding, body.columns, body.separator)
+        try:
+            return taken_with_notes(study._journal, path, reading, key)
+        except InputError as error:
+            raise type(error)(str(error).replace(str(path), file.name)) from None
+
+
+@router.post("/observe_many", response_model=schemas.Observed)
 async def observe_many(
     request: Request, name: str, body: schemas.ObserveMany, key: Key = None
 ) -> Response:
-    """Give several such results, all or none."""
+    """Give several such results, or a file of them, all or none. It counts those that were new."""
     host = hosted(request, name)
-    await host.writer.observe_many(await host.call(_rows, host.study, body.results), key)
-    return reply({"count": len(body.results)})
+    if isinstance(body.results, schemas.File):
+        taken, notes = await host.call(_take_file, host.study, body.results, body, key)
+        return reply({"count": taken.told + taken.observed, "notes": notes})
+    if body.columns:
+        raise InputError("columns is for a file, and results is a list")
+    taken = await host.writer.observe_many(await host.call(_rows, host.study, body.results), key)
+    return reply({"count": taken.observed})
 
 
 @router.post("/add", response_model=schemas.Members)
@@ -139,4 +165,5 @@ async def retire(request: Request, name: str, body: schemas.Retire) -> Response:
     """Stop asking for some arms or items. Their results still count."""
     host = hosted(request, name)
     await host.call(host.study.retire, body.names)
-    return reply({"names": list(map(str, body.names))})
+    names = body.names if isinstance(body.names, list) else [body.names]
+    return reply({"names": list(map(str, names))})

@@ -20,7 +20,9 @@ class Tickets(Protocol):
     """What a run needs of a study."""
 
     def ask(self) -> Ticket: ...
-    def tell(self, ticket: int, value: Any = None, *, winner: Any = None) -> None: ...
+    def tell(
+        self, ticket: int, value: Any = None, *, winner: Any = None, late: bool = False
+    ) -> None: ...
     def observe(
         self, action: Any, value: Any = None, *, winner: Any = None, tags: Any = None
     ) -> int: ...
@@ -136,9 +138,9 @@ class Run:
     def _tell(self, ticket: Ticket, outcome: Any) -> None:
         try:
             try:
-                self._study.tell(ticket.id, **_as_result(ticket, outcome))
+                self._study.tell(ticket.id, **_as_result(ticket, outcome), late=True)
             except Conflict:
-                # Someone expired the ticket meanwhile, but the result was paid for.
+                # Someone else gave the ticket a result meanwhile, but this one was paid for.
                 self._study.observe(ticket.action, tags=ticket.tags, **_as_result(ticket, outcome))
         except InputError as error:
             error.add_note(f"the evaluation returned {outcome!r}")

@@ -13,6 +13,7 @@ from manyarms.core.errors import InputError, unknown
 from manyarms.core.settings import checked
 from manyarms.core.text import short_label
 from manyarms.io.cells import Column, as_text, parse_number
+from manyarms.io.failures import leave_out_failures
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.io.table import Sample, Table, find_column, open_table
 from manyarms.ranking.votes import outcomes as cells
@@ -145,6 +146,7 @@ def read_votes(
     with open_table(votes, *text, is_header, math.inf, "vote") as table:
         if not roles and not is_header(table.headings, table.sample):
             table = _bare(table)
+        leave_out_failures(table)
         layout = find_layout(table.headings, table.sample, roles)
         used = [place for places in layout.places.values() for place in places]
         free = [name for place, name in enumerate(table.headings) if place not in used]

@@ -18,7 +18,7 @@ function actionText(action) {
     return action.map((side) => (typeof side === "string" ? side : actionText({ ...side }))).join("  vs  ");
   }
   if (typeof action !== "object") return String(action);
-  // In full, since this is what is to be tried.
+  // With all the digits that the server gave, since this is what is to be tried.
   return Object.entries(action).map(([key, value]) => `${key} = ${value}`).join(", ");
 }
 
@@ -115,9 +115,9 @@ async function draw(isForced) {
   if (!isForced && (state === seen || isTyping)) return;
   seen = state;
   if (isFirst) buildForms();
-  const [verdict, status, pending, recent] = await Promise.all([
+  const [verdict, status, pending, recent, failed] = await Promise.all([
     study.results ? call("/recommend") : { summary: "There are no results yet.", notes: [] },
-    call("/status"), call(`/pending?last=${ROWS}`), call(`/history?last=${RECENT}`),
+    call("/status"), call(`/pending?last=${ROWS}&rounded=true`), call(`/history?last=${RECENT}`), call(`/failures?last=${ROWS}`),
   ]);
   byId("title").textContent = document.title = name;
   byId("verdict").textContent = verdict.summary;
@@ -133,6 +133,8 @@ async function draw(isForced) {
     result: resultForm(id, "", ["Tell", "/tell"], [["Fail", "/fail"], ["Cancel", "/cancel"]]),
   })), "None are open.");
   table("history", recent.reverse().map(historyRow), "There are none yet.");
+  table("failures", failed.reverse(), "");
+  byId("failed").hidden = !failed.length;
   byId("study").hidden = false;
   URL.revokeObjectURL(byId("plot").src);
   if (study.results && status.length) byId("plot").src = URL.createObjectURL(await call("/plot"));

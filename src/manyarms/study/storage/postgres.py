@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from manyarms.core.errors import InputError, StorageError, missing_extra, unknown
 from manyarms.study.log.events import Event
 from manyarms.study.storage.schema import FORMAT, POSTGRES_KEYS
-from manyarms.study.storage.sql import SqlStore
+from manyarms.study.storage.sql import NOTICE_SECONDS, SqlStore
 from manyarms.study.storage.store import Interrupted
 
 try:
@@ -23,18 +23,21 @@ _BAD_URL = "the database URL is not valid; write postgresql://user:password@host
 _NAME, _NAME_BYTES = re.compile(r"\w[\w .-]*"), 40
 _DEFAULTS = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
 _LOST = psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout
+# A worker whose machine vanishes in mid-write must not hold up the others for long.
+_BEGIN = (
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; "
+    "SET LOCAL idle_in_transaction_session_timeout = '10min'"
+)
+_BRIEFLY = f"SET LOCAL lock_timeout = '{NOTICE_SECONDS}s'; "
+_PATIENTLY = "SET LOCAL lock_timeout TO DEFAULT"
 
 
 class PostgresStore(SqlStore):
     placeholder = "%s"
     column_types: ClassVar = {"key": "BIGINT", "bytes": "BYTEA"}
-    # A worker whose machine vanishes in mid-write must not hold up the others for long.
-    begin_writing = (
-        "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on; "
-        "SET LOCAL idle_in_transaction_session_timeout = '10min'; SELECT 1 FROM {study} FOR UPDATE"
-    )
+    begin_writing = f"{_BEGIN}; {_BRIEFLY}SELECT 1 FROM {{study}} FOR UPDATE; {_PATIENTLY}"
     # Two that upgrade at once would deadlock, if each first took a weaker lock.
-    begin_upgrading = "BEGIN ISOLATION LEVEL READ COMMITTED; LOCK {study}, {events}, {snapshot}"
+    begin_upgrading = f"{_BEGIN}; {_BRIEFLY}LOCK {{study}}, {{events}}, {{snapshot}}; {_PATIENTLY}"
     add_keys = POSTGRES_KEYS
 
     def __init__(self, address: str, study: str | None) -> None:
@@ -66,7 +69,13 @@ class PostgresStore(SqlStore):
     def execute(self, sql: str, values: Any, many: bool) -> list[Any]:
         # As text, a server may round floats.
         cursor = self._connection.cursor(binary=sql.startswith("SELECT"))
-        (cursor.executemany if many else cursor.execute)(sql, values)
+        try:
+            (cursor.executemany if many else cursor.execute)(sql, values)
+        except psycopg.errors.LockNotAvailable:
+            if _BRIEFLY not in sql:
+                raise
+            self.say_waiting("another program has an unfinished transaction on its tables")
+            cursor.execute("ROLLBACK; " + sql.replace(_BRIEFLY, ""))
         return cursor.fetchall() if cursor.description else []
 
     def require_study(self) -> None:

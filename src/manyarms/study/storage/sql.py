@@ -1,6 +1,7 @@
 """A study in SQL tables. docs/storage.md describes the format."""
 
 import json
+import logging
 import time
 import weakref
 from abc import abstractmethod
@@ -18,6 +19,8 @@ from manyarms.study.storage.store import Interrupted, Key, Store
 
 # Long enough for a server to restart.
 RECONNECT_SECONDS = 20.0
+NOTICE_SECONDS = 3.0
+"""A wait for a lock is explained once it has lasted so long."""
 
 _JSON = ("action", "context", "detail", "tags", "metrics")
 _EXPRESSIONS = {"id": "COALESCE(ticket, -number)"}
@@ -103,6 +106,9 @@ class SqlStore(Store):
     def disconnect(self) -> Callable[[], None]:
         """What closes the connection. It must not refer to this store."""
         return self._connection.close  # type: ignore[no-any-return]
+
+    def say_waiting(self, cause: str) -> None:
+        logging.getLogger("manyarms").warning("Waiting for %s: %s.", self.name, cause)
 
     def _reconnect(self) -> None:
         self._connection = self.connect()

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import sqlite3
 import tempfile
@@ -9,13 +10,15 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
 from manyarms.core.errors import InputError, StorageError
+from manyarms.io.writing import draft_folder
 from manyarms.study.log.events import Event
 from manyarms.study.storage.schema import SQLITE_KEYS
-from manyarms.study.storage.sql import SqlStore
+from manyarms.study.storage.sql import NOTICE_SECONDS, SqlStore
 from manyarms.study.storage.store import Interrupted
 
 _LOCK_WAIT_SECONDS = 600
@@ -24,6 +27,13 @@ _PAGE_BYTES = 4096
 _SYNCED = "PRAGMA synchronous = FULL", "PRAGMA fullfsync = ON"
 # Reusing the rollback journal is several times as fast as making and deleting it for each commit.
 _JOURNAL = "PRAGMA journal_mode = PERSIST", "PRAGMA journal_size_limit = 1000000"
+# While a reader holds the file, each page that a large write tried to spill would wait in silence.
+_NO_SPILL = "PRAGMA cache_spill = OFF"
+_READER = (
+    "another program is reading it, perhaps with an unfinished SELECT in a database browser or a "
+    "notebook. Finish that query or close the program"
+)
+_WRITER = "another program is writing to it, or is itself held up by an unfinished SELECT"
 
 
 def _code(error: Exception) -> int:
@@ -46,6 +56,18 @@ def _holds_data(sidecar: Path) -> bool:
         return any(file.read(8))
 
 
+def file_url(path: PurePath) -> str:
+    """SQLite takes no URL with a host, which is what Windows makes of a network share."""
+    is_long_form = re.match(r"\\\\\?\\[A-Za-z]:", path.drive)
+    url = (type(path)(str(path)[4:]) if is_long_form else path).as_uri()
+    if urlsplit(url).netloc:
+        raise InputError(
+            f"{path} is on a network share, whose locks cannot keep a study safe. Keep the file on "
+            "a local disk, or share the study through PostgreSQL"
+        )
+    return url
+
+
 class SqliteStore(SqlStore):
     placeholder = "?"
     column_types: ClassVar = {"key": "INTEGER", "bytes": "BLOB"}
@@ -55,11 +77,12 @@ class SqliteStore(SqlStore):
     def __init__(self, path: Path, name: str | None = None) -> None:
         super().__init__(name or str(path), sqlite3.Error)
         self._path, self.short_name = Path(os.path.realpath(path)), path.stem
+        file_url(self._path)
         self._copy: tempfile.TemporaryDirectory[str] | None = None
 
     def connect(self) -> sqlite3.Connection:
         # SQLite's own wait for a lock is deaf to Ctrl-C, so it is short, and `execute` repeats it.
-        url = self._path.as_uri() + "?mode=rw"  # never creates a file
+        url = file_url(self._path) + "?mode=rw"  # never creates a file
         return sqlite3.connect(
             url, uri=True, timeout=0.05, isolation_level=None, check_same_thread=False
         )
@@ -68,19 +91,25 @@ class SqliteStore(SqlStore):
         return partial(_close, self._connection)
 
     def prepare(self) -> None:
-        for pragma in (*_SYNCED, *_JOURNAL, f"PRAGMA query_only = {self._copy is not None}"):
+        read_only = f"PRAGMA query_only = {self._copy is not None}"
+        for pragma in (*_SYNCED, *_JOURNAL, _NO_SPILL, read_only):
             self.execute(pragma, (), False)
 
     def execute(self, sql: str, values: Any, many: bool) -> list[Any]:
-        deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+        began, has_said = time.monotonic(), False
         call = self._connection.executemany if many else self._connection.execute
         while True:
             try:
                 rows: list[Any] = call(sql, values).fetchall()
                 return rows
             except sqlite3.OperationalError as error:
-                if _code(error) != sqlite3.SQLITE_BUSY or many or time.monotonic() > deadline:
+                waited = time.monotonic() - began
+                if _code(error) != sqlite3.SQLITE_BUSY or many or waited > _LOCK_WAIT_SECONDS:
                     raise
+            if waited > NOTICE_SECONDS and not has_said:
+                # A writer that has begun waits only for readers.
+                self.say_waiting(_READER if sql == "COMMIT" else _WRITER)
+                has_said = True
 
     def require_study(self) -> None:
         if not self._path.is_file():
@@ -98,6 +127,10 @@ class SqliteStore(SqlStore):
             if self._path.exists():
                 return Interrupted(f"{self.name} was replaced")
             return StorageError(f"{self.name} was moved or deleted")
+        if _code(error) == sqlite3.SQLITE_BUSY:
+            return StorageError(
+                f"{self.name} is locked by another program's unfinished SELECT or transaction"
+            )
         return StorageError(f"{self.name}: {error}")
 
     def plan(self) -> str:
@@ -150,8 +183,8 @@ class SqliteStore(SqlStore):
                         f"{self.name}{suffix} is part of a study that was moved or deleted after "
                         "a crash; move it along with that study, or delete it"
                     )
-            with tempfile.TemporaryDirectory(prefix=".manyarms-", dir=self._path.parent) as folder:
-                path = Path(folder, "draft")
+            with draft_folder(self._path.parent) as folder:
+                path = folder / "draft"
                 path.touch()
                 with closing(SqliteStore(path, self.name)) as draft:
                     for pragma in (f"PRAGMA page_size = {_PAGE_BYTES}", *_SYNCED):

@@ -8,17 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from manyarms.core.errors import InputError
+from manyarms.io.failures import FAILURE, last_headed
 from manyarms.study.codecs import Codec
 from manyarms.study.log.events import Source, Ticket
 from manyarms.study.log.results import Results
 from manyarms.study.log.sameness import first_original
 from manyarms.study.tables.shown import Shown
-from manyarms.study.tables.verbatim import VERBATIM, last_headed, loosely, verbatim_cells
+from manyarms.study.tables.verbatim import VERBATIM, loosely, verbatim_cells
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FAILURE = "failure"
+REASON = "reason"
 FAILED = "failed"
 """Stands for a reason that was not given."""
 _EXACT_IN_A_FLOAT = 2**53
@@ -152,7 +153,9 @@ def failures_frame(
     conditions = pd.DataFrame([_conditions_of(codec, each) for each in tickets], dtype=object)
     place = list(frame.columns).index(value)
     frame = frame.drop(columns=value)
-    frame.insert(place, _unused("reason", frame), pd.Series(failed.reasons, dtype=object))
+    reason = own_name(REASON, codec)
+    frame = frame.rename(columns={reason: _unused(reason, frame)})
+    frame.insert(place, reason, pd.Series(failed.reasons, dtype=object))
     for name in reversed(conditions.columns):
         frame.insert(place, f"{name} (condition)" if name in frame else name, conditions[name])
     frame.attrs.clear()

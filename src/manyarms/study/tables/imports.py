@@ -81,7 +81,7 @@ class _Reader:
         self.codec, self.layout = codec, layout
         self.returned: Returned | None = None
         if table.frame is not None:
-            table.frame = table.frame.apply(lambda c: c.map(_flat) if c.dtype == object else c)
+            table.frame = table.frame.apply(_flat_column)
         elif not table.separator:
             table.rows = ((number, list(map(_flat, cells))) for number, cells in table.rows)
         self.columns = table.columns(MAX_PAST_RESULTS, keys=(layout.action[0], layout.at["value"]))
@@ -249,6 +249,11 @@ class _Reader:
             + (" and others." if len(rows) > _PLACES_LISTED else ".")
             for why, rows in self.left_out.items()
         ]
+
+
+def _flat_column(column: Any) -> Any:
+    """`map` would turn long whole numbers into floats, where some cell is empty."""
+    return np.frompyfunc(_flat, 1, 1)(column) if column.dtype == object else column
 
 
 def _flat(cell: Any) -> Any:

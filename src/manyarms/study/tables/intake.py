@@ -44,7 +44,9 @@ def _rows_of(journal: Journal, source: Any, reading: Reading) -> tuple[list[Row]
     return table_rows(codec, known, table, columns or {}, encoding, separator, is_sheet)
 
 
-def take_in(journal: Journal, source: Any, reading: Reading, key: str | None = None) -> Taken:
+def taken_with_notes(
+    journal: Journal, source: Any, reading: Reading, key: str | None
+) -> tuple[Taken, list[str]]:
     rows, notes = _rows_of(journal, source, reading)
     with located(os.fspath(source)) if isinstance(source, str | os.PathLike) else nullcontext():
         taken, changes = transact(journal, Transaction.take, rows, key, mark=(rows, key))
@@ -53,6 +55,11 @@ def take_in(journal: Journal, source: Any, reading: Reading, key: str | None = N
         notes.append(f"Skipped {counted(taken.skipped, 'row')} that the study already holds.")
     if reading.is_sheet and taken.observed:
         notes.append(f"Observed {counted(taken.observed, 'row')} with no ticket of this study.")
+    return taken, notes
+
+
+def take_in(journal: Journal, source: Any, reading: Reading, key: str | None = None) -> Taken:
+    taken, notes = taken_with_notes(journal, source, reading, key)
     for note in notes:
         logging.getLogger("manyarms").warning(note)
     return taken

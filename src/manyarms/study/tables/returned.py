@@ -10,12 +10,13 @@ import numpy as np
 
 from manyarms.core.errors import InputError, located
 from manyarms.io.cells import Column, parse_number, plain_value
+from manyarms.io.failures import FAILURE, last_headed
 from manyarms.study.codecs import Codec
 from manyarms.study.log.events import Row, Source, Tags, Written
 from manyarms.study.log.sameness import Held, first_original, source_in
 from manyarms.study.log.tags import checked_tags
-from manyarms.study.tables.exports import FAILED, FAILURE, sheet_heading
-from manyarms.study.tables.verbatim import VERBATIM, exact_values, last_headed, loosely
+from manyarms.study.tables.exports import FAILED, REASON, sheet_heading
+from manyarms.study.tables.verbatim import VERBATIM, exact_values, loosely
 
 _FAILURES = FAILED, "fail", "failure"
 
@@ -59,6 +60,7 @@ class Returned:
         }
         self._verbatim = self._take(VERBATIM) if self._is_export else None
         self._reasons = self._take(FAILURE) if self._is_export else None
+        self._typed_reason = None if self._is_export else last_headed(REASON, self.tags)
         self._exact = functools.lru_cache(4096)(exact_values)
         self.action, self.context = (list(map(self._restored, each)) for each in (action, context))
         self._conditions = {} if self._is_export else self._condition_columns()
@@ -129,8 +131,7 @@ class Returned:
         is_winner = self._codec.space.family == "dueling" and text in map(str.casefold, action)
         if text not in _FAILURES or is_winner:
             return None
-        reasons = [column for name, column in self.tags.items() if name.casefold() == "reason"]
-        return reasons[0].cells[row] if reasons else ""
+        return self.tags[self._typed_reason].cells[row] if self._typed_reason else ""
 
     def _tags_of(self, row: int, read: Callable[[str], Any], is_added: bool) -> Tags | None:
         tags = {}
@@ -171,4 +172,6 @@ class Returned:
         action, context = (None, None) if is_held and not needs_names else action_in(row)
         value = feedback(action, text, number) if failure is None else math.nan
         tags = self._tags_of(row, tag, source.id is None)
-        return Row(action, value, context, tags, failure=failure, written=written)
+        if failure and tags and self._typed_reason:
+            del tags[self._typed_reason]
+        return Row(action, value, context, tags or None, failure=failure, written=written)

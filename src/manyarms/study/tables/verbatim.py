@@ -6,8 +6,7 @@ would change in that way has it again as JSON, by its heading.
 
 import functools
 import json
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from manyarms.core.errors import InputError
@@ -24,12 +23,6 @@ _LONG_NUMBER = 10**15
 def loosely(value: Any) -> str:
     """The same before and after a trip through any format."""
     return "".join(as_text(value).split())
-
-
-def last_headed(word: str, headings: Iterable[str]) -> str | None:
-    """An export's own column takes underscores until it differs from every tag's."""
-    found = [each for each in headings if re.fullmatch(f"{word}_*", each.casefold())]
-    return found[-1] if found else None
 
 
 @functools.lru_cache(4096)
