@@ -10,7 +10,6 @@ from support import CASES
 
 import manyarms as ma
 from manyarms import dueling, linear
-from manyarms.io.dates import parse_dates
 from manyarms.io.rows import find_separator
 
 VOTES = pd.DataFrame({"left": ["007", "NA"], "right": ["NA", "é"], "score": [1, 0.5]})
@@ -125,23 +124,3 @@ def test_a_workbook_whose_table_goes_on_in_another_sheet_is_refused(tmp_path, ca
     assert "only the sheet 'May'" in caplog.text
     with pytest.raises(ma.InputError, match=r"votes\.xlsx: the sheets 'May' and 'June'"):
         ma.read_votes(book(May=VOTES, Key=ARMS, June=VOTES.assign(note="late")))
-
-
-@pytest.mark.parametrize("days", [5, 40])
-@pytest.mark.parametrize(
-    "form",
-    [
-        "%Y-%m-%d %H:%M",
-        "%Y/%m/%d %H:%M",
-        "%d/%m/%Y %H:%M",
-        "%m/%d/%y %I:%M %p",
-        "%d.%m.%Y %H:%M:%S",
-        "%d %b %Y %H:%M",
-        "%B %d, %Y %I:%M %p",
-        "%d-%b-%y %H:%M",
-    ],
-)
-def test_dates_are_read_as_spreadsheets_save_them(form, days):
-    dates = pd.date_range("2024-05-01 00:30", periods=2 * days, freq="12h", tz="UTC")
-    *found, number, word = parse_dates([*dates.strftime(form), 2024, "not-known"])
-    assert found == [each.timestamp() for each in dates] and pd.isna([number, word]).all()

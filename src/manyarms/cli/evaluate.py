@@ -8,7 +8,7 @@ import typer
 
 from manyarms.cli.output import JsonFlag, print_json, print_line, print_table
 from manyarms.cli.study_terms import Confidence, number_range, opened
-from manyarms.cli.table_options import Encoding, Separator
+from manyarms.cli.table_options import Decimal, Encoding, Separator
 from manyarms.core.errors import InputError
 from manyarms.core.text import cell_text, records
 from manyarms.io.files import DEFAULT_ENCODING
@@ -30,11 +30,16 @@ def evaluate(
     target_column: Annotated[
         str | None, typer.Option(help="Or a column with the arm that the target would choose.")
     ] = None,
-    action: Annotated[str, typer.Option(help="The column with the logged arm.")] = "arm",
-    value: Annotated[str, typer.Option(help="The column with its result.")] = "value",
+    action: Annotated[
+        str | None, typer.Option(help="The column with the logged arm.", show_default="found")
+    ] = None,
+    value: Annotated[
+        str | None, typer.Option(help="The column with its result.", show_default="found")
+    ] = None,
     probability: Annotated[
-        str, typer.Option(help="The column with the chance that it had.")
-    ] = "probability",
+        str | None,
+        typer.Option(help="The column with the chance that it had.", show_default="found"),
+    ] = None,
     context: Annotated[
         list[str] | None, typer.Option(help="A column that was known before the choice.")
     ] = None,
@@ -48,6 +53,7 @@ def evaluate(
     ] = None,
     encoding: Encoding = DEFAULT_ENCODING,
     separator: Separator = None,
+    decimal: Decimal = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Estimate what another policy would have earned on a log."""
@@ -76,6 +82,7 @@ def evaluate(
             floor,
             encoding,
             separator,
+            decimal,
         )
     rows = records(answer.table.reset_index(names="estimator"))
     if as_json:

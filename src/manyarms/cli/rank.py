@@ -9,6 +9,7 @@ from manyarms.cli.output import JsonFlag, print_json, print_line, print_table
 from manyarms.cli.study_terms import listed
 from manyarms.cli.table_options import (
     Columns,
+    Decimal,
     Encoding,
     Outcomes,
     Separator,
@@ -54,6 +55,7 @@ def rank(
     ] = True,
     encoding: Encoding = DEFAULT_ENCODING,
     separator: Separator = None,
+    decimal: Decimal = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Make a leaderboard from pairwise votes."""
@@ -67,6 +69,7 @@ def rank(
         prior=prior,
         encoding=encoding,
         separator=separator,
+        decimal=decimal,
         split=split,
         **vote_options(column, outcome, where),
         cluster=None if no_cluster else cluster or ...,

@@ -19,6 +19,7 @@ from manyarms.cli.corrections import (
     retract,
 )
 from manyarms.cli.judge import judge
+from manyarms.cli.option_groups import with_option_groups
 from manyarms.cli.output import JsonFlag, print_done, print_json, print_line
 from manyarms.cli.status import status
 from manyarms.cli.study_new import new
@@ -30,7 +31,7 @@ from manyarms.cli.study_terms import (
     ticket_facts,
     ticket_text,
 )
-from manyarms.cli.table_options import Columns, Encoding, Separator, grouped
+from manyarms.cli.table_options import Columns, Encoding, Separator, TableOptions, grouped
 from manyarms.core.errors import InputError
 from manyarms.core.text import counted, records
 from manyarms.io.files import DEFAULT_ENCODING
@@ -118,6 +119,7 @@ def ask(
 
 
 @app.command(context_settings=SIGNED)
+@with_option_groups
 def tell(
     database: Database,
     ticket: Annotated[int | None, typer.Argument(metavar="ID", help="The ticket.")] = None,
@@ -127,22 +129,21 @@ def tell(
     tag: TagPairs = None,
     late: Annotated[bool, typer.Option("--late", help="Even if cancelled or expired.")] = False,
     sheet: Annotated[Path | None, typer.Option(help="Tell every row that is filled in.")] = None,
-    column: Columns = None,
-    encoding: Encoding = DEFAULT_ENCODING,
-    separator: Separator = None,
+    *,
+    table: TableOptions,
     as_json: JsonFlag = False,
 ) -> None:
     """Give a ticket's result, or a sheet of them."""
     if sheet and ticket is None and not (winner or tie or tag):
         with opened(database) as study:
-            taken = study.tell_sheet(sheet, encoding, columns=grouped(column), separator=separator)
+            taken = study.tell_sheet(sheet, **table.for_results)
             waiting = len(study.pending())
         text = (
             f"Recorded {counted(taken.told + taken.observed, 'result')}. Open tickets: {waiting:,}"
         )
         print_done(as_json, text, **taken._asdict(), pending=waiting)
         return
-    if ticket is None or sheet or column:
+    if ticket is None or sheet or table.column:
         raise InputError("give either a ticket's ID and its result, or --sheet FILE")
     with opened_for(database, value, winner, tie) as (study, result):
         study.tell(ticket, **result, tags=_tags(tag or []), late=late)
@@ -150,20 +151,18 @@ def tell(
 
 
 @app.command()
+@with_option_groups
 def observe(
     database: Database,
     results: Annotated[Path, typer.Argument(help="A table with the columns of an export.")],
-    column: Columns = None,
-    encoding: Encoding = DEFAULT_ENCODING,
-    separator: Separator = None,
+    *,
+    table: TableOptions,
     key: Key = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Give a file of results that nobody asked for."""
     with opened(database) as study:
-        count = study.observe_many(
-            results, encoding, columns=grouped(column), separator=separator, key=key
-        )
+        count = study.observe_many(results, **table.for_results, key=key)
     print_done(as_json, f"Recorded {counted(count, 'result')}.", observed=count)
 
 
@@ -175,6 +174,7 @@ def add(
     outputs: Annotated[
         Path | None, typer.Option(help="A table of outputs, for more inputs or more items.")
     ] = None,
+    column: Columns = None,
     encoding: Encoding = DEFAULT_ENCODING,
     separator: Separator = None,
     as_json: JsonFlag = False,
@@ -188,7 +188,8 @@ def add(
         if outputs:
             if not isinstance(study.space, Items):
                 raise InputError("--outputs is for a study that was made with --outputs")
-            study.add(more := read_outputs(outputs, encoding, separator), features)
+            more = read_outputs(outputs, encoding, separator, grouped(column))
+            study.add(more, features)
             print_done(as_json, f"The study now has {study.space}.", added=list(more))
             return
         names = _names(names or [], study.space)

@@ -1,10 +1,12 @@
 """The options of every command that reads a table."""
 
+import dataclasses
 from typing import Annotated, Any
 
 import typer
 
 from manyarms.core.errors import InputError
+from manyarms.io.files import DEFAULT_ENCODING
 
 Encoding = Annotated[
     str, typer.Option(help="The encoding of the files read.", show_default="UTF-8")
@@ -12,6 +14,14 @@ Encoding = Annotated[
 Separator = Annotated[
     str | None,
     typer.Option(help="What parts the cells: a character, tab or space.", show_default="found"),
+]
+Decimal = Annotated[
+    str | None,
+    typer.Option(help="The decimal mark, if 1.200 is unclear: . or ,", show_default="found"),
+]
+DateFormat = Annotated[
+    str | None,
+    typer.Option(help="The form of the results' dates, such as %d.%m.%Y", show_default="found"),
 ]
 Columns = Annotated[
     list[str] | None,
@@ -21,7 +31,8 @@ Columns = Annotated[
         help="Name a column. For votes the roles are first, second, winner, loser, pair, score, "
         "first_score, second_score, first_won, second_won, first_wins, second_wins, ties, count "
         "and valid; repeat one for a name in several columns, or several verdicts a row. For "
-        "results they are the headings of an export, and count, trials, state and tag.",
+        "results they are the headings of an export, and count, trials, state, date and tag. "
+        "For outputs they are item, input, output and file.",
     ),
 ]
 Outcomes = Annotated[
@@ -40,6 +51,26 @@ Where = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=VALUE", help="Keep only the votes with this value in that column."),
 ]
+
+
+@dataclasses.dataclass
+class TableOptions:
+    """How to read a table of results."""
+
+    column: Columns = None
+    encoding: Encoding = DEFAULT_ENCODING
+    separator: Separator = None
+    decimal: Decimal = None
+    date_format: DateFormat = None
+
+    @property
+    def text(self) -> dict[str, Any]:
+        """The keywords that the readers of votes, arms and results all take."""
+        return {"encoding": self.encoding, "separator": self.separator, "decimal": self.decimal}
+
+    @property
+    def for_results(self) -> dict[str, Any]:
+        return self.text | {"columns": grouped(self.column), "date_format": self.date_format}
 
 
 def grouped(settings: list[str] | None, option: str = "--column") -> dict[str, list[str]]:

@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,41 +13,36 @@ from manyarms.core.annotations import TableSource
 from manyarms.core.errors import InputError, located
 from manyarms.core.text import counted, shortened
 from manyarms.dueling.contents import MAX_CONTENTS, content_row
+from manyarms.io.cells import lookalikes
 from manyarms.io.files import DEFAULT_ENCODING
-from manyarms.io.table import Sample, open_table, squeezed
+from manyarms.io.kinds import refuse_other_kinds
+from manyarms.io.roles import Roles, Sample, finds_roles
+from manyarms.io.table import open_table
 
-_USUAL = {
-    "item": "item model system variant name",
-    "input": "input prompt question query instruction inputid promptid questionid",
-    "output": "output response answer completion text",
-    "file": "file path filename filepath image audio video",
-}
+_ROLES = "item", "input", "output", "file"
 
 
-def _places(headings: Sequence[str]) -> dict[str, int]:
-    spelled = [squeezed(heading) for heading in headings]
+def _roles(headings: Sequence[str], sample: Sample, columns: Mapping[str, Any] | None) -> Roles:
+    roles = Roles(headings, sample, columns, _ROLES)
     # Beside an input, a prompt is what is being compared.
-    if "input" in spelled and "prompt" in spelled and "item" not in spelled:
-        spelled[spelled.index("prompt")] = "item"
-    places = {}
-    for role, usual in _USUAL.items():
-        if found := [each for each in usual.split() if each in spelled]:
-            if spelled.count(found[0]) > 1:
-                raise InputError(f"two columns are headed {found[0]}")
-            places[role] = spelled.index(found[0])
-    return places
-
-
-def _is_header(row: Sequence[str], below: Sample) -> bool:
-    places = _places(row)
-    return {"item", "input"} <= places.keys() and bool({"output", "file"} & places.keys())
+    if roles.take_headed("input", "input"):
+        roles.take_headed("item", "item", "prompt")
+    has = {"item": roles.take("item"), "input": roles.take("input", "input's text")}
+    has["output"] = any([roles.take("output"), roles.take("file")])
+    if missing := [role for role in has if not has[role]]:
+        refuse_other_kinds(roles)
+        raise InputError(
+            f"the columns must be item, input, and output or file: {roles.lacking(*missing)}"
+        )
+    return roles
 
 
 def _look_for_slips(outputs: Mapping[str, Mapping[str, object]]) -> None:
-    spelled: dict[str, str] = {}
-    for name in outputs:
-        if (other := spelled.setdefault(name.casefold(), name)) != name:
-            raise InputError(f"the items {other!r} and {name!r} differ only in letter case")
+    if alike := lookalikes(outputs):
+        raise InputError(
+            f"the items {alike[0]!r} and {alike[1]!r} differ only in letter case, spacing or a "
+            "full stop"
+        )
     items = Counter(given_input for held in outputs.values() for given_input in held)
     if len(outputs) > 1 and (lone := [each for each, count in items.items() if count == 1]):
         logging.getLogger("manyarms").warning(
@@ -57,25 +53,26 @@ def _look_for_slips(outputs: Mapping[str, Mapping[str, object]]) -> None:
 
 
 def read_outputs(
-    source: TableSource, encoding: str = DEFAULT_ENCODING, separator: str | None = None
+    source: TableSource,
+    encoding: str = DEFAULT_ENCODING,
+    separator: str | None = None,
+    columns: Mapping[str, Any] | None = None,
 ) -> dict[str, dict[str, str | Path]]:
     """A file or a data frame with the columns item, input, and output or file, as `Items` and
-    `Study.add` take it. Paths start from the table's folder."""
+    `Study.add` take it. Paths start from the table's folder. `columns` names other headings, as
+    in `{"item": "engine"}`."""
     folder = Path(source).parent if isinstance(source, str | os.PathLike) else Path()
     outputs: dict[str, dict[str, str | Path]] = {}
-    with open_table(source, encoding, separator, _is_header, noun="output") as table:
-        places = _places(table.headings)
-        if not _is_header(table.headings, table.sample):
-            raise InputError(
-                "the columns must be item, input, and output or file; "
-                f"they are {', '.join(table.headings)}"
-            )
+    is_header = finds_roles(lambda row, below: _roles(row, below, columns))
+    with open_table(source, encoding, separator, is_header, noun="output") as table:
+        roles = _roles(table.headings, table.sample, columns)
+        places = {role: place for role, (place,) in roles.places.items()}
         keys = places["item"], places["input"]
         read = table.columns(MAX_CONTENTS, list(places.values()), keys)
         for key in keys:
             read[key].refuse(np.equal(read[key].each(len), 0), "but must be filled in")
         blank = [""] * len(read[keys[0]].codes)
-        cells = (read[places[role]].cells if role in places else blank for role in _USUAL)
+        cells = (read[places[role]].cells if role in places else blank for role in _ROLES)
         for row, (name, given_input, text, file) in enumerate(zip(*cells, strict=True)):
             with located(read[keys[0]].place(row)):
                 if text and file:
@@ -92,4 +89,5 @@ def read_outputs(
         if empty := [name for name in read[keys[0]].used if name not in outputs]:
             raise InputError(f"every output of {empty[0]!r} is blank")
         _look_for_slips(outputs)
+        roles.report({"unused": roles.free.values()})
     return outputs

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
-from unicodedata import normalize
 
 import numpy as np
 from pydantic import Field
@@ -88,16 +87,6 @@ def _decisions(study: Study, request: Request, notes: list[str]) -> "pd.DataFram
     return history.dropna(subset=request.probability)
 
 
-def _alike(arms: list[str]) -> list[str]:
-    """Some names differ by no more, so this is no error."""
-    first: dict[str, str] = {}
-    for arm in arms:
-        spelling = normalize("NFKC", arm).casefold().rstrip(".")
-        if (other := first.setdefault(spelling, arm)) != arm:
-            return [f"{other!r} and {arm!r} count as two arms. If they are one, spell them alike."]
-    return []
-
-
 def _bounds(log: DecisionLog, bounds: Any, notes: list[str]) -> tuple[float, float]:
     least = min(float(batch.values.min()) for batch in log.batches)
     most = max(float(batch.values.max()) for batch in log.batches)
@@ -171,9 +160,9 @@ def _limits(
 def evaluate(
     log: Annotated[TableSource | Study, UNCHECKED],
     target: Annotated[Chances | Callable[[dict[str, Any]], Chances] | Study, UNCHECKED],
-    action: str = "arm",
-    value: str = "value",
-    probability: str = "probability",
+    action: str | None = None,
+    value: str | None = None,
+    probability: str | None = None,
     context: Headings = (),
     categorical: Headings = (),
     confidence: Fraction = 0.95,
@@ -181,6 +170,7 @@ def evaluate(
     floor: Annotated[Real, Field(ge=0, le=1)] | None = None,
     encoding: str = DEFAULT_ENCODING,
     separator: str | None = None,
+    decimal: str | None = None,
 ) -> Evaluation:
     """What `target` would have earned on a log of decisions, which may have been adaptive.
 
@@ -188,12 +178,14 @@ def evaluate(
         log: A file or a data frame with a row for each decision, oldest first; or a study.
         target: "uniform" over the logged arms; an arm's name; a dict of chances; a function from
             a dict of a row's other columns to either of those; or a study, as it stands.
-        action: The column with the arm that was chosen.
+        action: The column with the arm that was chosen. By default this and the next two are
+            found by their headings, such as `arm`, `value` and `probability`.
         value: The column with its result.
         probability: The column with the chance that it had.
         context: Columns that were known before each choice, from which the values are modelled.
             Those of a study, as the log or as the target, are used without being named.
-        categorical: Columns of the context that hold numbers, but are categories.
+        categorical: Columns of the context that hold numbers, but are categories. Name the
+            arm's column here to keep apart arms that differ only in letter case.
         bounds: The least and the greatest possible value. By default they are 0 and 1, if the
             values lie there, or else the extremes of the log.
         floor: The least chance that any arm had in any row. By default it is read from the log,
@@ -214,7 +206,10 @@ def evaluate(
     kinds |= {n: False for space in spaces for n in getattr(space, "categories", ())}
     kinds |= dict.fromkeys(categorical, False)
     if isinstance(log, Study):
-        action, value, probability = (_own(name, log) for name in (action, value, probability))
+        action, value, probability = (
+            _own(name, log)
+            for name in (action or "arm", value or "value", probability or "probability")
+        )
     request = Request(
         action,
         value,
@@ -223,13 +218,14 @@ def evaluate(
         categories=[name for name in kinds if not kinds[name]],
         either=[name for name in context if name not in kinds],
         rest=callable(target),
+        is_history=isinstance(log, Study),
     )
     chooser = Shadow(target) if isinstance(target, Study) else target
     if isinstance(log, Study):
         known = list(map(str, getattr(log.space, "names", None) or ()))
         facts: Mapping[str, Any] = log.settings["facts"]
         bounds, log = bounds or facts.get("bounds"), _decisions(log, request, notes)
-    rows = read_log(log, request, encoding, separator)
+    rows = read_log(log, request, encoding, separator, decimal)
     low, high = _bounds(rows, bounds, notes)
     logged = sum(float(batch.values.sum()) for batch in rows.batches) / rows.rows
     for place, batch in enumerate(rows.batches):
@@ -258,5 +254,5 @@ def evaluate(
         rows.rows,
         logged,
         pd.DataFrame(cells, list(found), list(Estimate._fields)),
-        [*_limits(tally, policy, untried, (low, high)), *policy.notes, *notes, *_alike(rows.arms)],
+        [*_limits(tally, policy, untried, (low, high)), *policy.notes, *notes],
     )

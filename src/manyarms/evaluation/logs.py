@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -10,26 +11,32 @@ import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError
-from manyarms.io.cells import ANSWERS, Column
+from manyarms.io.cells import ANSWERS, Column, lookalikes, parse_number
 from manyarms.io.failures import leave_out_failures
-from manyarms.io.table import Table, find_column, open_table
+from manyarms.io.headings import find_column, match_column
+from manyarms.io.kinds import refuse_other_kinds, refuse_totals, totals_error
+from manyarms.io.roles import Roles, Sample, finds_roles
+from manyarms.io.table import Table, open_table
 from manyarms.linear.context_tables import encoded_contexts, holds_numbers, numbers_of
 
 MAX_ROWS, MAX_BYTES, MAX_ARMS = 10**8, 2**35, 100_000
 _BATCH = 2**16
 _LEAST_PROBABILITY = 1e-15
+_ROLES = "action", "value", "probability"
 
 
 class Request(NamedTuple):
     """The columns to read. With `rest`, all the others are read too, as what they seem to be."""
 
-    action: str
-    value: str
-    probability: str
+    action: str | None  # by default, the column with a usual heading
+    value: str | None
+    probability: str | None
     numbers: Sequence[str] = ()
     categories: Sequence[str] = ()
     either: Sequence[str] = ()
     rest: bool = False
+    is_history: bool = False
+    """Whether a study wrote the log, so that its names and its columns are as they were meant."""
 
 
 class Batch(NamedTuple):
@@ -106,18 +113,55 @@ def _probabilities(column: Column) -> Floats:
     return chances
 
 
+def _how_to_name(*roles: str) -> str:
+    options = " ".join(f"--{role} NAME" for role in roles)
+    return f"{options} (in Python, {', '.join(f'{role}=' for role in roles)})"
+
+
+def _roles(headings: Sequence[str], sample: Sample, request: Request) -> Roles:
+    named = {role: name for role, name in zip(_ROLES, request, strict=False) if name is not None}
+    if len({find_column(headings, name) for name in named.values()}) < len(named):
+        raise InputError("the action, the value and the probability must be three columns")
+    roles = Roles(headings, sample, named, _ROLES, option=_how_to_name)
+    roles.take_headed("action", "arm")
+    found = roles.take("action", "arm"), roles.take_value(), roles.take("probability")
+    if missing := [role for role, is_found in zip(_ROLES, found, strict=True) if not is_found]:
+        refuse_other_kinds(roles)
+        raise roles.lacking(*missing)
+    return roles
+
+
+def _refuse_counts(roles: Roles) -> None:
+    refuse_totals(roles, roles.places["value"][0])
+    for place in roles.usual("count"):
+        counts = np.array([parse_number(cell) for cell in roles.cells(place)], float)
+        numbers_the_rows = (np.diff(counts) == 1).all()
+        if (counts > 1).any() and not numbers_the_rows:
+            heading = roles.headings[place]
+            raise totals_error(
+                f"{heading!r} counts decisions",
+                "Give a row for each. If that column was known before each choice, say --context "
+                f"{shlex.quote(heading)} (in Python, context=)",
+            )
+
+
 class _LogReader:
-    def __init__(self, headings: list[str], request: Request) -> None:
-        self._roles = [find_column(headings, name) for name in request[:3]]
-        if len(set(self._roles)) < 3:
-            raise InputError("the action, the value and the probability must be three columns")
+    def __init__(self, table: Table, request: Request) -> None:
+        headings, self.roles = table.headings, _roles(table.headings, table.sample, request)
+        self._roles = [self.roles.places[role][0] for role in _ROLES]
+        # As in a table of arms, a column that is listed as categorical is taken as written.
+        as_written = [n for n in request.categories if match_column(headings, n) == self._roles[0]]
+        self._may_have_slips = not (as_written or request.is_history)
         named = chain(request.numbers, request.categories, request.either)
-        self._places = {name: find_column(headings, name) for name in named}
+        self._places = {n: find_column(headings, n) for n in named if n not in as_written}
         for name, place in self._places.items():
             if place in self._roles:
                 raise InputError(f"{name!r} is not known before the choice, so it is no context")
-        taken = {*self._roles, *self._places.values()}
-        others = {name: k for k, name in enumerate(headings) if name and k not in taken}
+        if self._places:
+            self.roles.places["context"] = list(self._places.values())
+        if not request.is_history:
+            _refuse_counts(self.roles)
+        others = {name: place for place, name in self.roles.free.items() if name}
         self._places |= others if request.rest else {}
         self._unasked, self._keeps_objects = set(others), request.rest
         self._is_number = dict.fromkeys(request.numbers, True)
@@ -130,9 +174,17 @@ class _LogReader:
         if not len(actions.codes):
             return None
         actions.refuse(actions.each(len) == 0, "not an arm")
+        actions.refuse_errors()
+        count = len(self.arms)
         known = [self.arms.setdefault(name, len(self.arms)) for name in actions.values]
         if len(self.arms) > MAX_ARMS:
             raise InputError(f"{actions.heading} has more than the limit of {MAX_ARMS:,} arms")
+        if self._may_have_slips and len(self.arms) > count and (alike := lookalikes(self.arms)):
+            actions.refuse(
+                actions.each(alike[1].__eq__) > 0,
+                f"but {alike[0]!r} above. Spell them alike, or keep them apart with --categorical "
+                f"{shlex.quote(actions.heading)} (in Python, categorical=)",
+            )
         arms = np.array(known, np.int32)[actions.codes]
         batch = Batch(arms, _values(values), _probabilities(probabilities), {}, {}, {})
         for name, place in self._places.items():
@@ -151,18 +203,23 @@ class _LogReader:
         return batch
 
 
-def read_log(source: Any, request: Request, encoding: str, separator: str | None) -> DecisionLog:
+def read_log(
+    source: Any, request: Request, encoding: str, separator: str | None, decimal: str | None
+) -> DecisionLog:
     if not isinstance(source, str | os.PathLike | list) and not hasattr(source, "iloc"):
         raise InputError(
             f"log must be a file, a data frame or a study, not {type(source).__name__}"
         )
-    with open_table(source, encoding, separator, most_bytes=MAX_BYTES) as table:
+    is_header = finds_roles(lambda row, below: _roles(row, below, request))
+    with open_table(source, encoding, separator, is_header, MAX_BYTES, decimal=decimal) as table:
         leave_out_failures(table)
-        reader, batches = _LogReader(table.headings, request), list[Batch]()
+        reader, batches = _LogReader(table, request), list[Batch]()
         for part in _parts(table):
             if len(batches) * _BATCH > MAX_ROWS:
                 raise InputError(f"there are too many rows; the limit is {MAX_ROWS:,}")
             batches += filter(None, [reader.batch(part)])
         if not batches:
             raise InputError("the log has a header and no rows")
+    use = "shown to the target" if request.rest else "unused"
+    reader.roles.report({use: reader.roles.free.values()}, is_familiar=request.is_history)
     return DecisionLog(list(reader.arms), batches)

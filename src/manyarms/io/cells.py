@@ -6,7 +6,7 @@ import math
 import re
 import reprlib
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +20,24 @@ _BLANKS = {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "na
 _CODE = re.compile(r"0\d|\d{16}")
 _UNCLEAR = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_PENDING = {
+    "pending",
+    "planned",
+    "queued",
+    "running",
+    "tbd",
+    "tba",
+    "todo",
+    "to do",
+    "not run",
+    "?",
+}
+_SHEET_ERRORS = {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!"}
+_UNCLEAR_MARK = (
+    "where the mark could be for decimals or thousands. Say which is the decimal mark, with "
+    "--decimal . or --decimal , (in Python, decimal=)"
+)
+NOT_WITHIN_LIMIT = f"not a finite number within the limit of {MAX_MAGNITUDE:g}"
 ANSWERS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 TRUTHS = ANSWERS | {"y": 1.0, "x": 1.0, "n": 0.0}
 
@@ -61,6 +79,30 @@ def is_number(cell: str) -> bool:
     return (value := parse_number(cell)) is not None and not math.isnan(value)
 
 
+def is_grouped_once(cell: str) -> bool:
+    """Whether it is like 1.200 or 1,200, whose mark could be for decimals or for thousands."""
+    return _UNCLEAR.fullmatch(cell) is not None
+
+
+def is_blank(cell: str) -> bool:
+    return cell.casefold() in _BLANKS
+
+
+def is_pending(cell: str) -> bool:
+    """Whether it says that there is no result yet."""
+    return cell.casefold() in _PENDING
+
+
+def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:
+    """Two names that differ only in letter case, in spacing, or by a full stop."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        spelling = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        if (other := spellings.setdefault(spelling, name)) != name:
+            return other, name
+    return None
+
+
 def plain_value(cell: str) -> str | float:
     """The number that the cell spells, or else the cell: 007, 5% and long codes stay as written."""
     return _as_meant(cell, parse_number(cell))
@@ -78,8 +120,9 @@ class Column:
     levels: list[str] | NDArray[Any]  # a frame's numbers become text only on demand
     codes: NDArray[np.integer[Any]]  # for each row, an index into `values`
     place: Callable[[int], str]  # of a row, in words
-    thousands_mark: str = ","  # the one that the table does not use for decimals
+    unclear_marks: str = ","  # those that the table does not show to be for decimals
     is_categorical: bool = False  # by a data frame's own word
+    decimal: str | None = None  # the mark, by the user's own word
 
     @functools.cached_property
     def values(self) -> list[str]:
@@ -126,12 +169,27 @@ class Column:
         """NaN for a cell that is blank or is not a number."""
         if not isinstance(self.levels, list):
             return self.levels.astype(float).take(self.codes)
-        if self.thousands_mark in "".join(self.values):
-            unclear = self.each(lambda v: self.thousands_mark in v and bool(_UNCLEAR.fullmatch(v)))
-            self.refuse(unclear > 0, "where the mark could be for decimals or thousands; remove it")
+        for mark in self.unclear_marks:
+            if mark in "".join(self.values):
+                is_unclear = [mark in value and is_grouped_once(value) for value in self.values]
+                self.refuse_unclear(np.take(is_unclear, self.codes))
         return np.array(self._parsed, float).take(self.codes)
+
+    def refuse_unclear(self, faulty: Flags) -> None:
+        self.refuse(faulty, _UNCLEAR_MARK)
+
+    def refuse_errors(self) -> None:
+        """A formula that failed is neither a blank nor a name."""
+        if isinstance(self.levels, list) and not _SHEET_ERRORS.isdisjoint(self.levels):
+            self.refuse(self.each(_SHEET_ERRORS.__contains__) > 0, "a spreadsheet's error")
+
+    def refuse_huge(self, numbers: Floats) -> None:
+        self.refuse(np.abs(numbers) > MAX_MAGNITUDE, NOT_WITHIN_LIMIT)
 
     def finite(self, advice: str = "") -> Floats:
         numbers = self.numbers()
-        self.refuse(~(np.abs(numbers) <= MAX_MAGNITUDE), "not a finite number" + advice)
+        if not (np.abs(numbers) <= MAX_MAGNITUDE).all():
+            self.refuse_errors()
+            self.refuse_huge(numbers)
+            self.refuse(np.isnan(numbers), "not a finite number" + advice)
         return numbers

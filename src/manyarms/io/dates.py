@@ -1,41 +1,83 @@
-"""Dates in a table's cells, in ISO form or as a spreadsheet saves them."""
+"""Dates in a table's cells. pandas reads them, with one order of day and month for a column."""
 
 import re
+import warnings
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from manyarms.core.arrays import Floats
+from manyarms.core.errors import InputError
+from manyarms.io.cells import as_text, parse_number
 
-_YEAR_FIRST = re.compile(r"\d{4}[-/]\d")
-_YEAR_LAST = re.compile(
-    r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(?:,? (\d\d?)(:\d\d(?::\d\d)?) ?([ap]m)?)?", re.IGNORECASE
-)
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_MONTH_NAMED = re.compile(rf"(?:\d\d?[ -]{_MONTH}|{_MONTH}\.? \d\d?),?[ -]\d\d", re.IGNORECASE)
+Texts = NDArray[np.object_]
+
+_DAY = 86_400
+_YEAR = 365.25 * _DAY
+_EARLIEST, _LATEST = -70 * _YEAR, 230 * _YEAR  # 1900 and 2200
+_FIRST_UNIX, _LAST_UNIX = 30 * _YEAR, 130 * _YEAR  # 2000 and 2100
 # A spreadsheet counts days from 1899-12-30, and these are those of the years 1982 to 2091.
-_FIRST_SERIAL, _LAST_SERIAL, _SERIAL_OF_1970, _DAY = 30_000, 70_000, 25_569, 86_400
+_FIRST_SERIAL, _LAST_SERIAL, _SERIAL_OF_1970 = 30_000, 70_000, 25_569
+_COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+# One format may leave out what is zero, such as the seconds, so a column may need a few spellings.
+_MOST_SPELLINGS = 12
+_NUMBER = re.compile(r"\d+([.,]\d+)?")
+_HALF_DAY = re.compile(r"\d\d?((?::\d\d)[:.\d]*\s?)[ap]m\b", re.IGNORECASE)
+_SHORT_YEAR = re.compile(r"^(\w\w?(?:[-/.]\d\d?|[- ][a-zA-Z]+)[-/. ])(\d\d)\b(?!:)")
+_MONTH_NAME = re.compile("[a-zA-Z]{3}")
+_LIKE_A_DATE = re.compile(
+    r"\d+([-/.])\w+\1\d+|(?<![\d.,])(19|20)\d\d[^\d.,]+\d|\d\.?[^\d.,].*(?<![\d.,])(19|20)\d\d(?!\d)"
+)
 
 
-def _in_iso_form(cell: str, day_first: bool) -> str:
-    if not (parts := _YEAR_LAST.fullmatch(cell)):
-        return cell if _YEAR_FIRST.match(cell) else ""
-    month, day, year, hour, minutes, half = parts.groups()
-    month, day = (day, month) if day_first else (month, day)
-    hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour or 0)
-    return f"{('20' + year)[-4:]}-{month:0>2}-{day:0>2} {hours:02}{minutes or ':00'}"
+def looks_like_date(cell: str) -> bool:
+    """Whether it has a year and another number, or three parts as in 1/2/3."""
+    return len(cell) < 100 and bool(_LIKE_A_DATE.search(cell))
 
 
-def _seconds(texts: list[str], day_first: bool) -> Floats:
+def _read(texts: Any, form: str) -> Floats:
     import pandas as pd
 
-    def read(cells: list[str], form: str) -> Floats:
-        dates = pd.to_datetime(cells, format=form, utc=True, errors="coerce")
-        return np.array((dates - pd.Timestamp(0, tz="UTC")).total_seconds(), float)
+    dates = pd.to_datetime(texts, format=form, utc=True, errors="coerce")
+    seconds = (dates.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return np.where((seconds > _EARLIEST) & (seconds < _LATEST), seconds, np.nan)
 
-    seconds = read([_in_iso_form(each, day_first) for each in texts], "ISO8601")
-    if named := [place for place, each in enumerate(texts) if _MONTH_NAMED.match(each)]:
-        seconds[named] = read([texts[place] for place in named], "mixed")
+
+def _format_of(example: str, day_first: bool) -> str | None:
+    from pandas.tseries.api import guess_datetime_format
+
+    # pandas guesses no format for an afternoon or a year of two digits, so it is shown neither.
+    morning = _HALF_DAY.sub(r"01\1AM", example)
+    whole = _SHORT_YEAR.sub(r"\g<1>20\2", morning)
+    year_first = example[:4].isdigit()
+    form = guess_datetime_format(whole, dayfirst=day_first and not year_first)
+    if form is None or "%Y" not in form:
+        return None
+    if "%m" in form and "%d" in form:
+        is_day_first = form.index("%d") < form.index("%m")
+        if is_day_first != (day_first and not year_first):
+            return None
+    return form if whole == morning else form.replace("%Y", "%y")
+
+
+def _written_dates(texts: Texts, day_first: bool) -> Floats:
+    seconds, tried = np.full(len(texts), np.nan), np.zeros(len(texts), bool)
+    for _ in range(_MOST_SPELLINGS):
+        if not len(unread := np.flatnonzero(np.isnan(seconds) & ~tried)):
+            break
+        example, tried[unread[0]] = texts[unread[0]], True
+        if example[:4].isdigit() and not np.isnan(_read([example], "ISO8601")[0]):
+            unread, form = unread[[each[:4].isdigit() for each in texts[unread]]], "ISO8601"
+        elif guessed := _format_of(example, day_first):
+            form = guessed
+        elif _MONTH_NAME.search(example) and not np.isnan(_read([example], "mixed")[0]):
+            # Cell by cell is slow, but safe where the month is a word.
+            unread, form = unread[[bool(_MONTH_NAME.search(t)) for t in texts[unread]]], "mixed"
+        else:
+            continue
+        seconds[unread] = _read(texts[unread], form)
     return seconds
 
 
@@ -45,18 +87,53 @@ def _misfit(seconds: Floats) -> tuple[int, float]:
     return -len(known), float(np.ptp(known)) if len(known) else 0.0
 
 
-def parse_dates(cells: Iterable[object]) -> Floats:
-    """Seconds since 1970, or NaN for a cell that is no date. A number may be a duration."""
-    places: dict[str, int] = {}
-    codes = [places.setdefault(c if isinstance(c, str) else "", len(places)) for c in cells]
-    orders = (False, True) if any(map(_YEAR_LAST.match, places)) else (False,)
-    return min((_seconds(list(places), each) for each in orders), key=_misfit).take(codes)
+def _numbered_dates(texts: Texts, may_be_durations: bool) -> Floats:
+    """In the one way that reads most of them: as 20240531, in Unix time, or as serial numbers."""
+    numbers = np.array(list(map(parse_number, texts)), float)
+    ways = []
+    for seconds in (numbers / 10**digits for digits in (0, 3, 6, 9)):
+        ways.append(np.where((seconds >= _FIRST_UNIX) & (seconds <= _LAST_UNIX), seconds, np.nan))
+    if form := _COMPACT.get(len(texts[0])):
+        ways.append(_read([each if len(each) == len(texts[0]) else "" for each in texts], form))
+    if not may_be_durations:
+        is_serial = (numbers >= _FIRST_SERIAL) & (numbers <= _LAST_SERIAL)
+        ways.append(np.where(is_serial, (numbers - _SERIAL_OF_1970) * _DAY, np.nan))
+    best = min(ways, key=_misfit)
+    # Durations that are as large as dates still differ by far more.
+    fits = np.ptp(best) < 5 * _YEAR if may_be_durations else np.isnan(best).mean() <= 0.5
+    return best if fits else np.full(len(texts), np.nan)
 
 
-def parse_serial_dates(cells: Iterable[object]) -> Floats:
-    """The same for dates that a spreadsheet has saved as its numbers of days."""
-    import pandas as pd
+def parse_dates(cells: Iterable[object], may_be_durations: bool = False) -> Floats:
+    """Seconds since 1970, or NaN for a cell that is no date."""
+    places: dict[object, int] = {}
+    codes = [places.setdefault(cell, len(places)) for cell in cells]
+    texts = np.array([_without_utc(c if type(c) is str else as_text(c)) for c in places], object)
+    is_number = np.array([_NUMBER.fullmatch(each) is not None for each in texts], bool)
+    seconds = np.full(len(texts), np.nan)
+    if is_number.any():
+        seconds[is_number] = _numbered_dates(texts[is_number], may_be_durations)
+    # Without this, pandas would take "now" and "today" for dates.
+    is_written = ~is_number & np.array([len(each) > 5 for each in texts], bool)
+    if is_written.any():
+        written = texts[is_written]
+        has_order = any(each[:1].isdigit() and not each[:4].isdigit() for each in written)
+        with warnings.catch_warnings(action="ignore"):
+            readings = [_written_dates(written, each) for each in {False, has_order}]
+        seconds[is_written] = min(readings, key=_misfit)
+    return seconds.take(codes) if codes else seconds
 
-    days = np.array(pd.to_numeric(pd.Series(list(cells), dtype=object), errors="coerce"), float)
-    is_date = (days >= _FIRST_SERIAL) & (days <= _LAST_SERIAL)
-    return np.where(is_date, (days - _SERIAL_OF_1970) * _DAY, np.nan)
+
+def _without_utc(cell: str) -> str:
+    """It is the default, and without it a date may be in ISO form, which is far quicker to read."""
+    return cell.removesuffix(" UTC").replace("\N{NARROW NO-BREAK SPACE}", " ")
+
+
+def parse_dates_as(cells: list[str], form: str) -> Floats:
+    """The same in the user's format, which has the codes of `strptime`."""
+    if "%" not in form:
+        raise InputError(f"the date format {form!r} has no code, such as %d, %m or %Y")
+    try:
+        return _read(cells, form)
+    except (ValueError, re.error) as error:
+        raise InputError(f"the date format {form!r} cannot be used: {error}") from None

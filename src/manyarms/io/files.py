@@ -1,23 +1,27 @@
 """Users' files, opened by their extension."""
 
+import bz2
+import gzip
 import io
+import lzma
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib import import_module
-from lzma import LZMAError
 from pathlib import Path
-from typing import TextIO
-from zipfile import BadZipFile
+from typing import Any, TextIO
+from zipfile import BadZipFile, ZipFile
 
 from manyarms.core.errors import InputError, missing_extra
+from manyarms.io.foreign import HEAD_BYTES, refuse_foreign
 
 DEFAULT_ENCODING = "utf-8-sig"
 COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PACKAGES = {".xls": "xlrd", ".ods": "odfpy"}
 _ENCODING_HINT = "or name its encoding, such as cp1252 or utf-16, with encoding= or --encoding"
+_UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 def format_of(path: Path) -> str:
@@ -49,6 +53,17 @@ def through_library(
         raise InputError(f"cannot {verb}: {why}") from None
 
 
+def _unpacked(file: Any, suffix: str, stack: ExitStack) -> Any:
+    if suffix != ".zip":
+        return stack.enter_context(_UNPACKERS[suffix](file)) if suffix in _UNPACKERS else file
+    archive = stack.enter_context(ZipFile(file))
+    # Finder adds hidden files of its own.
+    names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(__MACOSX/|\.[^/]*$)", n)]
+    if len(names) != 1:
+        raise InputError(f"the archive holds {len(names)} files, and must hold just one")
+    return stack.enter_context(archive.open(names[0]))
+
+
 @contextmanager
 def open_text(
     path: str | os.PathLike[str], encoding: str, hint: str = _ENCODING_HINT
@@ -58,16 +73,14 @@ def open_text(
     with ExitStack() as stack:
         with through_library(path):
             raw = stack.enter_context(path.open("rb"))
-            if method := COMPRESSED.get(path.suffix.lower()):
-                unpack = import_module("pandas.io.common").get_handle
-                unpacked = unpack(raw, "rb", compression=method, is_text=False)
-                raw = stack.enter_context(unpacked).handle
+            raw = _unpacked(raw, path.suffix.lower(), stack)
+            refuse_foreign(raw.peek(HEAD_BYTES), format_of(path))
         try:
             file = stack.enter_context(io.TextIOWrapper(raw, encoding))
         except LookupError:
             raise InputError(f"unknown encoding {encoding!r}") from None
         try:
-            with through_library(path, (OSError, EOFError, zlib.error, LZMAError, BadZipFile)):
+            with through_library(path, (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile)):
                 yield file
         except UnicodeError:
             name = encoding.removesuffix("-sig")

@@ -6,11 +6,13 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import closing
 from itertools import chain
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from manyarms.core.errors import InputError
+from manyarms.io.cells import as_text
 from manyarms.io.files import require_size, through_library
 from manyarms.io.records import Rows, document_rows, is_one_a_line, parse_json, record_rows
 
@@ -93,14 +95,43 @@ def text_rows(file: TextIO, suffix: str, separator: str | None) -> tuple[Rows, s
 
 def workbook_sheets(path: Path) -> dict[str, Rows]:
     """Those that are not empty, by name."""
-    import pandas as pd
-
     with through_library(path), path.open("rb") as file:
         if zipfile.is_zipfile(file):
             require_size(sum(each.file_size for each in zipfile.ZipFile(file).filelist), MAX_BYTES)
-        book = pd.read_excel(file, sheet_name=None, header=None, dtype=object, na_filter=False)
-    filled = {name: sheet.to_numpy() for name, sheet in book.items() if sheet.size}
-    return {name: enumerate(map(list, cells), start=1) for name, cells in filled.items()}
+        book = _other_sheets(file) if path.suffix.lower() in (".xls", ".ods") else _sheets(file)
+    filled = {name: rows for name, rows in book.items() if any(map(any, rows))}
+    return {name: enumerate(rows, start=1) for name, rows in filled.items()}
+
+
+def _cell_text(cell: object) -> str:
+    return cell if isinstance(cell, str) else as_text(cell)
+
+
+def _sheets(file: BinaryIO) -> dict[str, list[list[str]]]:
+    """Not through pandas, which gives a cell with an error as a blank."""
+    import openpyxl  # type: ignore[import-untyped]
+
+    sheets = {}
+    book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+    with closing(book):
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some programs state a size that is too small
+            rows = [list(map(_cell_text, row)) for row in sheet.iter_rows(values_only=True)]
+            for row in rows:
+                while row and not row[-1]:
+                    row.pop()
+            width = max(map(len, rows), default=0)
+            sheets[sheet.title] = [row + [""] * (width - len(row)) for row in rows]
+    return sheets
+
+
+def _other_sheets(file: BinaryIO) -> dict[str, list[list[str]]]:
+    import pandas as pd
+
+    book = pd.read_excel(file, sheet_name=None, header=None, dtype=object, na_filter=False)
+    # With no filter, only an error is missing.
+    cells = {name: sheet.where(sheet.notna(), "#ERROR!").to_numpy() for name, sheet in book.items()}
+    return {name: [list(map(_cell_text, row)) for row in rows] for name, rows in cells.items()}
 
 
 def parquet_frame(path: Path) -> object:

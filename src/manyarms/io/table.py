@@ -1,10 +1,9 @@
-"""The one reader of tables: where the header is, which rows count, and which column is meant."""
+"""The one reader of tables: where the header is, and which rows count."""
 
 import dataclasses
 import logging
 import os
 import re
-import unicodedata
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -16,8 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from manyarms.core.errors import InputError, located, unknown
-from manyarms.io.cells import Column, as_text, is_number
+from manyarms.core.errors import InputError, located
+from manyarms.core.text import shortened
+from manyarms.io.cells import Column, as_text, is_number, is_pending, parse_number
 from manyarms.io.files import (
     DEFAULT_ENCODING,
     WORKBOOKS,
@@ -26,63 +26,21 @@ from manyarms.io.files import (
     require_size,
     through_library,
 )
+from manyarms.io.headings import is_usual, squeezed
+from manyarms.io.marks import with_marks
 from manyarms.io.records import Rows, document_rows
+from manyarms.io.roles import Sample
 from manyarms.io.rows import MAX_BYTES, parquet_frame, text_rows, workbook_sheets
 
-Sample = Sequence[Sequence[str]]
 TOTALS = ("total", "totals", "grand total", "sum")
+_UNIT_OR_TYPE = re.compile(
+    r"[(\[].*[)\]]|%|°.?|type|units?|data|text|str(ing)?|int(eger)?|float|double|numeric|number",
+    re.IGNORECASE,
+)
+_FAULTY = re.compile(r"[-+<>~$€£]?\s*\d(?!/\D)|#\w|fail|error", re.IGNORECASE)
 _ROWS_SAMPLED = 100
 _ROWS_PEEKED = 20_000
 _BATCH = 128  # so few that they are gone before the garbage collector would look at them
-
-
-def words(heading: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", heading))
-    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
-
-
-def squeezed(text: str) -> str:
-    """Without case, spaces or punctuation."""
-    return "".join(words(text))
-
-
-def match_column(headings: Sequence[str], name: object) -> int | None:
-    """The place of the heading that is spelled most nearly so."""
-    for spelled in (str, str.casefold, squeezed):
-        wanted = spelled(as_text(name))
-        found = [place for place, each in enumerate(headings) if spelled(each) == wanted != ""]
-        if len(found) > 1:
-            raise InputError(f"{len(found)} columns are headed {name!r}")
-        if found:
-            return found[0]
-    return None
-
-
-def find_column(headings: Sequence[str], name: object) -> int:
-    if (place := match_column(headings, name)) is None:
-        raise unknown("column", name, headings)
-    return place
-
-
-def named_columns(
-    headings: Sequence[str],
-    columns: Mapping[str, Any],
-    roles: Sequence[str],
-    several: Collection[str] = (),
-) -> dict[str, list[int]]:
-    """The places that the user's `columns` give to roles. Only `several` may have a list."""
-    places, spellings = {}, {role.casefold(): role for role in roles}
-    for given, names in columns.items():
-        if (role := given if given in roles else spellings.get(str(given).casefold())) is None:
-            raise unknown("role of a column", given, roles)
-        names = names if isinstance(names, list | tuple) else [names]
-        if role in places or not names or (len(names) > 1 and role not in several):
-            raise InputError(f"give {role} one column, not {names!r}")
-        places[role] = [find_column(headings, name) for name in names]
-    for place, times in Counter(chain(*places.values())).items():
-        if times > 1:
-            raise InputError(f"the column {headings[place]!r} is named twice")
-    return places
 
 
 def _likely_header(sample: Sample) -> int:
@@ -98,6 +56,26 @@ def _likely_header(sample: Sample) -> int:
     return full
 
 
+def _describes_columns(row: Sequence[str], below: Sample) -> bool:
+    """Whether the row has words above all the columns of numbers, and is not just a faulty one."""
+    filled = list(filter(None, row))
+    if not filled or any(map(is_number, filled)) or any(map(_is_no_unit, filled)):
+        return False
+    labels = 0
+    for place, cell in enumerate(row):
+        cells = [each[place] for each in below if place < len(each)]
+        if cell and cell in cells:
+            return False
+        is_numeric = 2 * sum(map(is_number, cells)) >= len(list(filter(None, cells))) > 0
+        labels += is_numeric and parse_number(cell) is None
+    return labels > 1 or (labels == 1 and all(map(_UNIT_OR_TYPE.fullmatch, filled)))
+
+
+def _is_no_unit(cell: str) -> bool:
+    """A quantity, a trial with no result, or the true header below a title."""
+    return bool(_FAULTY.match(cell)) or is_pending(cell) or is_usual("value", cell)
+
+
 @dataclasses.dataclass
 class Table:
     """A header, and below it the rows, which can be read once."""
@@ -110,11 +88,13 @@ class Table:
     separator: str = ""
     frame: Any = None
     has_other_sheets: bool = False
+    decimal: str | None = None
 
     def without_header(self, headings: list[str]) -> "Table":
         """With its first row taken as data."""
         rows = chain([(self.line, self.headings)], self.rows)
-        return Table(headings, 0, [self.headings, *self.sample], rows, self.unit, self.separator)
+        sample = [self.headings, *self.sample]
+        return dataclasses.replace(self, headings=headings, line=0, sample=sample, rows=rows)
 
     def columns(
         self,
@@ -130,7 +110,8 @@ class Table:
         places = places or range(len(self.headings))
         if self.frame is not None:
             _require_rows(len(self.frame), most)
-            return {place: self._frame_column(place, place in nested) for place in places}
+            read = {place: self._frame_column(place, place in nested) for place in places}
+            return read if self.decimal is None else with_marks(read, "", self.decimal)
         numbers, codes = array("q"), {place: array("i") for place in places}
         known = {place: defaultdict[Any, int](count().__next__) for place in places}
 
@@ -152,13 +133,19 @@ class Table:
                         continue
                     cell = f"{where(len(codes[place]))}: {self.headings[place]}"
                     raise InputError(f"{cell} is not a single value") from None
-        # Where commas also separate, three digits after one are never taken for decimals.
-        pattern = r"[-+]?(\d+,(\d\d?|\d{4,})" + (r")" if self.separator == "," else r"|0,\d+)")
-        with_commas = (each for each in chain(*known.values()) if "," in str(each))
-        decimal = filter(re.compile(pattern).fullmatch, map(str, with_commas))
-        mark = "." if any(decimal) else ","
-        found = {place: _texts(known[place], codes[place]) for place in places}
-        return {k: Column(self.headings[k], *found[k], where, mark) for k in places}
+        read = {k: Column(self.headings[k], *_texts(known[k], codes[k]), where) for k in places}
+        return with_marks(read, self.separator, self.decimal)
+
+    def skip_units(self) -> None:
+        """Leave out the rows of units or types that some programs write below the header."""
+        while self.sample and _describes_columns(self.sample[0], self.sample[1:]):
+            cells, self.sample = self.sample[0], self.sample[1:]
+            number, _ = next(self.rows)
+            self.frame = None if self.frame is None else self.frame.iloc[1:]
+            shown = shortened(", ".join(filter(None, cells)), 60)
+            logging.getLogger("manyarms").warning(
+                "Left out as units or types: %s %s has %r.", self.unit, number, shown
+            )
 
     def _frame_column(self, place: int, nested: bool) -> Column:
         import pandas as pd
@@ -194,7 +181,8 @@ class Table:
                 continue
             texts, padded = list(map(as_text, cells)), [*cells, *[""] * width]
             filled, named = list(filter(None, texts)), all(padded[key] for key in keys)
-            if not filled or texts == self.headings or (not named and filled[0].lower() in TOTALS):
+            is_header = self.line and texts == self.headings
+            if not filled or is_header or (not named and filled[0].lower() in TOTALS):
                 continue
             place = f"{self.unit} {row[0]} has"
             if len(filled) == 1 and not lone and not (named and is_number(filled[0])):
@@ -275,6 +263,7 @@ def open_table(
     is_header: Callable[[Sequence[str], Sample], bool] = lambda row, below: False,
     most_bytes: float = MAX_BYTES,
     noun: str = "row",
+    decimal: str | None = None,
 ) -> Iterator[Table]:
     """A file, a data frame, or a list of rows. Errors within name the file.
 
@@ -297,7 +286,9 @@ def open_table(
                 file = stack.enter_context(open_text(path, encoding))
                 rows, unit, mark = text_rows(file, suffix, separator)
         if hasattr(source, "iloc") and hasattr(source, "columns"):
-            yield _frame_table(source)
+            table = dataclasses.replace(_frame_table(source), decimal=decimal)
+            table.skip_units()
+            yield table
             return
         rows = rows or document_rows(source)
         texts = ((k, [c if type(c) is str else as_text(c) for c in cells]) for k, cells in rows)
@@ -308,6 +299,8 @@ def open_table(
         start = top[0][0] and next(known, _likely_header(sample))
         below = chain(top[start + 1 :], rows)
         table = Table(sample[start], top[start][0], sample[start + 1 :], below, unit, mark)
+        table.decimal = decimal
+        table.skip_units()
         if len(sheets) > 1:
             _require_one_table(source, table.headings, sheets)
             table.has_other_sheets = True

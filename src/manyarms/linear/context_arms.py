@@ -15,7 +15,7 @@ from manyarms.core.errors import InputError, located, unknown
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Space
 from manyarms.core.settings import checked
-from manyarms.io.cells import as_text, parse_number
+from manyarms.io.cells import NOT_WITHIN_LIMIT, as_text, parse_number
 from manyarms.linear.spaces import Arms
 from manyarms.models.contextual.inputs import MISSING, hashed
 
@@ -45,7 +45,7 @@ def _number(name: str, value: Any) -> float | None:
     if size != size:
         return None
     if size > MAX_MAGNITUDE:
-        raise InputError(f"context: {name} is {reprlib.repr(value)}, not a finite number")
+        raise InputError(f"context: {name} is {reprlib.repr(value)}, {NOT_WITHIN_LIMIT}")
     return int(number) if isinstance(number, abstract.Integral) else float(number)
 
 

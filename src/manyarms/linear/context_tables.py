@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from manyarms.core.arrays import MAX_MAGNITUDE, Floats
+from manyarms.core.arrays import Floats
 from manyarms.io.cells import Column, is_number, parse_number
 from manyarms.models.contextual.inputs import MISSING, hashed
 
@@ -24,10 +24,13 @@ def holds_numbers(column: Column) -> bool:
 def numbers_of(column: Column) -> Floats:
     """With NaN for a missing one."""
     numbers = column.numbers()
-    faulty = np.abs(numbers) > MAX_MAGNITUDE
+    column.refuse_huge(numbers)
     if isinstance(column.levels, list):
-        faulty |= column.each(lambda cell: parse_number(cell) is None and cell != _UNKNOWN) > 0
-    column.refuse(faulty, "not a finite number; correct it, or name the column as a category")
+        column.refuse_errors()
+        column.refuse(
+            column.each(lambda cell: parse_number(cell) is None and cell != _UNKNOWN) > 0,
+            "not a finite number; correct it, or name the column under categorical",
+        )
     return numbers
 
 

@@ -1,72 +1,33 @@
 """From a table's columns to the names, features and past results of arms."""
 
-import logging
-import math
-import re
-from collections.abc import Sequence
-from itertools import chain
+import shlex
+from collections.abc import Iterable, Sequence
 from typing import Annotated, NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Floats
 from manyarms.core.errors import InputError
-from manyarms.io.cells import Column, is_number, parse_number
-from manyarms.io.table import TOTALS, Table, find_column, words
+from manyarms.io.cells import Column, is_number, lookalikes
+from manyarms.io.table import TOTALS, Table
+from manyarms.linear.arm_roles import ArmColumns, ArmRoles, is_text, levels_of, numbers_the_rows
 from manyarms.linear.limits import MAX_ARMS, require_size
 
 Headings = Annotated[
     Sequence[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
 _ADVICE = "; correct it, or name the column under categorical, ignore or outcome"
-_LABEL_HEADING = re.compile(
-    r"|#|n[or]\.?|unnamed: \d+|(.*[ _.-])?(id|index|idx|entry|row|round|run|trial|arm|sku|"
-    r"experiment|sample)([ _.-]?(no\.?|nr|number|#))?|number",
-    re.IGNORECASE,
-)
-_REMARKS = re.compile("(note|comment|remark|rep|replicate|repeat)s?", re.IGNORECASE)
-_QUANTITY = re.compile(r"([$€£¥]?)\s*[-+]?\d[\d.,\s]*(\D*)")
-_OUTCOMES = {"yield", "outcome", "result", "reward"}
-_PERHAPS_OUTCOMES = {"response", "score", "loss", "accuracy", "conversion", "revenue", "value"}
 
 
 class Encoded(NamedTuple):
     features: Floats
     names: list[str] | None
     feature_names: tuple[str, ...]
+    one_hot: list[list[int]]
     conditions: NDArray[np.object_] | None
-    results: list[tuple[str, float]] | None = None
-
-
-def _is_empty(column: Column) -> bool:
-    return all(value is not None and math.isnan(value) for value in map(parse_number, column.used))
-
-
-def _wordiness(cell: str) -> int:
-    return (parse_number(cell) is None) - is_number(cell)
-
-
-def _is_text(column: Column) -> bool:
-    """Whether most cells are words. One word among numbers, or `5 kg` throughout, is not."""
-    if column.is_categorical or not isinstance(column.levels, list):
-        return column.is_categorical
-    if not column.has_words or column.each(_wordiness).sum() <= 0:
-        return False
-    units = {_QUANTITY.fullmatch(value) for value in column.used if value}
-    return None in units or len({found.groups() for found in units if found}) > 1
-
-
-def _is_distinct(column: Column) -> bool:
-    return all(used := column.used) and len(used) == len(column.codes)
-
-
-def _numbers_the_rows(column: Column) -> bool:
-    """The heading decides: doses of 1, 2, 3 count up too."""
-    is_label = bool(_LABEL_HEADING.fullmatch(column.heading)) and _is_distinct(column)
-    return is_label and bool((column.each(parse_number) % 1 == 0).all())
+    results: list[tuple[str, float]] | None
 
 
 def all_columns(table: Table, most: int = 2 * MAX_ARMS, outcome: str | None = None) -> list[Column]:
@@ -96,58 +57,30 @@ def all_columns(table: Table, most: int = 2 * MAX_ARMS, outcome: str | None = No
 def only_numbers(table: Table) -> Floats:
     """A table of numbers alone, apart from a header and row numbers."""
     columns = [each for each in all_columns(table, 10**8) if any(each.values)]
-    numbers = [each.finite() for each in columns if not _numbers_the_rows(each)]
+    numbers = [each.finite() for each in columns if not numbers_the_rows(each)]
     if not numbers:
         raise InputError("the file has no column of numbers besides the row numbers")
     return np.column_stack(numbers)
 
 
-def _categories(column: Column, as_written: bool) -> list[str]:
-    """Each row's category. 1 and 1.0 are the same, and so are texts that look the same."""
-    plain = {cell: " ".join(normalize("NFKC", cell).split()) for cell in column.used}
-    if all(map(is_number, filter(None, plain))):
-        plain = {cell: cell and f"{parse_number(cell):.15g}" for cell in plain}
-    spellings: dict[str, str] = {}
-    # `Red` may be a slip for `red`, but `CO` is not `Co`.
-    for level in () if as_written else plain.values():
-        other = spellings.setdefault(level.casefold().rstrip("."), level)
-        if other != level:
-            raise InputError(
-                f"column {column.heading!r} has both {other!r} and {level!r}; spell them alike, "
-                "or list the column under categorical to keep them apart"
-            )
-    return [plain[cell] for cell in column.cells]
+def require_distinct(heading: str, levels: Iterable[str]) -> None:
+    """`Red` may be a slip for `red`, but `CO` is not `Co`."""
+    if alike := lookalikes(levels):
+        raise InputError(
+            f"column {heading!r} has both {alike[0]!r} and {alike[1]!r}; spell them alike, "
+            "or list the column under categorical to keep them apart"
+        )
 
 
-def _describes(column: Column) -> bool:
-    """Text that differs in every row, such as a description, says nothing about other arms."""
-    return _is_distinct(column) and _is_text(column)
-
-
-def _default_names(columns: list[Column]) -> Column | None:
-    headed = (each for each in columns if each.heading.casefold() == "name" and any(each.used))
-    texts = filter(_describes, columns)
-    return next(chain(headed, texts, filter(_numbers_the_rows, columns)), None)
-
-
-def _is_feature(column: Column) -> bool:
-    remarks = _REMARKS.fullmatch(column.heading) and not all(column.used)
-    return not (_is_empty(column) or _numbers_the_rows(column) or _describes(column) or remarks)
-
-
-def _question(column: Column) -> None:
-    """A result among the features would be fitted to itself, and never learnt from."""
-    heading, found = column.heading, set(words(column.heading))
-    if not found & (_OUTCOMES | _PERHAPS_OUTCOMES) or _is_text(column):
-        return
-    text = (
-        f"column {heading!r} looks like an outcome. Take it as past results with --outcome "
-        f"{heading}, leave it out with --ignore, or list it with --feature (in Python, outcome=, "
-        "ignore= or features=)"
-    )
-    if found & _OUTCOMES:
-        raise InputError(text)
-    logging.getLogger("manyarms").warning("It is used as a feature, but %s.", text)
+def _categories(column: Column, as_written: bool) -> list[str] | None:
+    """Each row's category, or None for a column of numbers."""
+    column.refuse_errors()
+    if not as_written and not is_text(column):
+        return None
+    levels = levels_of(column)
+    if not as_written:
+        require_distinct(column.heading, levels.values())
+    return [levels[cell] for cell in column.cells]
 
 
 def _conditions(columns: list[Column]) -> NDArray[np.object_] | None:
@@ -158,86 +91,53 @@ def _conditions(columns: list[Column]) -> NDArray[np.object_] | None:
     return np.vstack([headings, np.column_stack([each.plain_cells() for each in columns])])
 
 
-def encode(
-    columns: list[Column],
-    names: str | None,
-    features: Sequence[str] | None,
-    ignore: Sequence[str],
-    categorical: Sequence[str],
-    outcome: str | None = None,
-    question: bool = True,
-) -> Encoded:
-    """The arguments are those of `Arms.read`."""
-    headings = [each.heading for each in columns]
-
-    def among(names: Sequence[str]) -> list[Column]:
-        return [columns[find_column(headings, name)] for name in names]
-
-    if outcome is not None:
-        (measured,) = among([outcome])
-        said = among([*(features or ()), *categorical, *([names] if names else [])])
-        if measured in said:
-            raise InputError(f"column {outcome!r} is the outcome, and cannot be anything else")
-        remarks = [c for c in columns if _REMARKS.fullmatch(c.heading) and c not in said]
-        left_out = [measured, *among(ignore), *remarks]
-        rest = [each for each in columns if each not in left_out]
-        telling = [c for c in rest if c in said or not (features or _numbers_the_rows(c))]
-        firsts, arm_of = _same_rows(telling or rest or [measured])
-        arms = encode([c.take(firsts) for c in rest], names, features, (), categorical)
-        return arms._replace(results=_results(measured, arm_of, arms.names))
-
-    ignored, forced = among(ignore), among(categorical)
-    kept = [each for each in columns if each not in ignored]
-    naming = _default_names(kept) if names is None else among([names])[0]
-    if features is not None:
-        used = [kept[find_column([each.heading for each in kept], name)] for name in features]
-    else:
-        used = [c for c in kept if c in forced or (c is not naming and _is_feature(c))]
-        for column in used if question else ():
-            if column not in forced:
-                _question(column)
-    if not used:
-        if naming is None:
-            raise InputError("no column is left to serve as a feature")
+def encode(columns: list[Column], given: ArmColumns, has_known_means: bool = False) -> Encoded:
+    """With `has_known_means` the table is a simulation's, and no feature passes for a result."""
+    roles = ArmRoles(columns, given)
+    naming = roles.take_names()
+    if places := roles.take_features(may_hold_results=not has_known_means):
+        used = [roles.columns[place] for place in places]
+        labels = [_categories(roles.columns[k], k in roles.as_written) for k in places]
+    elif naming is not None:
         # Arms known only by name share nothing: each is a category of its own.
-        used, forced = [naming], [naming]
+        used, labels = [naming], [_categories(naming, as_written=True)]
+    else:
+        raise InputError("no column is left to serve as a feature")
 
-    labels = [_categories(c, c in forced) if c in forced or _is_text(c) else None for c in used]
-    count = len(used[0].codes)
-    require_size(count, sum(1 if each is None else len(set(each)) for each in labels))
-    blocks, feature_names = [], []
-    for column, categories in zip(used, labels, strict=True):
-        if categories is None:
+    require_size(len(used[0].codes), sum(1 if each is None else len(set(each)) for each in labels))
+    blocks, feature_names, categories = [], [], []
+    for column, cells in zip(used, labels, strict=True):
+        if cells is None:
             blocks.append(column.finite(_ADVICE))
             feature_names.append(column.heading)
-        else:
-            levels = {level: code for code, level in enumerate(sorted(set(categories)))}
-            blocks.append(np.eye(len(levels))[[levels[each] for each in categories]])
-            feature_names += [f"{column.heading}={level or '(blank)'}" for level in levels]
-    if naming is not None:
-        naming.refuse(naming.each(len) == 0, "not a name")
-    numbered = naming is None or naming.cells == list(map(str, range(count)))
-    shown = [c for c in kept if c is not naming and c.heading and any(c.used)]
-    return Encoded(
-        np.column_stack(blocks),
-        None if numbered or naming is None else naming.cells,
-        tuple(feature_names),
-        _conditions(shown),
-    )
+            continue
+        levels = {level: code for code, level in enumerate(sorted(set(cells)))}
+        blocks.append(np.eye(len(levels))[[levels[each] for each in cells]])
+        categories.append([len(feature_names) + code for code in levels.values()])
+        feature_names += [f"{column.heading}={level or '(blank)'}" for level in levels]
+    names, shown = _names(naming), [roles.columns[place] for place in roles.shown]
+    conditions = _conditions([c for c in shown if c is not naming and c.heading and any(c.used)])
+    results = None if roles.measured is None else _results(roles, roles.measured, names)
+    roles.report({"unused": roles.free.values()}, is_familiar=has_known_means)
+    features = np.column_stack(blocks)
+    return Encoded(features, names, tuple(feature_names), categories, conditions, results)
 
 
-def _same_rows(columns: list[Column]) -> tuple[Integers, list[int]]:
-    """The first row of each kind, and each row's kind."""
-    kinds: dict[tuple[str, ...], int] = {}
-    rows = zip(*(_categories(each, as_written=True) for each in columns), strict=True)
-    kind_of = [kinds.setdefault(row, len(kinds)) for row in rows]
-    return np.unique(kind_of, return_index=True)[1], kind_of
+def _names(column: Column | None) -> list[str] | None:
+    if column is None:
+        return None
+    column.refuse(column.each(len) == 0, "not a name")
+    column.refuse_errors()
+    return None if column.cells == list(map(str, range(len(column.codes)))) else column.cells
 
 
-def _results(column: Column, arm_of: list[int], names: list[str] | None) -> list[tuple[str, float]]:
-    rows = np.flatnonzero(
-        column.each(lambda value: is_number(value) or parse_number(value) is None)
-    )
-    values = column.take(rows).finite("; correct it, or leave it empty").tolist()
-    arms = (arm_of[row] for row in rows)
+def _results(roles: ArmRoles, column: Column, names: list[str] | None) -> list[tuple[str, float]]:
+    rows = np.flatnonzero(roles.has_result(column))
+    told, advice = column.take(rows), "; correct it, or leave it empty"
+    word = next((cell for cell in told.cells if not is_number(cell)), "")
+    if word and not any(map(str.isdigit, word)):
+        advice += (
+            f". If it means no result, say --missing {shlex.quote(word)} (in Python, missing=)"
+        )
+    values, arms = told.finite(advice).tolist(), roles.arm_of[rows].tolist()
     return [(names[a] if names else str(a), v) for a, v in zip(arms, values, strict=True)]

@@ -4,6 +4,7 @@ import functools
 import math
 import os
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -23,10 +24,11 @@ from manyarms.core.arrays import (
 )
 from manyarms.core.errors import InputError
 from manyarms.core.protocol import Space
-from manyarms.core.settings import checked
+from manyarms.core.settings import Whole, checked
 from manyarms.finite.spaces import ArmSet
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.io.table import open_table
+from manyarms.linear.arm_roles import ArmColumns
 from manyarms.linear.design import Design, find_design
 from manyarms.linear.encoding import Encoded, Headings, all_columns, encode
 from manyarms.linear.guards import PointGuard, RowGuard
@@ -65,7 +67,8 @@ class Arms(FixedSet, ArmSet):
     `features` may be the path of a table, which is read as `Arms.read` does by default.
     With `names` alone the arms share nothing: each has one feature, of its own.
     `conditions` is a table in your own words, a header and then a row for each arm, which a
-    study's tickets show.
+    study's tickets show. `feature_names` says what each feature is, and each list in `one_hot`
+    has the places of the features that one-hot encode one category. A table gives all three.
 
     Examples:
         >>> linear.Arms([[1, 0], [0, 1], [0.7, 0.7]], names=["east", "north", "between"]).dimension
@@ -74,8 +77,6 @@ class Arms(FixedSet, ArmSet):
         3
     """
 
-    feature_names: tuple[str, ...] | None = None
-    """What each feature is, if the arms came from a table."""
     results: list[tuple[str, float]] | None = None
     """The filled cells of the table's `outcome`, from which a new study starts."""
 
@@ -87,6 +88,9 @@ class Arms(FixedSet, ArmSet):
         encoding: str = DEFAULT_ENCODING,
         separator: str | None = None,
         conditions: Numbers | None = None,
+        feature_names: Sequence[str] | None = None,
+        one_hot: Sequence[Sequence[Whole]] | None = None,
+        decimal: str | None = None,
     ) -> None:
         if features is None:
             if not (names := () if names is None else as_names(names)):
@@ -98,8 +102,10 @@ class Arms(FixedSet, ArmSet):
                 )
             features = np.eye(len(names))
         if isinstance(features, str | os.PathLike):
-            table = Arms.read(features, encoding=encoding, separator=separator)
-            features, self.feature_names = table.features, table.feature_names
+            table = Arms.read(features, encoding=encoding, separator=separator, decimal=decimal)
+            features = table.features
+            feature_names = table.feature_names if feature_names is None else feature_names
+            one_hot = table.one_hot if one_hot is None else one_hot
             names = table.names if names is None else names
             conditions = table.conditions if conditions is None else conditions
         require_size(*rows_and_columns(features))
@@ -110,6 +116,18 @@ class Arms(FixedSet, ArmSet):
         self.conditions = None if conditions is None else np.array(conditions, object)
         if self.conditions is not None and self.conditions.shape[:-1] != (arms + 1,):
             raise InputError(f"conditions must be a header and {arms:,} rows of its length")
+        self.feature_names: tuple[str, ...] | None = None
+        if feature_names is not None:
+            self.require_length(len(feature_names), "feature_names")
+            self.feature_names = tuple(feature_names)
+        self.one_hot: list[list[int]] | None = None
+        if one_hot is not None:
+            self.one_hot = [list(each) for each in one_hot]
+            places = [place for each in one_hot for place in each]
+            if len(set(places) & set(range(self.dimension))) < len(places):
+                raise InputError(
+                    f"one_hot must list places from 0 to {self.dimension - 1}, each at most once"
+                )
 
     @staticmethod
     @checked
@@ -122,6 +140,8 @@ class Arms(FixedSet, ArmSet):
         encoding: str = DEFAULT_ENCODING,
         separator: str | None = None,
         outcome: str | None = None,
+        missing: Headings = (),
+        decimal: str | None = None,
     ) -> "Arms":
         """Arms from a table with a row for each. Numbers are kept, and text is one-hot encoded.
 
@@ -134,10 +154,12 @@ class Arms(FixedSet, ArmSet):
             categorical: Columns of numbers to encode as categories.
             outcome: A column whose filled cells are past results. Rows that differ in nothing
                 else are then one arm.
+            missing: Words in the outcome that mean no result, as a blank and `pending` do.
+            decimal: The decimal mark, "." or ",", if a cell such as 1.200 leaves it unclear.
         """
-        with open_table(path, encoding, separator) as table:
-            columns = all_columns(table, outcome=outcome)
-            return Arms.from_encoded(encode(columns, names, features, ignore, categorical, outcome))
+        given = ArmColumns(names, features, ignore, categorical, outcome, missing)
+        with open_table(path, encoding, separator, decimal=decimal) as table:
+            return Arms.from_encoded(encode(all_columns(table, outcome=outcome), given))
 
     @staticmethod
     @checked
@@ -148,16 +170,24 @@ class Arms(FixedSet, ArmSet):
         ignore: Headings = (),
         categorical: Headings = (),
         outcome: str | None = None,
+        missing: Headings = (),
+        decimal: str | None = None,
     ) -> "Arms":
         """`Arms.read` for a pandas DataFrame. An index of text gives the names."""
-        with open_table(frame) as table:
-            columns = all_columns(table, outcome=outcome)
-        return Arms.from_encoded(encode(columns, names, features, ignore, categorical, outcome))
+        given = ArmColumns(names, features, ignore, categorical, outcome, missing)
+        with open_table(frame, decimal=decimal) as table:
+            return Arms.from_encoded(encode(all_columns(table, outcome=outcome), given))
 
     @staticmethod
     def from_encoded(table: Encoded) -> "Arms":
-        arms = Arms(table.features, table.names, conditions=table.conditions)
-        arms.feature_names, arms.results = table.feature_names, table.results
+        arms = Arms(
+            table.features,
+            table.names,
+            conditions=table.conditions,
+            feature_names=table.feature_names,
+            one_hot=table.one_hot,
+        )
+        arms.results = table.results
         return arms
 
     def __len__(self) -> int:
@@ -196,7 +226,8 @@ class Arms(FixedSet, ArmSet):
         arms = Arms.__new__(Arms)
         arms.features = read_only(np.column_stack([self.features, np.ones(len(self))]))
         arms.dimension, arms.names = self.dimension + 1, self.names
-        arms.conditions = self.conditions
+        arms.conditions, arms.one_hot = self.conditions, self.one_hot
+        arms.feature_names = None
         return arms
 
     @functools.cached_property

@@ -1,12 +1,14 @@
 """Where arms lie for the Gaussian process, and their features for the linear model."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from manyarms.core.arrays import Flags, Floats, read_only, transposed
 from manyarms.core.jit.compilation import compiled
+from manyarms.models.one_hot import one_hot_groups
 
 _PIVOTS, _MOST_COORDINATES = 64, 8
 # A column of so few values is a chosen set of levels, and they count as evenly spaced.
@@ -52,35 +54,33 @@ def _standardized(features: Floats, two_valued: Flags) -> Floats:
     return scaled / (math.sqrt((scaled**2).sum() / len(scaled)) or 1.0)
 
 
-def _one_hot_width(marks: Flags, two_valued: Flags) -> int:
-    """How many columns, from the first, encode one category."""
-    covered = np.zeros(len(marks), bool)
-    for width, column in enumerate(marks.T):
-        if not two_valued[width] or (covered & column).any():
-            return max(width, 1)
-        covered |= column
-    return len(two_valued)
+def _number_axis(column: Floats) -> tuple[Floats, bool]:
+    """From 0 to 1, and whether it is a factor of a design, whose few levels each come again."""
+    levels, ranks = np.unique(column, return_inverse=True)
+    if len(levels) > _FEW_LEVELS:
+        return (column - levels[0]) / (levels[-1] - levels[0]), False
+    return ranks / (len(levels) - 1), 2 * len(levels) <= len(column)
 
 
-def feature_coordinates(features: Floats, unrelated: bool) -> Coordinates:
-    """Neighbouring one-hot columns become one axis of categories."""
+def feature_coordinates(
+    features: Floats, unrelated: bool, categories: Sequence[Sequence[int]] | None = None
+) -> Coordinates:
+    """The one-hot columns of each of the `categories` become one axis. If None, they are found."""
     arms, low, high = len(features), features.min(axis=0), features.max(axis=0)
     marks = features == high
     two_valued = (marks | (features == low)).all(axis=0)
-    axes, unordered, designed, first = [], [], False, 0
-    while first < len(low) and not unrelated and features.size <= MOST_ENTRIES:
-        width = _one_hot_width(marks[:, first:], two_valued[first:])
-        levels, ranks = np.unique(features[:, first], return_inverse=True)
-        if len(levels) > 1:
-            unordered.append(two_valued[first])
-        if len(levels) == 2:
-            axes.append(marks[:, first : first + width] @ np.arange(1.0, width + 1))
-        elif len(levels) > _FEW_LEVELS:
-            axes.append((features[:, first] - low[first]) / (high[first] - low[first]))
-        elif len(levels) > 2:
-            axes.append(ranks / (len(levels) - 1))
-            designed |= 2 * len(levels) <= arms
-        first += width
+    axes, unordered, designed = [], [], False
+    if not unrelated and features.size <= MOST_ENTRIES:
+        flags = np.flatnonzero(two_valued & (low < high)).tolist()
+        numbers = [[place] for place in np.flatnonzero(~two_valued).tolist()]
+        for group in sorted(one_hot_groups(marks, flags, categories) + numbers):
+            unordered.append(two_valued[group[0]])
+            if unordered[-1]:
+                axes.append(marks[:, group] @ np.arange(1.0, len(group) + 1))
+            else:
+                axis, is_factor = _number_axis(features[:, group[0]])
+                axes.append(axis)
+                designed |= is_factor
     linear = np.column_stack([_standardized(features, two_valued), np.ones(arms)])
     # People vary a number or two, or lay out a grid, because they expect the best to lie inside.
     curved = designed or 1 <= unordered.count(False) <= 2

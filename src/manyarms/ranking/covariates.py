@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from manyarms.core.arrays import MAX_MAGNITUDE, Flags, Floats, Integers
+from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.errors import InputError
 from manyarms.io.cells import TRUTHS, parse_number
 from manyarms.ranking.votes.reading import Votes
@@ -44,7 +44,7 @@ def _measures(votes: Votes, heading: str) -> Floats:
             return column.each(lambda value: TRUTHS.get(value.casefold(), np.nan))
         return column.each(len)
     numbers = column.numbers()
-    column.refuse(np.abs(numbers) > MAX_MAGNITUDE, "not a finite number")
+    column.refuse_huge(numbers)
     if texts and np.isnan(numbers).any():
         column.refuse(column.each(lambda text: parse_number(text) is None) > 0, "not a number")
     return numbers

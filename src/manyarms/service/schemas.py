@@ -105,6 +105,8 @@ class ObserveMany(Body):
     encoding: str = DEFAULT_ENCODING
     columns: dict[str, str | list[str]] | None = None
     separator: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
 
 
 class Add(Body):

@@ -17,7 +17,8 @@ from manyarms.study.log.events import Row
 from manyarms.study.log.tags import checked_tags
 from manyarms.study.log.transaction import Taken
 from manyarms.study.study import Study
-from manyarms.study.tables.intake import Reading, taken_with_notes
+from manyarms.study.tables.imports import Reading
+from manyarms.study.tables.intake import taken_with_notes
 
 router = APIRouter(prefix="/api/studies/{name}", responses=schemas.REFUSALS, tags=["Tickets"])
 
@@ -129,7 +130,9 @@ def _take_file(
         raise InputError("results.base64 is not valid base64") from None
     with tempfile.TemporaryDirectory(prefix="manyarms-") as folder:
         (path := Path(folder, file.name)).write_bytes(data)
-        reading = Reading(body.encoding, body.columns, body.separator)
+        reading = Reading(
+            body.encoding, body.columns, body.separator, body.decimal, body.date_format
+        )
         try:
             return taken_with_notes(study._journal, path, reading, key)
         except InputError as error:

@@ -55,7 +55,8 @@ from manyarms.study.plan import Plan, new_plan
 from manyarms.study.storage.location import Location, store_at
 from manyarms.study.storage.store import MemoryStore, Store
 from manyarms.study.tables.exports import export_frame, failures_frame, history_frame, sheet_frame
-from manyarms.study.tables.intake import Reading, take_in
+from manyarms.study.tables.imports import Reading
+from manyarms.study.tables.intake import take_in
 from manyarms.study.tables.replacing import require_room_for_export, require_room_for_sheet
 from manyarms.study.verdicts.base import Verdict
 from manyarms.study.verdicts.duels import BestItem
@@ -109,6 +110,8 @@ class Study:
         control: str | int | None = None,
         columns: Columns | None = None,
         separator: str | None = None,
+        decimal: str | None = None,
+        date_format: str | None = None,
     ) -> "Study":
         """A new study. It never replaces a file or another study.
 
@@ -117,8 +120,9 @@ class Study:
             policy: By default the family's recommended one.
             horizon: The number of results planned, for a policy that must know it.
             bounds: The range of the feedback, for a policy that must know it.
-            results: Past results to start from, as for `observe_many` with `encoding`, `columns`
-                and `separator`. By default those of arms that were read with an `outcome`.
+            results: Past results to start from, as for `observe_many` with `encoding`, `columns`,
+                `separator`, `decimal` and `date_format`. By default those of arms that were read
+                with an `outcome`.
             exact: The same action always gives the same result.
             control: The arm against which `status` shows each arm's lift.
 
@@ -131,7 +135,8 @@ class Study:
         draft = cls(plan, MemoryStore())
         results = getattr(space, "results", None) if results is None else results
         if results is not None:
-            draft.observe_many(results, encoding, columns=columns, separator=separator)
+            reading = Reading(encoding, columns, separator, decimal, date_format)
+            take_in(draft._journal, results, reading)
         if location is None:
             return draft
         draft._copy(location, plan)
@@ -352,6 +357,8 @@ class Study:
         *,
         columns: Columns | None = None,
         separator: str | None = None,
+        decimal: str | None = None,
+        date_format: str | None = None,
         key: str | None = None,
     ) -> int:
         """Give past results, all or none, and return the number that were new.
@@ -366,7 +373,8 @@ class Study:
             >>> study.observe_many([("A", 3.1), ("B", 4.7)])
             2
         """
-        taken = take_in(self._journal, results, Reading(encoding, columns, separator), key)
+        reading = Reading(encoding, columns, separator, decimal, date_format)
+        taken = take_in(self._journal, results, reading, key)
         return taken.told + taken.observed
 
     def ask_sheet(
@@ -414,9 +422,12 @@ class Study:
         *,
         columns: Columns | None = None,
         separator: str | None = None,
+        decimal: str | None = None,
+        date_format: str | None = None,
     ) -> Taken:
         """Tell the rows of a sheet that are filled in, all or none. It may come back many times."""
-        return take_in(self._journal, sheet, Reading(encoding, columns, separator, is_sheet=True))
+        reading = Reading(encoding, columns, separator, decimal, date_format, is_sheet=True)
+        return take_in(self._journal, sheet, reading)
 
     def add(
         self, name: Name | Iterable[Name] | Mapping[str, Any], features: Numbers | None = None

@@ -12,7 +12,8 @@ import numpy as np
 from manyarms.core.arrays import Floats, as_names
 from manyarms.core.errors import InputError
 from manyarms.io.cells import as_text, parse_number
-from manyarms.io.table import Sample, Table
+from manyarms.io.roles import Sample
+from manyarms.io.table import Table
 from manyarms.models.bradley_terry import MAX_ITEMS, require_item_count
 
 

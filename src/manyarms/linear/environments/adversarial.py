@@ -80,9 +80,10 @@ class _Adversary(Environment):
         period: Horizon = 1_000,
         encoding: str = DEFAULT_ENCODING,
         separator: str | None = None,
+        decimal: str | None = None,
     ) -> None:
         if isinstance(losses, str | os.PathLike):
-            with open_table(losses, encoding, separator) as table:
+            with open_table(losses, encoding, separator, decimal=decimal) as table:
                 losses = only_numbers(table)
         self.space, self.losses, self.period = space, as_finite(losses, "losses", 2), period
         space.require_length(self.losses.shape[1], "each row of losses")
@@ -112,8 +113,9 @@ class Adversarial(_Adversary):
         losses: NumbersOrFile,
         encoding: str = DEFAULT_ENCODING,
         separator: str | None = None,
+        decimal: str | None = None,
     ) -> None:
-        super().__init__(space, losses, 1, encoding, separator)
+        super().__init__(space, losses, 1, encoding, separator, decimal)
 
     def facts(self, horizon: int) -> dict[str, Any]:
         if horizon > len(self.losses):

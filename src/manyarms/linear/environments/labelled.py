@@ -14,10 +14,11 @@ from manyarms.core.protocol import Environment
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import Real, checked
 from manyarms.io.files import DEFAULT_ENCODING
-from manyarms.io.table import find_column, open_table
+from manyarms.io.headings import find_column
+from manyarms.io.table import open_table
 from manyarms.linear.context_arms import MAX_CONTEXT_ARMS, ContextArms
 from manyarms.linear.context_tables import encoded_contexts, holds_numbers, numbers_of
-from manyarms.linear.encoding import Headings, all_columns
+from manyarms.linear.encoding import Headings, all_columns, require_distinct
 
 _NO_NOISE = Gaussian(0.0)
 
@@ -76,6 +77,7 @@ class Labelled(Environment):
         categorical: Headings = (),
         encoding: str = DEFAULT_ENCODING,
         separator: str | None = None,
+        decimal: str | None = None,
     ) -> None:
         if not wrong < right:
             raise InputError(f"right = {right} must be more than wrong = {wrong}")
@@ -85,12 +87,15 @@ class Labelled(Environment):
         self.ignore, self.categorical = ignore, categorical
         if isinstance(table, str | os.PathLike):
             self.table = os.fspath(table)
-        with open_table(table, encoding, separator) as found:
+        with open_table(table, encoding, separator, decimal=decimal) as found:
             columns = all_columns(found)
             headings = [column.heading for column in columns]
             labels, *unused = (columns[find_column(headings, each)] for each in (label, *ignore))
             forced = [columns[find_column(headings, each)] for each in categorical]
             labels.refuse(labels.each(len) == 0, "not a label")
+            labels.refuse_errors()
+            if labels not in forced:
+                require_distinct(labels.heading, labels.used)
             if not 2 <= len(names := sorted(labels.used)) <= MAX_CONTEXT_ARMS:
                 raise InputError(
                     f"{labels.heading} has {len(names):,} different values; labels are from 2 to "

@@ -22,7 +22,9 @@ from manyarms.core.settings import Goal, Real, checked
 from manyarms.finite.arm_noise import ArmNoise, NoisePerArm, clipping_facts, noise_of_arms
 from manyarms.finite.bandit import UNIT_NOISE, ArmMeansState
 from manyarms.io.files import DEFAULT_ENCODING
-from manyarms.io.table import find_column, open_table
+from manyarms.io.headings import find_column
+from manyarms.io.table import open_table
+from manyarms.linear.arm_roles import ArmColumns
 from manyarms.linear.encoding import Headings, all_columns, encode
 from manyarms.linear.facts import facts_from, stochastic_truth
 from manyarms.linear.oracles import oracle_of
@@ -117,21 +119,20 @@ class Measured(Environment):
         categorical: Headings = (),
         encoding: str = DEFAULT_ENCODING,
         separator: str | None = None,
+        decimal: str | None = None,
     ) -> None:
         self.column, self.noise, self.goal = column, noise, goal
         self.names, self.features = names, features
         self.ignore, self.categorical = ignore, categorical
         if isinstance(table, str | os.PathLike):
             self.table = os.fspath(table)
-        with open_table(table, encoding, separator) as found:
+        with open_table(table, encoding, separator, decimal=decimal) as found:
             columns = all_columns(found)
             self.means = read_only(
                 columns[find_column([c.heading for c in columns], column)].finite()
             )
-            encoded = encode(
-                columns, names, features, [*ignore, column], categorical, question=False
-            )
-            self.space = Arms.from_encoded(encoded)
+            given = ArmColumns(names, features, [*ignore, column], categorical)
+            self.space = Arms.from_encoded(encode(columns, given, has_known_means=True))
         noise_of_arms(noise, self.space, self.means)
 
     def table_contents(self) -> object:

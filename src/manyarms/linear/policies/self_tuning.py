@@ -69,7 +69,7 @@ class SelfTuning(Policy):
         if self.explore and isinstance(space, Ball | Cube):
             raise InputError(f"explore spreads choices over arms, and {space} has none")
         state = (
-            arms_state(feature_coordinates(space.features, space.unrelated), wishes)
+            arms_state(feature_coordinates(space.features, space.unrelated, space.one_hot), wishes)
             if isinstance(space, Arms)
             else learned_thompson(
                 oracle_of(space, intercept=True), getattr(space, "radius", 0.0), wishes

@@ -20,6 +20,7 @@ class VoteOptions(TypedDict, total=False):
             or "name".
         encoding: That of a text file, if it is not UTF-8.
         separator: What parts the cells of a text file, if that cannot be found.
+        decimal: The decimal mark, "." or ",", if a cell such as 1.200 leaves it unclear.
         split: What stands between the two names in the column whose role is "pair".
         where: Keep only the rows with this value, or one of these, in each column.
     """
@@ -30,6 +31,7 @@ class VoteOptions(TypedDict, total=False):
     separator: str | None
     split: str | None
     where: Mapping[str, object] | None
+    decimal: str | None
 
 
 def reads_votes(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.errors import unknown
-from manyarms.io.cells import TRUTHS, Column, parse_number
-from manyarms.io.table import squeezed, words
+from manyarms.io.cells import TRUTHS, Column, is_grouped_once, parse_number
+from manyarms.io.headings import squeezed, words
+from manyarms.io.roles import column_option
 from manyarms.ranking.votes.layout import GOALS, SIDES
 
 Spellings = tuple[list[str], ...]  # of the items: their ids, and their texts
@@ -26,7 +27,6 @@ _SYMBOLS = {
     **dict.fromkeys(["1/2-1/2", "½-½", "0.5-0.5", "=", "a=b"], 0.5),
 }
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,'\s]\d{3})+")
-_UNCLEAR_MARK = "where the mark could be for decimals or thousands; remove it"
 
 
 def _side_words(labels: tuple[str, str]) -> tuple[dict[str, float], set[str]]:
@@ -152,7 +152,8 @@ def single_scores(column: Column, optional: bool) -> Floats:
     blank = (column.each(len) == 0) & optional
     column.refuse(
         ~((scores >= 0) & (scores <= 1) | blank),
-        f"but must be a number from 0 to 1. If it is a code, say --column winner={column.heading} "
+        f"but must be a number from 0 to 1. If it is a code, say "
+        f"{column_option('winner', column.heading)} "
         "and give each meaning, as in --outcome 1=first --outcome 2=second --outcome 3=tie "
         "(in Python, columns= and outcomes=)",
     )
@@ -168,14 +169,15 @@ def compared_scores(first: Column, second: Column) -> Floats:
 def vote_counts(column: Column, whole: bool = True) -> Floats:
     """Numbers, perhaps with their thousands marked, or yes and no, where a blank is no."""
     plain = [value for value in column.values if not _GROUPED.fullmatch(value)]
-    decimal_marks = {mark for value in plain for mark in ".," if mark in value}
-    if not any(plain) and all(re.fullmatch(r"(\d+[.,]000)?", value) for value in column.values):
-        column.refuse(column.each(len) > 0, _UNCLEAR_MARK)
+    decimal_marks = column.decimal or {mark for value in plain for mark in ".," if mark in value}
+    is_round = all(re.fullmatch(r"(\d+[.,]000)?", value) for value in column.values)
+    if not column.decimal and not any(plain) and is_round:
+        column.refuse_unclear(column.each(len) > 0)
 
     def parse(value: str) -> float | None:
         if (grouped := _GROUPED.fullmatch(value)) and grouped[1][0] not in decimal_marks:
-            if "weight" in column.heading.casefold() and len(value) < 8 and value[-4] in ".,":
-                column.refuse(column.each(value.__eq__) > 0, _UNCLEAR_MARK)
+            if "weight" in column.heading.casefold() and is_grouped_once(value):
+                column.refuse_unclear(column.each(value.__eq__) > 0)
             return float(re.sub(r"\D", "", value))
         return _truth(value) if value else 0.0
 

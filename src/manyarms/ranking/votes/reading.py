@@ -15,11 +15,13 @@ from manyarms.core.text import short_label
 from manyarms.io.cells import Column, as_text, parse_number
 from manyarms.io.failures import leave_out_failures
 from manyarms.io.files import DEFAULT_ENCODING
-from manyarms.io.table import Sample, Table, find_column, open_table
+from manyarms.io.headings import find_column
+from manyarms.io.roles import finds_roles, how_to_name
+from manyarms.io.table import Table, open_table
 from manyarms.ranking.votes import outcomes as cells
 from manyarms.ranking.votes.headings import SOURCE_ROW, input_heading, usual_clusters, usual_columns
-from manyarms.ranking.votes.layout import Layout, find_layout, how_to_name
-from manyarms.ranking.votes.names import by_id, items, joined, split_in_two
+from manyarms.ranking.votes.layout import Layout, find_layout
+from manyarms.ranking.votes.names import by_id, items, joined, require_items, split_in_two
 from manyarms.ranking.votes.options import VoteOptions, reads_votes
 
 Key = TypeVar("Key")
@@ -136,14 +138,9 @@ def read_votes(
     meanings = (options.get("outcomes") or {}).items()
     codes = {as_text(code): meaning.casefold() for code, meaning in meanings}
     text = options.get("encoding", DEFAULT_ENCODING), options.get("separator")
-
-    def is_header(row: Sequence[str], below: Sample) -> bool:
-        try:
-            return bool(find_layout(row, below, roles))
-        except InputError:
-            return False
-
-    with open_table(votes, *text, is_header, math.inf, "vote") as table:
+    is_header = finds_roles(lambda row, below: find_layout(row, below, roles))
+    with open_table(votes, *text, is_header, math.inf, "vote", options.get("decimal")) as table:
+        headings = table.headings
         if not roles and not is_header(table.headings, table.sample):
             table = _bare(table)
         leave_out_failures(table)
@@ -166,7 +163,11 @@ def read_votes(
             read, invalid = _rows(read, np.flatnonzero(valid)), int((~valid).sum())
         role = {name: [read[place] for place in places] for name, places in layout.places.items()}
         carried = {name: read[named[name]] for name in wanted}
+        if "first" in role and not layout.roles.named & {"first", "loser"}:
+            require_items(role["first"][0], role["second"][0])
         found = _interpret(layout, role, codes, options.get("split"), carried)
+        if table.headings is headings:
+            layout.report({"also used": [headings[place] for place in sorted(loose)]})
         return found._replace(headings=tuple(table.headings), left_out=found.left_out + invalid)
 
 

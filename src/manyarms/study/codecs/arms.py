@@ -51,4 +51,5 @@ class ArmChoice(Codec):
         conditions = self.space.conditions
         if conditions is not None:
             conditions = np.vstack([conditions, np.full(conditions.shape[1], None)])
-        return ArmChoice(Arms(features, names, conditions=conditions))
+        kinds = {"feature_names": self.space.feature_names, "one_hot": self.space.one_hot}
+        return ArmChoice(Arms(features, names, conditions=conditions, **(kinds if row else {})))

@@ -23,7 +23,9 @@ def as_value(value: Any) -> float:
         if not isinstance(value, numbers.Real | np.bool_):
             raise InputError(f"the result must be a number, not {value!r}")
     if not abs(value) <= MAX_MAGNITUDE:
-        raise InputError(f"the result must be a finite number, not {value}")
+        raise InputError(
+            f"the result must be a finite number, no larger than {MAX_MAGNITUDE:g}, not {value}"
+        )
     return float(value)
 
 

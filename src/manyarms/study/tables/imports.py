@@ -4,28 +4,53 @@ import functools
 import json
 import math
 import os
+import reprlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Sized
-from itertools import islice
-from typing import Any
+from itertools import cycle, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from manyarms.core.arrays import Integers
 from manyarms.core.errors import InputError, located
 from manyarms.core.text import counted
-from manyarms.io.cells import ANSWERS, as_text, parse_number, plain_value
+from manyarms.io.cells import (
+    ANSWERS,
+    Column,
+    as_text,
+    is_blank,
+    is_pending,
+    parse_number,
+    plain_value,
+)
 from manyarms.io.dates import parse_dates
-from manyarms.io.table import Sample, Table, open_table, squeezed
+from manyarms.io.files import DEFAULT_ENCODING
+from manyarms.io.headings import squeezed
+from manyarms.io.roles import column_option, finds_roles
+from manyarms.io.table import Table, open_table
 from manyarms.study.codecs import Codec
 from manyarms.study.codecs.base import OutOfRange
 from manyarms.study.log.events import Row, Tags
 from manyarms.study.log.tags import OWN_COLUMNS, checked_tags
+from manyarms.study.tables.counts import MAX_PAST_RESULTS, from_shares, repeated
+from manyarms.study.tables.dates import DATED, find_dates, holds_dates, would_date
 from manyarms.study.tables.layout import FINISHED, ResultLayout
 from manyarms.study.tables.returned import Known, Returned, is_returned
 
-MAX_PAST_RESULTS = 2_000_000
 _PLACES_LISTED = 5
+
+
+class Reading(NamedTuple):
+    """How a table is to be read."""
+
+    encoding: str = DEFAULT_ENCODING
+    columns: Mapping[str, Any] | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    is_sheet: bool = False
+    is_silent: bool = False
 
 
 def is_table(results: Any) -> bool:
@@ -51,33 +76,30 @@ def listed_rows(codec: Codec, results: Any) -> list[Row]:
 
 
 def table_rows(
-    codec: Codec,
-    known: Known,
-    source: Any,
-    columns: Mapping[str, Any],
-    encoding: str,
-    separator: str | None,
-    is_sheet: bool,
+    codec: Codec, known: Known, source: Any, reading: Reading
 ) -> tuple[list[Row], list[str]]:
-    """The checked rows, and notes on those that were left out."""
-
-    def is_header(row: Sequence[str], below: Sample) -> bool:
-        try:
-            return bool(ResultLayout(codec, row, below, columns))
-        except InputError:
-            return False
-
-    with open_table(source, encoding, separator, is_header) as table:
+    """The checked rows, and notes on the columns and on the rows that were left out."""
+    columns, text = reading.columns or {}, (reading.encoding, reading.separator)
+    is_header = finds_roles(lambda row, below: ResultLayout(codec, row, below, columns))
+    with open_table(source, *text, is_header, decimal=reading.decimal) as table:
         layout = ResultLayout(codec, table.headings, table.sample, columns)
-        reader = _Reader(codec, layout, table)
+        reader = _Reader(codec, layout, table, reading.date_format)
         origin = getattr(source, "attrs", {}).get("study")
-        if is_returned(reader.of, origin, is_sheet):
+        if is_returned(reader.of, origin, reading.is_sheet):
             reader.expect_returned(known, origin)
-        return reader.rows(), reader.notes()
+        rows = reader.rows()
+        roles, tags = layout.roles, reader.tags_by_use()
+        if not (reader.returned or roles.are_evident):
+            return rows, [roles.summary(tags), *reader.notes()]
+        if not reading.is_silent:
+            roles.report(tags, is_familiar=True)
+        return rows, reader.notes()
 
 
 class _Reader:
-    def __init__(self, codec: Codec, layout: ResultLayout, table: Table) -> None:
+    def __init__(
+        self, codec: Codec, layout: ResultLayout, table: Table, date_format: str | None
+    ) -> None:
         self.codec, self.layout = codec, layout
         self.returned: Returned | None = None
         if table.frame is not None:
@@ -85,25 +107,45 @@ class _Reader:
         elif not table.separator:
             table.rows = ((number, list(map(_flat, cells))) for number, cells in table.rows)
         self.columns = table.columns(MAX_PAST_RESULTS, keys=(layout.action[0], layout.at["value"]))
+        layout.take_by_contents(self.columns)
         self.of = {role: self.columns[place] for role, place in layout.at.items()}
         self.action = [self.columns[place] for place in layout.action]
         self.context = [self.columns[place] for place in layout.context]
         self.left_out: dict[str, list[int]] = defaultdict(list)
         self.checked: dict[tuple[Any, ...], Any] = {}
         self.checked_tags: dict[tuple[str, ...], Tags | None] = {}
-        self.tags = {self._tag_name(k): self.columns[k] for k in layout.tags}
-        self.tags = {name: column for name, column in self.tags.items() if any(column.values)}
-        if len(self.tags) < sum(any(self.columns[k].values) for k in layout.tags):
-            raise InputError("two columns have the same heading")
+        free = {place: self.columns[place] for place in layout.roles.free}
+        # Under an unusual heading, dates matter where arms took turns at different times.
+        arms = self.action[0] if codec.columns == ["arm"] and not layout.is_ours else None
+        self.dates = find_dates(self.of.get("date"), list(free.values()), arms, date_format)
+        for place, column in free.items():
+            if self.dates and column is self.dates.column:
+                layout.take_date(place)
+        self.tags = {name: each for name, each in self._tag_columns().items() if any(each.values)}
 
     def expect_returned(self, known: Known, origin: str | None) -> None:
         """The table is a sheet or an export, whose rows a study may already hold."""
-        tags = {self._tag_name(k): self.columns[k] for k in self.layout.tags}
+        tags = self._tag_columns()
         returned = Returned(self.codec, known, origin, self.of, self.action, self.context, tags)
         self.returned, self.action, self.context = returned, returned.action, returned.context
 
+    def _tag_columns(self) -> dict[str, Column]:
+        tags: dict[str, Column] = {}
+        for place in self.layout.tags:
+            name, column = self._tag_name(place), self.columns[place]
+            if name in tags and any(tags[name].values):
+                if any(column.values):
+                    raise InputError("two columns have the same heading")
+            else:
+                tags[name] = column
+        if self.dates and self.dates.needs_copy:
+            tags[DATED] = self.dates.in_iso_form()
+        return tags
+
     def _tag_name(self, place: int) -> str:
         name = self.columns[place].heading or f"column {place + 1}"
+        if place in self.layout.named_tags and would_date(self.columns[place]):
+            return f"{name} tag"
         while name.casefold() in (*OWN_COLUMNS, *self.codec.headings):
             name += "_"
         return name
@@ -114,6 +156,8 @@ class _Reader:
     def rows(self) -> list[Row]:
         value, found, kept = self.of["value"], [], []
         numbers, chances = value.numbers().tolist(), self.of.get("probability")
+        for column in () if self.returned else (*self.action, *self.context):
+            column.refuse_errors()
         for column in self.action:
             if not self.codec.named and column.heading not in self.codec.column_types:
                 column.numbers()  # refuses a mark that could be for thousands
@@ -131,6 +175,10 @@ class _Reader:
             except InputError:
                 with located(value.place(row)):
                     raise
+        if self.dates and self.dates.unread.any():
+            # A row that has a ticket has the study's own time.
+            is_new = [row.written is None or row.written.source.id is None for row in found]
+            self.dates.require_read(np.array(kept, np.int64)[is_new])
         return self._repeated(found, np.array(kept, np.int64))
 
     @functools.cached_property
@@ -146,7 +194,9 @@ class _Reader:
         if "state" in self.of and squeezed(self._cell("state", row)) not in FINISHED:
             self.left_out[f"with the state {self._cell('state', row)!r}"].append(row)
             return None
-        if self.returned:
+        if math.isnan(number) and is_pending(text) and self.codec.space.family != "dueling":
+            text = ""
+        if self.returned and text == self._cell("value", row):
             result = self.returned.row(row, number, self._action, self._feedback, _tag)
             if result.is_blank:
                 self.left_out["with no value"].append(row)
@@ -174,6 +224,11 @@ class _Reader:
                 return 0.5 if len(winners) != 1 else float(winners[0] == action[0])
         if math.isnan(number) and text.casefold() in ANSWERS:
             number = ANSWERS[text.casefold()]
+        elif math.isnan(number) and self.codec.space.family != "dueling":
+            raise InputError(
+                f"{self.of['value'].heading} is {reprlib.repr(text)}, but the result must be a "
+                "number; correct it, or leave it empty"
+            )
         return self.codec.feedback(action, text if math.isnan(number) else number, None)
 
     def _action(self, row: int) -> tuple[Any, Any]:
@@ -185,12 +240,25 @@ class _Reader:
             except (ValueError, RecursionError):
                 raise InputError("the context is not valid JSON") from None
             context = self.codec.context_from_cells(parts) if parts else context
+            if any(map(is_blank, cells)):
+                self._refuse_blanks(cells)
             name = (
                 self._arm_with(cells) if self.layout.by_conditions else self.codec.from_cells(cells)
             )
             self.checked[key] = self.codec.result(name, 0.0, None, context)[::2]
         action, context = self.checked[key]
         return action, context
+
+    def _refuse_blanks(self, cells: Sequence[str]) -> None:
+        """A choice may be None, and an arm's condition may be blank."""
+        codec = self.codec
+        axes = list(getattr(getattr(codec.space, "box", codec.space), "axes", {}).values())
+        given = zip(self.action, cells, cycle(axes or [None]), strict=False)
+        for column, cell, axis in () if self.layout.by_conditions else given:
+            choices = map(as_text, getattr(axis, "choices", ()))
+            needs_number = not codec.named and not hasattr(axis, "choices")
+            if is_blank(cell) if needs_number else not cell and cell not in choices:
+                raise InputError(f"{column.heading} is blank, and a result needs it filled in")
 
     @functools.cached_property
     def _arms(self) -> dict[tuple[Any, ...], list[int]]:
@@ -208,47 +276,33 @@ class _Reader:
         return self.codec.name(arms[0])
 
     def _repeated(self, rows: list[Row], kept: Integers) -> list[Row]:
-        """A row may stand for several results. A mean alone would hide how much they vary."""
-        role = next((role for role in ("count", "trials", "total") if role in self.of), None)
-        if role is None:
-            return rows
-        column = self.of[role].take(kept)
-        counts, values = column.finite(), np.array([row.value for row in rows])
-        if role == "total":
-            name = column.heading
-            column.refuse(
-                (counts != 1) & (not np.isin(values, (0, 1)).all()),
-                f"but a mean does not show how its results vary. Say --column trials={name} if "
-                f"the value is the share of that many that succeeded, --column count={name} if "
-                f"it was seen that many times, or --column tag={name} to take each row as one "
-                "result (in Python, columns=)",
-            )
-        column.refuse((counts < 0) | (counts % 1 != 0), "not a whole number of results")
-        if counts.sum() > MAX_PAST_RESULTS:
-            raise InputError(
-                f"{column.heading} adds up to over {MAX_PAST_RESULTS:,}, which is the limit"
-            )
-        if role == "trials":
-            self.of["value"].take(kept).refuse(
-                (values < 0) | (values > 1), "not a share from 0 to 1"
-            )
-            successes = np.rint(values * counts)
-            rows = [row._replace(value=value) for value in (1.0, 0.0) for row in rows]
-            counts = np.concatenate([successes, counts - successes])
-        order = np.repeat(np.arange(len(rows)), counts.astype(np.int64))
-        if counts.max(initial=0) > 1:
-            # Totals have no order, and all the successes coming first would look like a drift.
-            np.random.default_rng(0).shuffle(order)
-        return [rows[index] for index in order.tolist()]
+        value = self.of["value"].take(kept)
+        if "count" in self.of:
+            return repeated(rows, self.of["count"].take(kept), value, self.layout.is_named("count"))
+        if "trials" in self.of:
+            return from_shares(rows, self.of["trials"].take(kept), value)
+        return rows
+
+    def tags_by_use(self) -> dict[str, list[str]]:
+        free = [self.columns[place] for place in self.layout.roles.free]
+        use = "other columns" if self.returned else "tags"
+        return {use: [column.heading for column in free if any(column.values)]}
 
     def notes(self) -> list[str]:
         place = self.of["value"].place
-        return [
+        notes = [
             f"Left out {counted(len(rows), 'row')} {why}: "
             + ", ".join(map(place, rows[:_PLACES_LISTED]))
             + (" and others." if len(rows) > _PLACES_LISTED else ".")
             for why, rows in self.left_out.items()
         ]
+        unused = [] if self.dates or self.layout.is_ours else self.layout.roles.free
+        for column in filter(holds_dates, map(self.columns.__getitem__, unused)):
+            notes.append(
+                f"The dates in {column.heading!r} are only a tag. If they say when each result "
+                f"came, import with {column_option('date', column.heading)} (in Python, columns=)."
+            )
+        return notes
 
 
 def _flat_column(column: Any) -> Any:

@@ -2,30 +2,19 @@
 
 import logging
 import os
-from collections.abc import Mapping
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from typing import Any
 
 from manyarms.core.errors import InputError, located
 from manyarms.core.text import counted
-from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.study.log.events import Row
 from manyarms.study.log.journal import Journal
 from manyarms.study.log.sameness import Held
 from manyarms.study.log.taking import Taking
 from manyarms.study.log.transaction import Taken, Transaction, transact
 from manyarms.study.tables.exports import exported, is_history
-from manyarms.study.tables.imports import is_table, listed_rows, table_rows
+from manyarms.study.tables.imports import Reading, is_table, listed_rows, table_rows
 from manyarms.study.tables.returned import Known
-
-
-class Reading(NamedTuple):
-    """How a table is to be read."""
-
-    encoding: str = DEFAULT_ENCODING
-    columns: Mapping[str, Any] | None = None
-    separator: str | None = None
-    is_sheet: bool = False
 
 
 def _rows_of(journal: Journal, source: Any, reading: Reading) -> tuple[list[Row], list[str]]:
@@ -35,13 +24,12 @@ def _rows_of(journal: Journal, source: Any, reading: Reading) -> tuple[list[Row]
 
     with journal.lock:
         codec = journal.current().codec
-    encoding, columns, separator, is_sheet = reading
     if not is_table(source):
-        if columns or is_sheet:
+        if reading.columns or reading.is_sheet:
             raise InputError(f"expected a file or a data frame, not {type(source).__name__}")
         return listed_rows(codec, source), []
     table, known = exported(source) if is_history(source) else source, Known(journal.plan.id, held)
-    return table_rows(codec, known, table, columns or {}, encoding, separator, is_sheet)
+    return table_rows(codec, known, table, reading)
 
 
 def taken_with_notes(
@@ -68,7 +56,7 @@ def take_in(journal: Journal, source: Any, reading: Reading, key: str | None = N
 def holds_all_of(journal: Journal, path: str | os.PathLike[str]) -> bool:
     """Whether reading this sheet or export would be a mere repeat."""
     try:
-        rows, _ = _rows_of(journal, path, Reading(is_sheet=True))
+        rows, _ = _rows_of(journal, path, Reading(is_sheet=True, is_silent=True))
         with journal.lock:
             taking = Taking(journal, journal.current())
             taking.take(rows)

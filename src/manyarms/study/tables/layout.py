@@ -6,105 +6,147 @@ from typing import Any
 import numpy as np
 
 from manyarms.core.errors import InputError
-from manyarms.io.dates import parse_dates
-from manyarms.io.table import Sample, match_column, named_columns
+from manyarms.io.cells import Column
+from manyarms.io.dates import looks_like_date
+from manyarms.io.headings import squeezed
+from manyarms.io.kinds import refuse_other_kinds, refuse_totals, size_columns
+from manyarms.io.roles import Roles, Sample
 from manyarms.study.codecs import Codec
 from manyarms.study.tables.exports import own_name
 
 FINISHED = {"complete", "completed", "finished", "done", "ok", "success"}
-_UNFINISHED = {"fail", "failed", "pruned", "running", "waiting", "abandoned", "early_stopped"}
-_ROLES = "value", "context", "count", "trials", "state", "ticket", "tag"
-_VALUES = "value", "reward", "loss", "feedback", "result", "score"
-_COUNTS = "count", "n", "impressions", "views", "trials", "visitors", "users", "samples"
+_UNFINISHED = {"fail", "failed", "pruned", "running", "waiting", "abandoned", "earlystopped"}
+_NAMEABLE = "value", "context", "count", "trials", "state", "date", "ticket", "tag"
+_ROLES = *_NAMEABLE[:-1], "study", "id", "time", "probability"
 
 
 class ResultLayout:
-    """`action` and `tags` are lists of places, and `at` has the place of each other role."""
+    """`action`, `context` and `tags` are lists of places, and `at` has each other role's place."""
 
     def __init__(
         self, codec: Codec, header: Sequence[str], sample: Sample, columns: Mapping[str, Any]
     ) -> None:
-        roles, tag = {own_name(role, codec): role for role in _ROLES}, own_name("tag", codec)
-        named = named_columns(
-            header, columns, [*codec.columns, *codec.context_columns, *roles], [tag]
-        )
-        taken = {place for places in named.values() for place in places}
-        self._codec, self._free = codec, {k: h for k, h in enumerate(header) if k not in taken}
-        self.tags = named.pop(tag, [])
-        self.at = {roles[role]: places[0] for role, places in named.items() if role in roles}
-        # Optuna heads each parameter so.
-        action = {
-            c: named[c][0] if c in named else self._find(c, f"params_{c}") for c in codec.columns
-        }
-        parts = {c: named[c][0] if c in named else self._find(c) for c in codec.context_columns}
-        self.context = [place for place in parts.values() if place is not None]
+        self._codec = codec
+        known = [*codec.columns, *codec.context_columns, *map(self._own, _NAMEABLE)]
+        self.roles = Roles(header, sample, columns, known, [self._own("tag")])
+        self.by_conditions: list[int] = []
+        """Where the action's columns stand among the arms' conditions, if they are not a name."""
+        self.context: list[int] = []
         """The place of each part of the context, unless one column has it all as JSON."""
-        if action == {"arm": None}:
-            action["arm"] = self._find("name", "variant", *["action"] * codec.is_flat)
-        self.action = [place for place in action.values() if place is not None]
-        self.by_conditions = self._conditions() if action == {"arm": None} else []
-        missing = [] if self.by_conditions else [c for c in action if action[c] is None]
-        missing += [own_name("value", codec)] * (not self._take("value", *_VALUES))
-        if codec.has_context and (self.context or not self._take("context")):
-            missing += [c for c in parts if parts[c] is None] if parts else ["context"]
+        missing = self._take_action()
+        if not self.roles.take_value(self._own("value")):
+            missing.append(self._own("value"))
+        missing += self._take_context()
+        if missing:
+            self._refuse(missing)
         if codec.is_flat:
             self._take("probability")
-        if missing:
-            options = " ".join(f"--column {role}=NAME" for role in missing)
-            raise InputError(
-                f"cannot tell which of the columns {list(header)} is {' or '.join(missing)}. "
-                f"Say so with {options} (in Python, columns=)"
-            )
+            self.roles.take(self._own("probability"), "probability")
         if self._take("ticket"):
-            self._take_our_own(sample)
-        if not self.at.keys() & {"study", "time"}:
-            self.tags += [self.at[role] for role in ("ticket", "id") if role in self.at]
-            self.at.pop("id", None)
-            self._take_others(sample)
-        self.tags += self._free
+            self._take_our_own()
+        self.is_ours = bool(self.at.keys() & {"study", "time"})
+        """Whether it is a study's own export or sheet."""
+        if not self.is_ours:
+            self.roles.places.pop(self._own("id"), None)
+            refuse_totals(self.roles, self.at["value"])
 
-    def _find(self, *headings: str) -> int | None:
-        for heading in headings:
-            if (found := match_column(list(self._free.values()), heading)) is not None:
-                del self._free[place := list(self._free)[found]]
-                return place
-        return None
+    def _own(self, role: str) -> str:
+        return own_name(role, self._codec)
 
-    def _take(self, role: str, *headings: str) -> bool:
-        if role not in self.at:
-            place = self._find(*(own_name(each, self._codec) for each in headings or [role]))
-            self.at |= {} if place is None else {role: place}
-        return role in self.at
+    def _take(self, role: str) -> bool:
+        return self.roles.take_headed(self._own(role), self._own(role))
 
-    def _conditions(self) -> list[int]:
+    @property
+    def at(self) -> dict[str, int]:
+        places = self.roles.places
+        return {role: places[self._own(role)][0] for role in _ROLES if self._own(role) in places}
+
+    @property
+    def named_tags(self) -> list[int]:
+        return self.roles.places.get(self._own("tag"), [])
+
+    @property
+    def tags(self) -> list[int]:
+        """A date is kept as one, and so is the ticket of some other system."""
+        kept = ["date"] if self.is_ours else ["date", "ticket"]
+        return [*self.named_tags, *(self.at[r] for r in kept if r in self.at), *self.roles.free]
+
+    def _take_action(self) -> list[str]:
+        """This and `_take_context` return the roles that have no column."""
+        roles, wanted = self.roles, self._codec.columns
+        # Optuna heads each parameter in the second way, and scikit-learn in the third.
+        missing = [c for c in wanted if not roles.take_headed(c, c, f"params_{c}", f"param_{c}")]
+        for part in self._codec.context_columns:
+            roles.take_headed(part, part)
+        self.action = [roles.places[c][0] for c in wanted if c in roles]
+        if missing == wanted == ["arm"]:
+            self.action = roles.places["arm"] if roles.take("arm") else self._take_conditions()
+            return [] if self.action else missing
+        return missing
+
+    @property
+    def _conditions(self) -> Sequence[str]:
+        conditions = getattr(self._codec.space, "conditions", None)
+        return [] if conditions is None else list(conditions[0])
+
+    def _take_conditions(self) -> list[int]:
         """Arms may be known by the columns of the table that they came from."""
-        conditions = getattr(self._codec.space, "conditions", None)
-        found = [] if conditions is None else [self._find(each) for each in conditions[0]]
-        self.action = [place for place in found if place is not None]
-        return [index for index, place in enumerate(found) if place is not None]
+        places = []
+        for index, heading in enumerate(self._conditions):
+            if self.roles.take_headed(role := f"the arm's {heading}", heading):
+                places += self.roles.places[role]
+                self.by_conditions.append(index)
+        return places
 
-    def _take_our_own(self, sample: Sample) -> None:
+    def _take_context(self) -> list[str]:
+        parts = self._codec.context_columns
+        self.context = [self.roles.places[part][0] for part in parts if part in self.roles]
+        if not self._codec.has_context or (not self.context and self._take("context")):
+            return []
+        return [part for part in parts if part not in self.roles] if parts else ["context"]
+
+    def _refuse(self, missing: list[str]) -> None:
+        roles = self.roles
+        if self._own("value") in missing:
+            refuse_other_kinds(roles)
+        error = roles.lacking(*missing)
+        is_votes = roles.usual("winner") and self._codec.columns[0] in missing
+        if is_votes and not roles.named and self._codec.space.family != "dueling":
+            raise InputError(f"this looks like a table of votes, not of results: {error}")
+        raise error
+
+    def _take_our_own(self) -> None:
         """An export has a time and ids after its value; a sheet has its conditions before it."""
+        roles, value = self.roles, self.at["value"]
         self._take("study")
-        after = {name.casefold() for place, name in self._free.items() if place > self.at["value"]}
-        conditions = getattr(self._codec.space, "conditions", None)
-        shown = set() if conditions is None else {each.casefold() for each in conditions[0]}
+        after = {name.casefold() for place, name in roles.free.items() if place > value}
+        shown = {each.casefold() for each in self._conditions}
         for role in ("id", "time", "probability"):
             if role in after or role not in shown:
                 self._take(role)
-        if (place := self.at.get("time")) is not None:
-            times = [row[place] for row in sample if place < len(row)]
-            if any(times) and np.isnan(parse_dates(times)).all():
-                self.tags.append(self.at.pop("time"))
+        times = roles.cells(self.at["time"]) if "time" in self.at else []
+        if any(times) and not any(map(looks_like_date, times)):
+            del roles.places[self._own("time")]
         # A time or an id that someone added to a sheet is a tag like any other.
         if "study" in self.at and not self.at.keys() >= {"id", "time"}:
-            self.tags += [self.at.pop(role) for role in ("id", "time") if role in self.at]
+            for role in ("id", "time"):
+                roles.places.pop(self._own(role), None)
 
-    def _take_others(self, sample: Sample) -> None:
-        if not self.at.keys() & {"count", "trials"}:
-            self._take("total", *_COUNTS)
-        for place, name in list(self._free.items()):
-            if name.casefold() in ("state", "status", "trial_status"):
-                cells = {row[place].casefold() for row in sample if place < len(row)}
-                if cells & _UNFINISHED:
-                    self._take("state", name)
+    def take_by_contents(self, columns: Mapping[int, Column]) -> None:
+        """The roles that only a whole column shows."""
+        if self.is_ours:
+            return
+
+        def has_unfinished(place: int) -> bool:
+            return not _UNFINISHED.isdisjoint(map(squeezed, columns[place].values))
+
+        self.roles.take(self._own("state"), "state", has_unfinished)
+        if not self.at.keys() & {"count", "trials"} and (sizes := size_columns(self.roles)):
+            several = [place for place in sizes if np.any(columns[place].numbers() > 1)]
+            self.roles.places[self._own("count")] = (several or sizes)[:1]
+
+    def is_named(self, role: str) -> bool:
+        return self._own(role) in self.roles.named
+
+    def take_date(self, place: int) -> None:
+        self.roles.places[self._own("date")] = [place]

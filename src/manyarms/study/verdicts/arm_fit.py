@@ -97,7 +97,7 @@ class ArmFit:
     def _places(self) -> tuple[Floats, Flags]:
         """Where the default policy too takes the arms to lie, and which axes are categories."""
         assert isinstance(self.space, Arms)
-        found = feature_coordinates(self.space.features, unrelated=False)
+        found = feature_coordinates(self.space.features, False, self.space.one_hot)
         return found.points, found.unordered
 
     @property
