@@ -30,7 +30,7 @@ WORDS = ["nan", "NA", "True", "#N/A", "#DIV/0!", "_x000D_", "total", "failed", "
 TEXTS = st.text(max_size=8) | st.lists(st.sampled_from(PIECES + WORDS), max_size=4).map("".join)
 VALUES = TEXTS | st.integers() | st.integers(-(10**30), 10**30) | st.booleans()
 HEADINGS = TEXTS.filter(lambda name: name.strip() and name.casefold() not in (*OWN_COLUMNS, "arm"))
-HEADINGS |= st.sampled_from(["failure", "verbatim", "n", "date", "state", "Value!"])
+HEADINGS |= st.sampled_from(["failure", "verbatim", "n", "date", "state", "probability_", "Value!"])
 
 
 def stored(study):
@@ -46,6 +46,7 @@ def stored(study):
     tags=st.lists(st.dictionaries(HEADINGS, VALUES, max_size=2), min_size=2, max_size=2),
 )
 @example(names=["a", " a"], tags=[{"user": LONG, "n": 3}, {"note": "ok\r=1+1"}])
+@example(names=["a", "b"], tags=[{"probability_": "x", "date": "soon"}, {"date": 20240531}])
 @example(names=["12", "#N/A"], tags=[{"user": "12", "a ": ""}, {"user": -LONG}])
 def test_names_and_tags_come_back_unchanged_or_the_row_is_named(ending, names, tags):
     study, other = (ma.Study.create(None, linear.Arms(names=names), linear.LinTS()) for _ in "12")
@@ -60,6 +61,21 @@ def test_names_and_tags_come_back_unchanged_or_the_row_is_named(ending, names, t
             return
         assert (other.observe_many(path), study.observe_many(path)) == (2, 0)
     assert stored(other) == stored(study)
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+def test_choices_items_and_categories_come_back_unchanged(tmp_path, ending):
+    texts = [" a", "a", "12", "b\r=1"]
+    for space, results in (
+        (continuous.Box({"x": texts}), [({"x": text}, 1) for text in texts]),
+        (dueling.Items(texts), [(texts[:2], 1), (texts[2:], 0)]),
+        (linear.ContextArms(["A"], categories=["c"]), [("A", 1, {"c": text}) for text in texts]),
+    ):
+        study = ma.Study.create(None, space, results=results)
+        study.export(path := tmp_path / f"{space.family}.{ending}")
+        other = ma.Study.create(None, space, results=path)
+        pd.testing.assert_frame_equal(other.history(), study.history())
+        assert study.observe_many(path) == other.observe_many(path) == 0
 
 
 def test_long_numbers_stay_whole_where_a_row_lacks_the_tag(place, tmp_path):

@@ -51,6 +51,14 @@ def test_a_row_added_to_a_sheet_counts_once_and_two_equal_ones_twice(place, tmp_
     assert values(sheet.study) == [1, 7.1234, 7.1234]
 
 
+def test_an_added_row_counts_once_while_the_tickets_say_pending(tmp_path):
+    sheet = Sheet(ma.Study.create(None, ARMS), tmp_path / "next.csv", 1)
+    sheet.rows = [sheet.rows[0] | {"value": "pending"}, {"arm": "C", "value": 7}]
+    assert sheet.tell() == (0, 1, 0)
+    sheet.rows[0]["value"] = 1
+    assert sheet.tell() == (1, 0, 1)
+
+
 def test_an_equal_row_in_the_next_sheet_is_another_result(place, tmp_path):
     study = ma.Study.create(place, ARMS)
     for _ in range(2):
@@ -130,6 +138,15 @@ def test_the_policy_learns_the_arm_that_was_really_run(place, tmp_path):
         for each in (study, ma.Study.open(place), twin)
     )
     assert len({tuple(theta.round(9)) for theta in learnt}) == 1
+
+
+def test_a_policy_that_learns_only_from_its_choices_takes_no_other_arm(tmp_path):
+    study = ma.Study.create(None, ARMS, linear.Exp2(), horizon=100)
+    sheet = Sheet(study, tmp_path / "next.csv", 1)
+    sheet.rows[0] |= {"value": 1, "arm": "A" if sheet.rows[0]["arm"] == "B" else "B"}
+    with pytest.raises(ma.InputError, match=r"ticket 1 asked for arm .*: Exp2 cannot learn"):
+        sheet.tell()
+    assert study.pending() == sheet.tickets
 
 
 def test_an_arm_that_was_not_drawn_has_no_probability(tmp_path):
@@ -244,6 +261,8 @@ def test_another_studys_export_counts_once_as_it_grows(place, tmp_path):
     assert study.observe_many(path) == 0
     assert study.observe_many(pd.read_csv(path).drop(columns="study")) == 3
     assert study.observe_many(study.history()[["arm", "value"]]) == 6
+    other = ma.Study.create(None, ARMS, results=source.history().drop(columns="ticket"))
+    assert not any(name.startswith("study") for name in other.history())
 
 
 def test_a_late_result_replaces_the_value_of_an_expired_ticket(place, tmp_path):
@@ -271,3 +290,24 @@ def test_a_result_of_run_replaces_the_value_that_its_ticket_expired_with():
     study = ma.Study.create(None, ARMS)
     study.run(lambda arm: study.expire(0, value=0) + 4, 2)
     assert values(study) == [5, 5]
+
+
+def test_a_ticket_may_be_typed_into_another_sheet_and_a_slip_is_refused(tmp_path):
+    earlier = (study := ma.Study.create(None, ARMS)).ask()
+    sheet = Sheet(study, tmp_path / "next.csv", 1)
+    sheet.rows.append(sheet.rows[0] | {"ticket": 11, "arm": earlier.action, "value": 5})
+    with pytest.raises(ma.UnknownTicket, match="line 3: there is no ticket 11"):
+        sheet.tell()
+    sheet.rows[1]["ticket"] = 1
+    assert sheet.tell() == (1, 0, 0) and study.pending() == sheet.tickets
+
+
+def test_ids_that_someone_added_to_a_sheet_are_not_its_tickets(tmp_path):
+    sheet = Sheet(study := ma.Study.create(None, ARMS), tmp_path / "next.csv", 2)
+    for row, sample in zip(sheet.rows, (2, 1), strict=True):
+        row |= {"value": 10 * sample, "id": sample, "time": "2024-05-31 10:00"}
+    assert [sheet.tell(), sheet.tell()] == [(2, 0, 0), (0, 0, 2)]
+    assert study.history()[["ticket", "value", "id_"]].to_numpy().tolist() == [
+        [1, 20, 2],
+        [2, 10, 1],
+    ]

@@ -265,14 +265,18 @@ class Replica:
                 stacklevel=1,
             )
 
+    def _was_asked_for(self, closing: Event) -> bool:
+        """A sheet may say that something else was run, or bring a failure that had no ticket."""
+        ticket = self.pending.get(closing.ticket or 0)
+        return ticket is not None and ticket.action == self.codec.from_json(closing.action)
+
     def _close(self, event: Event) -> None:
         key = event.ticket or 0
-        # The policy did not choose this: nobody asked for it, or something else was run.
-        if not key or self.codec.from_json(event.action) != self.pending[key].action:
+        if event.detail is not None and not self._was_asked_for(event):
             self.input_uses = None
             self._go_stale()
-        if not key:
-            return
+            if not key:
+                return
         del self.pending[key], self.opened[key]
         if self.input_uses and event.value is None:
             self.input_uses.add(event.action, event.tags, SKIPPED - 1.0)

@@ -76,6 +76,8 @@ class ContextParameters(Parameters):
 
 def _choice(axis: Categorical, cell: str) -> Any:
     """Tools and spreadsheets write 0 as 0.0, True as TRUE, and None as nothing."""
+    if cell in axis.choices:
+        return cell
     for spelled in (str, str.casefold, cell_number):
         for choice in axis.choices:
             if any(spelled(cell) == spelled(text) for text in (as_text(choice), str(choice))):

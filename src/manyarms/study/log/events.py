@@ -88,15 +88,21 @@ class Source(NamedTuple):
         return f"{self.study}.{self.stamp}" + ("" if self.id is None else f".{self.id}")
 
 
+class Cells(NamedTuple):
+    """What a row of a sheet or an export shows of a trial, to compare with what a study holds."""
+
+    action: tuple[str, ...]
+    context: tuple[str, ...]  # a cell for each part
+    context_json: str  # or one for all
+    conditions: tuple[tuple[int, str], ...]  # each with its column in the table of arms
+
+
 class Written(NamedTuple):
-    """The cells of a row of a sheet or an export, to compare with what a study holds."""
+    """A row of a sheet or an export, as it stands there."""
 
     source: Source
     place: str
-    action: list[str]
-    context: list[str]  # a cell for each part
-    context_json: str  # or one for all
-    conditions: dict[int, str]  # by their columns in the table of arms
+    cells: Cells
     value: str
 
 

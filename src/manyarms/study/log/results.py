@@ -198,7 +198,8 @@ class Results:
     @property
     def _were_changed(self) -> Flags:
         changed: Flags = self._outcomes("detail")[0][self._rows] == CHANGED
-        return changed
+        # A failure's detail is its reason.
+        return changed & ~np.isnan(self.values_as_told[self._rows])
 
     @property
     def probabilities(self) -> Floats:

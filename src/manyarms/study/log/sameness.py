@@ -5,6 +5,7 @@ The same name with the same contents is a repeat, which changes nothing, and wit
 is refused. Equal contents under different names are different results.
 """
 
+import os
 import re
 import secrets
 from collections import defaultdict
@@ -12,16 +13,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from manyarms.core.arrays import Integers
 from manyarms.study.log.events import Event, Source
 from manyarms.study.log.results import Results
 
 # Few enough for a float to hold.
-_STAMP_BITS = 48
+_STAMP_BYTES = 6
 _SOURCE = re.compile(r"(s[0-9a-f]{12})(?:-\w+)?(?:\.([0-9a-f]*)(?:\.(-?\d{1,18}))?)?")
 
 
 def new_stamp() -> int:
-    return secrets.randbits(_STAMP_BITS)
+    return int.from_bytes(os.urandom(_STAMP_BYTES))
 
 
 def copy_id(study: str) -> str:
@@ -78,44 +80,46 @@ class Outcome(NamedTuple):
     value_now: float
 
 
+def _spelled(stamps: Integers) -> list[str]:
+    distinct, places = np.unique(stamps, return_inverse=True)
+    texts = [f"{stamp:x}" for stamp in distinct.tolist()]
+    return [texts[place] for place in places.tolist()]
+
+
 class Held:
     """Finds a study's own tickets and results by their names. It reads nothing once it is made."""
 
     def __init__(self, results: Results, study: str) -> None:
         self.study, every = first_original(study), results.every_outcome()
-        ids, contexts = every.ids.tolist(), every.contexts
-        self._rows = {key: row for row, key in enumerate(ids)}
-        self._columns: tuple[Any, ...] = (
-            every.names,
-            [None] * len(ids) if contexts is None else contexts,
-            every.times,
-            results.values_as_told,
-            results.values_now,
-        )
-        self._stamps, self._ticket_stamps = every.stamps, results.ticket_stamps
+        ids = every.ids.tolist()
+        contexts = [None] * len(ids) if every.contexts is None else every.contexts
+        values = results.values_as_told.tolist(), results.values_now.tolist()
+        rows = zip(ids, every.names, contexts, every.times.tolist(), *values, strict=True)
+        self._outcomes = dict(zip(ids, rows, strict=True))
+        tickets = dict(enumerate(_spelled(results.ticket_stamps), start=1))
+        self._stamps = dict(zip(ids, _spelled(every.stamps), strict=True)) | tickets
+        self._batches = set(tickets.values())
         self._imported: defaultdict[tuple[str, int], list[tuple[str, int]]] = defaultdict(list)
         self.added: defaultdict[Source, list[int]] = defaultdict(list)
         """For each sheet, the results that were read from rows which someone added to it."""
         for key, origin in zip(ids, every.origins, strict=True):
             if origin and (source := source_in(origin)):
-                self.take(source, key)
-
-    def take(self, source: Source, key: int) -> None:
-        if source.id is None:
-            self.added[source].append(key)
-        else:
-            self._imported[source.study, source.id].append((source.stamp, key))
+                if source.id is None:
+                    self.added[source].append(key)
+                else:
+                    self._imported[source.study, source.id].append((source.stamp, key))
 
     def stamp(self, key: int) -> str | None:
-        if 0 < key <= len(self._ticket_stamps):
-            return f"{self._ticket_stamps[key - 1]:x}"
-        return f"{self._stamps[self._rows[key]]:x}" if key in self._rows else None
+        return self._stamps.get(key)
 
     def find(self, source: Source) -> int | None:
         """Its id in this study. A row that has lost its stamp, or never had one, goes by its id."""
         if source.id is None:
             return None
-        if source.study == self.study and source.stamp in ("", self.stamp(source.id)):
+        # On one of its own sheets, someone may have typed the number of any ticket.
+        if source.study == self.study and (
+            source.stamp in ("", self._stamps.get(source.id)) or source.stamp in self._batches
+        ):
             return source.id
         for stamp, key in self._imported.get((source.study, source.id), ()):
             if stamp == source.stamp or "" in (stamp, source.stamp):
@@ -123,5 +127,4 @@ class Held:
         return None
 
     def outcome(self, key: int) -> Outcome | None:
-        row = self._rows.get(key)
-        return None if row is None else Outcome(key, *[column[row] for column in self._columns])
+        return Outcome._make(self._outcomes[key]) if key in self._outcomes else None

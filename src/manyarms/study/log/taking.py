@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from manyarms.core.errors import Conflict, InputError
+from manyarms.core.text import counted
 from manyarms.study.log import events as log
-from manyarms.study.log.events import Event, Row, Source, Ticket, Written
+from manyarms.study.log.events import Cells, Event, Row, Source, Tags, Ticket, Written
 from manyarms.study.log.fates import fate_of
 from manyarms.study.log.journal import Journal
-from manyarms.study.log.sameness import Held, new_stamp, plain
+from manyarms.study.log.sameness import Held, Outcome, new_stamp, plain
 from manyarms.study.replica import Replica
 from manyarms.study.tables.shown import Shown, shows_value
 
@@ -25,6 +26,24 @@ def _has_value(row: Row, written: Written, value: float) -> bool:
     return row.failure is None and shows_value(written.value, row.value, value)
 
 
+def _other_tags(row: Row, known: Tags) -> Tags:
+    """A sheet shows a ticket's own tags too, perhaps as a spreadsheet has respelled them."""
+    return {name: tag for name, tag in (row.tags or {}).items() if name not in known}
+
+
+def _spelled(action: Any, context: Any, value: float) -> str:
+    return repr(plain([action, context, value]))
+
+
+def _require_copy(first: Row, row: Row) -> None:
+    one, other = first.written, row.written
+    if one and other and (one.cells, one.value, first.tags) != (other.cells, other.value, row.tags):
+        raise Conflict(
+            f"this row has the ticket or id of {one.place}, and other cells. If it is another "
+            "result, empty its ticket and any id"
+        )
+
+
 class Taking:
     """Works out the events that the rows call for, and records nothing."""
 
@@ -33,9 +52,12 @@ class Taking:
         self._now, self._stamp = time.time(), new_stamp()
         self._shown = Shown(replica.codec)
         self.events: list[Event] = []
-        self._changes: list[str] = []
-        self._taken: dict[int, tuple[Row, Written]] = {}
-        """By their ids in this study, the rows that have had an event."""
+        self.changes: list[str] = []
+        """For each ticket of which something else was run, what it asked for."""
+        self._met: dict[int | Source, Row] = {}
+        """The table's rows so far, by their ids in this study or else by their names."""
+        self._alike: set[tuple[int, int, Cells]] = set()
+        """Held actions and contexts, by their addresses, with cells that are known to show them."""
 
     @functools.cached_property
     def _held(self) -> Held:
@@ -44,9 +66,11 @@ class Taking:
 
     @property
     def notes(self) -> list[str]:
-        more = len(self._changes) - _CHANGES_LISTED
+        listed, more = self.changes[:_CHANGES_LISTED], len(self.changes) - _CHANGES_LISTED
         rest = [f"The conditions of {more:,} more were changed too."] if more > 0 else []
-        return self._changes[:_CHANGES_LISTED] + rest
+        if failed := sum(event.value is None for event in self.events):
+            rest.append(f"Found {counted(failed, 'failed trial')} among the new rows.")
+        return [f"Ticket {each}. What was really run is recorded." for each in listed] + rest
 
     def take(self, rows: Sequence[Row]) -> None:
         named, added = [], []
@@ -91,36 +115,30 @@ class Taking:
     def _take_named(self, row: Row, written: Written) -> None:
         if row.is_blank:
             return
-        if (key := self._held.find(written.source)) is None:
+        key = self._held.find(written.source)
+        if (first := self._met.setdefault(key or written.source, row)) is not row:
+            _require_copy(first, row)
+        elif key is None:
             self._observe(row, str(written.source))
-            self._held.take(written.source, key := self.events[-1].id)
-        elif key in self._taken:
-            first, cells = self._taken[key]
-            if cells._replace(place=written.place) != written or first.tags != row.tags:
-                raise Conflict(
-                    f"this row has the ticket or id of {cells.place}, and other cells. If it is "
-                    "another result, empty its ticket and any id"
-                )
         elif key in self._replica.pending:
             self._answer(self._replica.pending[key], row, written)
         else:
             self._compare(key, row, written)
-        self._taken[key] = row, written
 
     def _answer(self, ticket: Ticket, row: Row, written: Written) -> None:
         action = ticket.action
-        if changes := self._shown.differences(ticket, written):
+        if changes := self._shown.differences(ticket, written.cells):
             asked = f"{ticket.id} asked for {changes}"
             try:
-                action = self._shown.really_run(ticket, written)
+                action = self._shown.really_run(ticket, written.cells)
             except InputError as error:
                 raise Conflict(
                     f"ticket {asked}, and {error}. Put the cell back, or empty the row's ticket "
                     "and cancel that"
                 ) from None
-            self._changes.append(f"Ticket {asked}. What was really run is recorded.")
+            self.changes.append(asked)
         fields = {"ticket": ticket.id, "action": action}
-        tags = (row.tags or {}) | (ticket.tags or {}) or None
+        tags = (ticket.tags or {}) | _other_tags(row, ticket.tags or {}) or None
         if row.failure is not None:
             self._log(log.FAIL, detail=row.failure, tags=tags, **fields)
         else:
@@ -133,7 +151,6 @@ class Taking:
         if outcome is None:
             fate_of(self._journal, self._replica, key)  # refuses an id that the study lacks
             return
-        recorded = Ticket(key, self._codec.from_json(outcome.action), outcome.context)
         if (
             not written.source.stamp
             and abs((row.time or outcome.time) - outcome.time) > _SECONDS_LOST
@@ -142,12 +159,15 @@ class Taking:
                 f"this study's id {key} has another time, so the table is from a copy that has "
                 "gone its own way. Export that copy again, and observe the new export"
             )
-        changes = self._shown.differences(recorded, written)
-        if changes and not self._was_run_so(recorded, written):
-            raise Conflict(
-                f"the study's id {key} has {changes}. If this row is another result, empty its "
-                "ticket and any id"
-            )
+        if (trial := (id(outcome.action), id(outcome.context), written.cells)) not in self._alike:
+            recorded = self._ticket_of(outcome)
+            if not (changes := self._shown.differences(recorded, written.cells)):
+                self._alike.add(trial)
+            elif not self._was_run_so(recorded, written):
+                raise Conflict(
+                    f"the study's id {key} has {changes}. If this row is another result, empty "
+                    "its ticket and any id"
+                )
         if _has_value(row, written, outcome.value_now):
             return
         fate = fate_of(self._journal, self._replica, key)
@@ -157,9 +177,12 @@ class Taking:
             return
         if not fate.takes_a_late_result:
             raise Conflict(f"the table gives {written.value or 'a failure'}, but {fate}")
-        tags = {name: tag for name, tag in (row.tags or {}).items() if name not in fate.tags}
+        tags = _other_tags(row, fate.tags)
         value = row.value if row.failure is None else None
         self._log(log.AMEND, target=key, value=value, detail=row.failure, tags=tags or None)
+
+    def _ticket_of(self, outcome: Outcome) -> Ticket:
+        return Ticket(outcome.id, self._codec.from_json(outcome.action), outcome.context)
 
     def _was_run_so(self, recorded: Ticket, written: Written) -> bool:
         """Where an arm was changed in one cell, the sheet's others still show the ticket's."""
@@ -167,7 +190,7 @@ class Taking:
             return False
         asked = self._codec.from_json(self._replica.results().asked(recorded.id))
         try:
-            run = self._shown.really_run(recorded._replace(action=asked), written)
+            run = self._shown.really_run(recorded._replace(action=asked), written.cells)
         except InputError:
             return False
         return bool(run == recorded.action)
@@ -180,12 +203,10 @@ class Taking:
         earlier = [key for sheet in sheets for key in held.added.get(sheet, ()) if key not in shown]
         alike = defaultdict(list)
         for outcome in filter(None, map(held.outcome, earlier)):
-            alike[
-                repr(plain([outcome.action, outcome.context, float(outcome.value_as_told)]))
-            ].append(outcome)
+            alike[_spelled(outcome.action, outcome.context, outcome.value_as_told)].append(outcome)
         unpaired = []
         for row, written in added:
-            if same := alike.get(repr(plain([row.action, row.context, row.value]))):
+            if same := alike.get(_spelled(row.action, row.context, row.value)):
                 same.pop()
             else:
                 unpaired.append((row, written))
@@ -214,11 +235,10 @@ class Taking:
             sheets.append(Source(source.study, stamp or ""))
         return list(dict.fromkeys([sheet for sheet in sheets if sheet.stamp] or sheets))
 
-    def _pair_off(self, row: Row, written: Written, left: list[Any]) -> bool:
+    def _pair_off(self, row: Row, written: Written, left: list[Outcome]) -> bool:
         """Allows for a spreadsheet's rounding, and for a result that was amended to match."""
         for outcome in left:
-            recorded = Ticket(outcome.id, self._codec.from_json(outcome.action), outcome.context)
-            if not self._shown.differences(recorded, written):
+            if not self._shown.differences(self._ticket_of(outcome), written.cells):
                 fate = fate_of(self._journal, self._replica, outcome.id)
                 is_same_failure = row.failure is not None and fate.has_ever_failed
                 if is_same_failure or any(_has_value(row, written, each) for each in fate.values):

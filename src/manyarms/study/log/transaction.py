@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple, TypeVar
 
-from manyarms.core.errors import Conflict, InputError
+from manyarms.core.errors import Conflict, InputError, located
 from manyarms.core.text import require_unicode
 from manyarms.study.inputs import INPUT, has_inputs
 from manyarms.study.log import events as log
@@ -165,17 +165,27 @@ class Transaction:
         except InputError as error:
             raise InputError(f"ticket {ticket.id}: {error}") from None
 
-    def _close(self, kind: str, ticket: Ticket, tags: Any = None, **fields: Any) -> None:
-        _require_same_input(ticket.id, ticket.tags, tags)
-        tags = ticket.tags | tags if ticket.tags and tags else tags or ticket.tags
-        self._record(kind, ticket=ticket.id, action=ticket.action, tags=tags, **fields)
+    def _close(
+        self,
+        kind: str,
+        ticket: Ticket,
+        tags: Tags | None = None,
+        value: float | None = None,
+        detail: str | None = None,
+    ) -> None:
+        if ticket.tags and tags:
+            _require_same_input(ticket.id, ticket.tags, tags)
+            tags = ticket.tags | tags
+        fields = ticket.id, ticket.action, None, detail, value, tags or ticket.tags
+        event = Event(self._replica.number + 1, kind, time.time(), *fields)
+        self._journal.record(self._replica, [event])
 
     def tell(self, ticket: Any, value: Any, winner: Any, tags: Any, late: bool) -> bool:
         """Whether it replaced a value, like `amend`."""
         own, events = fate = self._fate(ticket)
         value, tags = self._feedback(own, value, winner), checked_tags(tags, self._codec)
         if not events:
-            self._close(log.TELL, own, tags, value=value)
+            self._close(log.TELL, own, tags, value)
         elif late and fate.takes_a_late_result:
             _require_same_input(own.id, fate.tags, tags)
             self._record(log.AMEND, target=own.id, value=value, tags=tags)
@@ -260,7 +270,10 @@ class Transaction:
             events = earlier
         observed = [event.ticket or event.target for event in events].count(None)
         if events and not earlier:
-            if observed or taking.notes:
+            if taking.changes:
+                with located(f"ticket {taking.changes[0]}"):
+                    self._require(_UNASKED, "annotate")
+            if observed:
                 self._require(_UNASKED, "annotate")
             events[0] = events[0]._replace(request=key)
             self._journal.record(self._replica, events)

@@ -8,6 +8,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from operator import itemgetter
 from typing import Any, ClassVar
 
@@ -40,10 +41,11 @@ def _each_to_json(cells: Sequence[Any]) -> list[str | None]:
 def _filled_columns(events: Sequence[Event], token: int) -> dict[str, Sequence[Any]]:
     """Most columns are empty in any one commit, and binding a NULL takes as long as a number."""
     empty = (None,) * len(events)
+    cells, width = tuple(chain.from_iterable(events)), len(Event._fields)
     columns: dict[str, Sequence[Any]] = {
-        name: cells
-        for name, cells in zip(Event._fields, zip(*events, strict=True), strict=True)
-        if cells != empty
+        name: column
+        for place, name in enumerate(Event._fields)
+        if (column := cells[place::width]) != empty
     }
     if "context" in columns:
         columns["context"], vectors = zip(*map(without_vectors, columns["context"]), strict=True)

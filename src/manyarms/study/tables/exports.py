@@ -162,9 +162,11 @@ def failures_frame(
     return frame
 
 
-def is_history(table: Any) -> bool:
-    study = getattr(table, "attrs", {}).get("study")
-    return isinstance(study, Provenance) and study.id_heading in table
+def is_history(table: Any, codec: Codec) -> bool:
+    """Whether it is a frame from `history()` that still has the columns which name its rows."""
+    if not isinstance(study := getattr(table, "attrs", {}).get("study"), Provenance):
+        return False
+    return {study.id_heading, own_name("ticket", codec), own_name("time", codec)} <= set(table)
 
 
 def exported(history: "pd.DataFrame", reasons: Sequence[str | None] = ()) -> "pd.DataFrame":

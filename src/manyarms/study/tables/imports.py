@@ -194,14 +194,15 @@ class _Reader:
         if "state" in self.of and squeezed(self._cell("state", row)) not in FINISHED:
             self.left_out[f"with the state {self._cell('state', row)!r}"].append(row)
             return None
-        if math.isnan(number) and is_pending(text) and self.codec.space.family != "dueling":
-            text = ""
-        if self.returned and text == self._cell("value", row):
-            result = self.returned.row(row, number, self._action, self._feedback, _tag)
+        if self.returned:
+            result = self.returned.row(
+                row, number, self._times[row], chance, self._action, self._feedback, _tag
+            )
             if result.is_blank:
                 self.left_out["with no value"].append(row)
-            return result._replace(time=self._times[row], probability=chance)
-        if not text:
+            return result
+        is_waiting = math.isnan(number) and is_pending(text)
+        if not text or (is_waiting and self.codec.space.family != "dueling"):
             self.left_out["with no value"].append(row)
             return None
         cells = tuple([column.cells[row] for column in self.tags.values()])

@@ -28,8 +28,8 @@ def _rows_of(journal: Journal, source: Any, reading: Reading) -> tuple[list[Row]
         if reading.columns or reading.is_sheet:
             raise InputError(f"expected a file or a data frame, not {type(source).__name__}")
         return listed_rows(codec, source), []
-    table, known = exported(source) if is_history(source) else source, Known(journal.plan.id, held)
-    return table_rows(codec, known, table, reading)
+    table = exported(source) if is_history(source, codec) else source
+    return table_rows(codec, Known(journal.plan.id, held), table, reading)
 
 
 def taken_with_notes(

@@ -127,6 +127,11 @@ class ResultLayout:
         times = roles.cells(self.at["time"]) if "time" in self.at else []
         if any(times) and not any(map(looks_like_date, times)):
             del roles.places[self._own("time")]
+        # In a study's own table, a heading that is only like this one is a tag's.
+        if self.at.keys() >= {"study", "probability"}:
+            own = self._own("probability")
+            if roles.headings[self.at["probability"]].casefold() != own:
+                del roles.places[own]
         # A time or an id that someone added to a sheet is a tag like any other.
         if "study" in self.at and not self.at.keys() >= {"id", "time"}:
             for role in ("id", "time"):

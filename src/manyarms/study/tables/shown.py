@@ -13,7 +13,7 @@ from manyarms.core.errors import InputError
 from manyarms.io.cells import as_text, parse_number
 from manyarms.spaces.axes import LOGARITHMIC, Axis, Categorical, Interval
 from manyarms.study.codecs import Codec
-from manyarms.study.log.events import Ticket, Written
+from manyarms.study.log.events import Cells, Ticket
 
 _DIGITS_OF_A_RANGE = 4
 # A rounding that moves a parameter by more than this share of its range is another setting.
@@ -113,21 +113,21 @@ class Shown:
             return _shows_choice(cell, value, self._names)
         return _shows_choice(cell, value, axis.choices if isinstance(axis, Categorical) else ())
 
-    def _changed_cells(self, action: Any, written: Written) -> list[int]:
+    def _changed_cells(self, action: Any, written: Cells) -> list[int]:
         cells = zip(written.action, self._codec.cells(action), self._axes, strict=False)
         return [place for place, each in enumerate(cells) if not self._shows(*each)]
 
-    def _changed_conditions(self, action: Any, written: Written) -> list[str]:
+    def _changed_conditions(self, action: Any, written: Cells) -> list[str]:
         if not written.conditions or (table := self._table) is None:
             return []
         own = table[self._codec.member(action) + 1]
         return [
             f"{table[0, column]} {own[column]!r}, not {cell!r}"
-            for column, cell in written.conditions.items()
+            for column, cell in written.conditions
             if not _shows_choice(cell, own[column], table[1:, column])
         ]
 
-    def _changed_context(self, context: Any, written: Written) -> list[str]:
+    def _changed_context(self, context: Any, written: Cells) -> list[str]:
         """An empty cell says nothing against it."""
         if written.context_json and not _is_json_of(written.context_json, context):
             return [f"the context {context!r}, not {written.context_json}"]
@@ -137,7 +137,7 @@ class Shown:
             if cell and not _shows_choice(cell, context.get(name), ())
         ]
 
-    def differences(self, ticket: Ticket, written: Written) -> str:
+    def differences(self, ticket: Ticket, written: Cells) -> str:
         """In words, what the ticket has and the row does not show."""
         action, columns = ticket.action, self._codec.columns
         cells = [
@@ -147,7 +147,7 @@ class Shown:
         conditions = self._changed_conditions(action, written)
         return "; ".join(cells + conditions + self._changed_context(ticket.context, written))
 
-    def really_run(self, ticket: Ticket, written: Written) -> Any:
+    def really_run(self, ticket: Ticket, written: Cells) -> Any:
         """The action that the row shows. Cells that still show the ticket's keep all its digits."""
         codec, action = self._codec, ticket.action
         if self._changed_context(ticket.context, written):
