@@ -48,6 +48,7 @@ def imported(log, **options):
         "%m/%d/%y %I:%M %p",
         "%d/%m/%y, %I:%M:%S %p",
         "%d.%m.%Y %H:%M:%S",
+        "%a %d/%m/%Y %H:%M",
         "%d %b %Y %H:%M",
         "%B %d, %Y %I:%M %p",
         "%d-%b-%y %H:%M",
@@ -174,3 +175,8 @@ def test_each_import_may_have_its_own_heading_and_order():
         f"{day}.05" for day in (13, 14, 15, 12, 16, 17)
     ]
     assert times[6] == 3
+
+
+def test_rows_with_no_date_are_counted(caplog):
+    imported(pd.DataFrame({"arm": "A", "value": 1, "date": ["2024-05-31", "", "n/a"]}))
+    assert "2 rows with no date" in caplog.text

@@ -273,6 +273,7 @@ def test_rows_that_wait_for_their_results_are_arms(shell):
     [
         (CASES / "type_row.csv").read_text(),
         "heat,yld\n°C,g/L\n30,1.5\n60,22\n90,41\n",
+        "heat,yld\n-,$\n30,1.5\n60,22\n90,41\n",
         "heat,yld\n(K),\n30,1.5\n60,22\n90,41\n",
     ],
 )
@@ -331,3 +332,31 @@ def test_the_options_for_a_column_that_looks_like_an_outcome_work(shell):
     words = "--arms", shell.write("name,size\na,1\nb,2\nc,XL\n")
     assert "under categorical" in shell.refusal("new", *words)
     assert shell.new(*words, "--categorical", "size").space.feature_names[-1] == "size=XL"
+
+
+def test_settings_are_not_taken_for_results_by_their_names_or_places(shell):
+    path = shell.write("rate,accuracy,init_std\n1,0.5,0.1\n2,0.6,0.2\n")
+    assert linear.Arms.read(path, outcome="accuracy").feature_names == ("rate", "init_std")
+    path = shell.write("kind,yield,a,b,c,d\nx,1,1,2,3,4\nx,2,2,3,4,5\ny,3,3,4,5,6\n")
+    assert len(linear.Arms.read(path, outcome="yield")) == 3
+
+
+def test_a_last_row_of_totals_is_no_result(shell, caplog):
+    path = shell.write("run,heat,value\nr1,20,1\nr2,30,2\nTotal,50,3\n")
+    assert values(shell.new("--param", "heat=0:100", "--results", path)) == [1, 2]
+    assert "1 row of totals: line 4" in caplog.text
+
+
+def test_a_value_with_a_unit_is_refused_by_its_cell(shell):
+    assert "line 2: revenue is '$5'" in shell.refusal("new", *AB, shell.write("arm,revenue\nA,$5"))
+
+
+def test_a_study_points_out_items_that_are_spelled_nearly_alike(shell, caplog):
+    shell.new("--votes", shell.write("winner,loser\ntea,milk\nmilk,Tea\n"))
+    assert "nearly alike: 'Tea' and 'tea'" in caplog.text
+
+
+def test_a_tag_that_is_too_long_is_refused_by_its_row():
+    log = pd.DataFrame({"arm": "A", "value": 1, "note": ["short", "x" * 100_001]})
+    with pytest.raises(ma.InputError, match="row 1: the tag 'note' is longer"):
+        ma.Study.create(None, ARMS, results=log)

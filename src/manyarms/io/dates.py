@@ -1,7 +1,6 @@
 """Dates in a table's cells. pandas reads them, with one order of day and month for a column."""
 
 import re
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -25,6 +24,7 @@ _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _MOST_SPELLINGS = 12
 _NUMBER = re.compile(r"\d+([.,]\d+)?")
 _HALF_DAY = re.compile(r"\d\d?((?::\d\d)[:.\d]*\s?)[ap]m\b", re.IGNORECASE)
+_DAY_AND_MONTH = re.compile(r"(?<![\d:./-])\d\d?([-/. ])\d\d?(?=\1\d\d)")
 _SHORT_YEAR = re.compile(r"^(\w\w?(?:[-/.]\d\d?|[- ][a-zA-Z]+)[-/. ])(\d\d)\b(?!:)")
 _MONTH_NAME = re.compile("[a-zA-Z]{3}")
 _LIKE_A_DATE = re.compile(
@@ -48,18 +48,14 @@ def _read(texts: Any, form: str) -> Floats:
 def _format_of(example: str, day_first: bool) -> str | None:
     from pandas.tseries.api import guess_datetime_format
 
-    # pandas guesses no format for an afternoon or a year of two digits, so it is shown neither.
-    morning = _HALF_DAY.sub(r"01\1AM", example)
-    whole = _SHORT_YEAR.sub(r"\g<1>20\2", morning)
-    year_first = example[:4].isdigit()
-    form = guess_datetime_format(whole, dayfirst=day_first and not year_first)
-    if form is None or "%Y" not in form:
+    # pandas guesses no format for an afternoon or a year of two digits, and takes `dayfirst` only
+    # as a hint. So it is shown a date of the same form that has neither, and fits both orders.
+    plain, has_order = _DAY_AND_MONTH.subn(r"01\g<1>02", _HALF_DAY.sub(r"01\1AM", example), 1)
+    whole = _SHORT_YEAR.sub(r"\g<1>20\2", plain)
+    form = guess_datetime_format(whole, dayfirst=day_first and bool(has_order))
+    if form is None or "%Y" not in form or re.search("%Y.?%d", form):
         return None
-    if "%m" in form and "%d" in form:
-        is_day_first = form.index("%d") < form.index("%m")
-        if is_day_first != (day_first and not year_first):
-            return None
-    return form if whole == morning else form.replace("%Y", "%y")
+    return form if whole == plain else form.replace("%Y", "%y")
 
 
 def _written_dates(texts: Texts, day_first: bool) -> Floats:
@@ -117,9 +113,8 @@ def parse_dates(cells: Iterable[object], may_be_durations: bool = False) -> Floa
     is_written = ~is_number & np.array([len(each) > 5 for each in texts], bool)
     if is_written.any():
         written = texts[is_written]
-        has_order = any(each[:1].isdigit() and not each[:4].isdigit() for each in written)
-        with warnings.catch_warnings(action="ignore"):
-            readings = [_written_dates(written, each) for each in {False, has_order}]
+        has_order = any(not t[:4].isdigit() and _DAY_AND_MONTH.search(t) for t in written)
+        readings = [_written_dates(written, each) for each in sorted({False, has_order})]
         seconds[is_written] = min(readings, key=_misfit)
     return seconds.take(codes) if codes else seconds
 

@@ -33,8 +33,8 @@ USUAL = {
     "|pageviews|exposures|recipients)|samplesize|failures",
     "successes": f"{_SO_MANY}(conversions|clicks|orders|successes|purchases|signups|buyers)",
     "mean": "value|reward|loss|feedback|result|score|.*(mean|avg|average|rate).*",
-    "sd": "(.+_)?(sd|std|stdev|std_?dev|standard_?deviation|var|variance)",
-    "sem": "(.+_)?(sem|std_?err(or)?|standard_?error)",
+    "sd": "sd|std|stdev|stddev|standarddeviation|var|variance",
+    "sem": "sem|stderr(or)?|standarderror",
     "squares": ".*(sumsq|sqsum|sum(of)?squares?|squaredsum).*",
     # Arms.
     "name": "name",

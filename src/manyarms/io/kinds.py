@@ -31,11 +31,25 @@ def size_columns(roles: Roles) -> list[int]:
     return [place for place in places if roles.holds(place, is_number)]
 
 
+def is_spread(kind: str, heading: str, of: str) -> bool:
+    """Whether it is like `sd`, or like `yield_sd` where the results are `of` a yield."""
+    return is_usual(kind, " ".join(word for word in words(heading) if word not in words(of)))
+
+
 def refuse_totals(roles: Roles, value: int | None) -> None:
     """Refuse what the headings show to be totals. `value` is the column of results, if known."""
 
     def numbers(kind: str) -> list[int]:
         return [place for place in roles.usual(kind) if roles.holds(place, is_number)]
+
+    def spreads(kind: str) -> list[int]:
+        means = roles.usual("value") + roles.usual("mean") if value is None else [value]
+        return [
+            place
+            for place, heading in roles.free.items()
+            if any(is_spread(kind, heading, of) for of in ("", *(name[each] for each in means)))
+            and roles.holds(place, is_number)
+        ]
 
     def exceeds_one(place: int) -> bool:
         return any((parse_number(cell) or 0) > 1 for cell in roles.cells(place))
@@ -43,17 +57,20 @@ def refuse_totals(roles: Roles, value: int | None) -> None:
     if "trials" in roles:
         return
     name, sizes = roles.headings, list(filter(exceeds_one, size_columns(roles)))
-    for place in numbers("sem")[:1]:
+    for place in spreads("sem"):
         raise totals_error(f"each row is a mean, with its standard error in {name[place]!r}")
     declared = [k for role in ("count", "tag") for k in roles.places.get(role, ())]
     declared = [k for k in declared if is_usual("count", name[k]) or is_usual("trials", name[k])]
     for size in (sizes + declared)[:1]:
-        for place in numbers("sd") + numbers("squares"):
+        for place in spreads("sd") + numbers("squares"):
             raise totals_error(
                 f"{name[size]!r} counts results, and {name[place]!r} is their spread"
             )
     for place in numbers("successes") if value is None else [value]:
-        if sizes and is_usual("successes", name[place]) and (value is None or exceeds_one(place)):
+        if not (sizes and is_usual("successes", name[place])):
+            continue
+        # Zeros and ones may be single results beside their counts, which only all the rows show.
+        if exceeds_one(place) or (value is None and is_usual("trials", name[sizes[0]])):
             raise totals_error(f"{name[place]!r} counts successes among {name[sizes[0]]!r}")
 
 

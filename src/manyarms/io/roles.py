@@ -9,7 +9,7 @@ from typing import Any
 
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.text import shortened
-from manyarms.io.cells import ANSWERS, is_pending, parse_number
+from manyarms.io.cells import ANSWERS, is_blank, is_pending
 from manyarms.io.headings import find_column, match_column, preference, squeezed, usual_among
 
 Sample = Sequence[Sequence[str]]
@@ -33,7 +33,12 @@ def listed_headings(headings: Sequence[str]) -> str:
 
 
 def _is_prose(cell: str) -> bool:
-    return parse_number(cell) is None and not is_pending(cell) and cell.casefold() not in ANSWERS
+    return not (
+        any(map(str.isdigit, cell))
+        or is_blank(cell)
+        or is_pending(cell)
+        or cell.casefold() in ANSWERS
+    )
 
 
 def finds_roles(
@@ -142,7 +147,7 @@ class Roles:
         return role in self
 
     def take_value(self, role: str = "value") -> bool:
-        """Under a less usual heading such as `response`, text is something else."""
+        """Under a less usual heading such as `response`, words are something else."""
 
         def may_be_value(place: int) -> bool:
             is_plain = preference("mean", self.headings[place]) is not None

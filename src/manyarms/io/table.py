@@ -17,7 +17,7 @@ import numpy as np
 
 from manyarms.core.errors import InputError, located
 from manyarms.core.text import shortened
-from manyarms.io.cells import Column, as_text, is_number, is_pending, parse_number
+from manyarms.io.cells import Column, as_text, is_blank, is_number, is_pending
 from manyarms.io.files import (
     DEFAULT_ENCODING,
     WORKBOOKS,
@@ -34,7 +34,7 @@ from manyarms.io.rows import MAX_BYTES, parquet_frame, text_rows, workbook_sheet
 
 TOTALS = ("total", "totals", "grand total", "sum")
 _UNIT_OR_TYPE = re.compile(
-    r"[(\[].*[)\]]|%|°.?|type|units?|data|text|str(ing)?|int(eger)?|float|double|numeric|number",
+    r"[(\[].*[)\]]|[-%$€£¥]|°.?|type|units?|data|text|str(ing)?|int(eger)?|float|double|numeric|number",
     re.IGNORECASE,
 )
 _FAULTY = re.compile(r"[-+<>~$€£]?\s*\d(?!/\D)|#\w|fail|error", re.IGNORECASE)
@@ -61,14 +61,15 @@ def _describes_columns(row: Sequence[str], below: Sample) -> bool:
     filled = list(filter(None, row))
     if not filled or any(map(is_number, filled)) or any(map(_is_no_unit, filled)):
         return False
-    labels = 0
+    labels: list[str] = []
     for place, cell in enumerate(row):
         cells = [each[place] for each in below if place < len(each)]
         if cell and cell in cells:
             return False
         is_numeric = 2 * sum(map(is_number, cells)) >= len(list(filter(None, cells))) > 0
-        labels += is_numeric and parse_number(cell) is None
-    return labels > 1 or (labels == 1 and all(map(_UNIT_OR_TYPE.fullmatch, filled)))
+        labels += [cell] if cell and is_numeric else []
+    is_plain = bool(labels) and all(map(_UNIT_OR_TYPE.fullmatch, filled))
+    return is_plain or sum(not is_blank(label) for label in labels) > 1
 
 
 def _is_no_unit(cell: str) -> bool:

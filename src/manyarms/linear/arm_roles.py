@@ -14,11 +14,11 @@ from manyarms.core.arrays import Flags, Integers
 from manyarms.core.errors import InputError
 from manyarms.io.cells import Column, is_blank, is_number, is_pending, parse_number
 from manyarms.io.headings import find_column, is_usual, mentions
-from manyarms.io.kinds import refuse_totals
+from manyarms.io.kinds import is_spread, refuse_totals
 from manyarms.io.roles import Roles
 
 _QUANTITY = re.compile(r"([$€£¥]?)\s*[-+]?\d[\d.,\s]*(\D*)")
-_ROWS_SAMPLED = 100
+_ROWS_SAMPLED, _MOST_RESULTS = 100, 3
 
 
 class ArmColumns(NamedTuple):
@@ -151,15 +151,19 @@ class ArmRoles(Roles):
     def _other_results(self, outcome: int, unsaid: list[int], said: list[int]) -> list[int]:
         """Columns that were measured with the outcome. As features they would split its repeats."""
         columns, is_told = self.columns, self.has_result(self.columns[outcome])
+        # Results usually stand last, after the settings.
+        before = sum(place < outcome for place in said + unsaid)
+        is_near_the_end = before > 0 and len(said + unsaid) - before <= max(before, _MOST_RESULTS)
         evident, suspects = [], []
         for place in unsaid:
             is_filled = self.has_result(columns[place])
             if not is_filled.any() or is_text(columns[place].take(np.flatnonzero(is_filled))):
                 continue
             is_late = not is_told.all() and not (is_filled & ~is_told).any()
-            if is_late or is_usual("sd", self.headings[place]):
+            heading = self.headings[place]
+            if is_late or (place > outcome and is_spread("sd", heading, self.headings[outcome])):
                 evident.append(place)
-            elif mentions("value", self.headings[place]) or min(said + unsaid) < outcome < place:
+            elif mentions("value", heading) or (is_near_the_end and place > outcome):
                 suspects.append(place)
         settings = [each for each in said + unsaid if each not in evident + suspects]
         if not settings or not suspects:
@@ -172,7 +176,7 @@ class ArmRoles(Roles):
             # A factor of a design has no more levels than a group of like rows can try.
             if not varies or levels <= sizes.max():
                 continue
-            if not mentions("value", self.headings[place]) or levels < len(sizes):
+            if not is_usual("value", self.headings[place]) or levels < len(sizes):
                 features = [each for each in sorted(said + unsaid) if each not in evident]
                 raise self._unclear(place, features)
             evident.append(place)

@@ -1,5 +1,6 @@
 """Votes from a file, a data frame or a list."""
 
+import logging
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -12,7 +13,7 @@ from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.settings import checked
 from manyarms.core.text import short_label
-from manyarms.io.cells import Column, as_text, parse_number
+from manyarms.io.cells import Column, as_text, lookalikes, parse_number
 from manyarms.io.failures import leave_out_failures
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.io.headings import find_column
@@ -96,6 +97,10 @@ class Votes(NamedTuple):
                 "the first item never lost. If the judge went by the seat alone, these votes say "
                 "nothing. If the winner is listed first, say so with "
                 f"{how_to_name('winner', 'loser')}, and mark any ties in a column of yes and no"
+            )
+        if alike := lookalikes(self.names):
+            logging.getLogger("manyarms").warning(
+                "Taken as different items, though spelled nearly alike: %r and %r.", *alike
             )
         first, second, scores, entry = self.one_by_one()
         names = np.array(self.names, object)

@@ -64,6 +64,10 @@ class Dates(NamedTuple):
         return unread.take(self.column.codes)
 
     @property
+    def missing(self) -> int:
+        return int(np.isnan(self.seconds).take(self.column.codes).sum())
+
+    @property
     def are_evident(self) -> bool:
         return not np.isnan(self.seconds).all() or holds_dates(self.column)
 

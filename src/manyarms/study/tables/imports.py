@@ -28,7 +28,7 @@ from manyarms.io.dates import parse_dates
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.io.headings import squeezed
 from manyarms.io.roles import column_option, finds_roles
-from manyarms.io.table import Table, open_table
+from manyarms.io.table import TOTALS, Table, open_table
 from manyarms.study.codecs import Codec
 from manyarms.study.codecs.base import OutOfRange
 from manyarms.study.log.events import Row, Tags
@@ -165,6 +165,9 @@ class _Reader:
             if name in getattr(self.codec.space, "numbers", ()):
                 column.numbers()
         chance = chances.each(parse_number).tolist() if chances else [math.nan] * len(numbers)
+        if self._ends_with_totals():
+            self.left_out["of totals"].append(len(numbers) - 1)
+            numbers.pop()
         for row, number in enumerate(numbers):
             try:
                 if result := self._row(row, number, chance[row] if 0 < chance[row] <= 1 else None):
@@ -180,6 +183,26 @@ class _Reader:
             is_new = [row.written is None or row.written.source.id is None for row in found]
             self.dates.require_read(np.array(kept, np.int64)[is_new])
         return self._repeated(found, np.array(kept, np.int64))
+
+    def _ends_with_totals(self) -> bool:
+        """Whether the last row alone has such a word, where the others have a tag."""
+        if self.returned or len(self.of["value"].codes) < 3:
+            return False
+        return any(
+            each.values[each.codes[-1]].casefold() in TOTALS[:-1]
+            and each.codes[-1] not in each.codes[:-1]
+            for each in self.tags.values()
+        )
+
+    @functools.cached_property
+    def _are_tags_sound(self) -> bool:
+        """Whether every row's would pass, which spares a check of each."""
+        longest = {name: max(column.values, key=len) for name, column in self.tags.items()}
+        try:
+            checked_tags(longest, self.codec)
+        except InputError:
+            return False
+        return True
 
     @functools.cached_property
     def _times(self) -> list[float | None]:
@@ -209,7 +232,10 @@ class _Reader:
         action, context = self._action(row)
         value = self._feedback(action, text, number)
         if cells not in self.checked_tags:
-            self.checked_tags[cells] = checked_tags(self._tags_in(cells), self.codec)
+            tags = self._tags_in(cells) or None
+            self.checked_tags[cells] = (
+                tags if self._are_tags_sound else checked_tags(tags, self.codec)
+            )
         return Row(
             action, value, context, self.checked_tags[cells], self._times[row], probability=chance
         )
@@ -297,6 +323,10 @@ class _Reader:
             + (" and others." if len(rows) > _PLACES_LISTED else ".")
             for why, rows in self.left_out.items()
         ]
+        if self.dates and not self.returned and (undated := self.dates.missing):
+            notes.append(
+                f"{counted(undated, 'row')} with no date will have the time of the import."
+            )
         unused = [] if self.dates or self.layout.is_ours else self.layout.roles.free
         for column in filter(holds_dates, map(self.columns.__getitem__, unused)):
             notes.append(
