@@ -96,6 +96,7 @@ def test_votes_and_results_are_not_taken_for_each_other(shell):
         ("variant,# of Visitors,Orders\nA,900,1\nB,100,0\n", "Orders"),
         ("variant,Unique Users,leads\nA,900,45\nB,100,9\n", "leads"),
         ("day,variant,sessions,revenue\n1,A,900,4500.5\n1,B,100,950.5\n", "revenue"),
+        ("variant,users,value\nA,4000,10.01\nB,4000,10.05\n", "value"),
         ("variant,value,sem\nA,10,0.1\nB,25,20\n", "value"),
     ],
 )
@@ -145,7 +146,7 @@ def test_a_users_own_sessions_are_no_total(shell):
     [
         ("arm,value,visitors\nA,0.05,200\nB,0.1,100\n", [10, 10], [200, 100]),
         ("arm,value,n\nA,4,3\nA,5,2\nB,4,1\nB,5,6\n", [22, 34], [5, 7]),
-        ("arm,value,samples\nA,4.5,3\nB,7.5,2\n", [4.5, 7.5], [1, 1]),
+        ("arm,value,samples\nA,4.5,3\nB,7.5,2\nA,3,3\n", [7.5, 7.5], [2, 1]),
     ],
 )
 def test_the_one_option_that_is_offered_for_a_count_reads_it_rightly(shell, text, sums, counts):

@@ -122,5 +122,7 @@ def test_a_workbook_whose_table_goes_on_in_another_sheet_is_refused(tmp_path, ca
 
     assert len(ma.read_votes(book(May=VOTES, Key=ARMS)).scores) == 2
     assert "only the sheet 'May'" in caplog.text
+    cover = pd.DataFrame({"Exported from the survey": ["May 2024"]})
+    assert len(ma.read_votes(book(About=cover, May=VOTES)).scores) == 2
     with pytest.raises(ma.InputError, match=r"votes\.xlsx: the sheets 'May' and 'June'"):
         ma.read_votes(book(May=VOTES, Key=ARMS, June=VOTES.assign(note="late")))

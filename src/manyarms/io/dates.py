@@ -22,6 +22,7 @@ _FIRST_SERIAL, _LAST_SERIAL, _SERIAL_OF_1970 = 30_000, 70_000, 25_569
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 # One format may leave out what is zero, such as the seconds, so a column may need a few spellings.
 _MOST_SPELLINGS = 12
+_SAMPLED = 1_000
 _NUMBER = re.compile(r"\d+([.,]\d+)?")
 _HALF_DAY = re.compile(r"\d\d?((?::\d\d)[:.\d]*\s?)[ap]m\b", re.IGNORECASE)
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])\d\d?([-/. ])\d\d?(?=\1\d\d)")
@@ -60,6 +61,7 @@ def _format_of(example: str, day_first: bool) -> str | None:
 
 def _written_dates(texts: Texts, day_first: bool) -> Floats:
     seconds, tried = np.full(len(texts), np.nan), np.zeros(len(texts), bool)
+    forms = set[str]()
     for _ in range(_MOST_SPELLINGS):
         if not len(unread := np.flatnonzero(np.isnan(seconds) & ~tried)):
             break
@@ -73,8 +75,17 @@ def _written_dates(texts: Texts, day_first: bool) -> Floats:
             unread, form = unread[[bool(_MONTH_NAME.search(t)) for t in texts[unread]]], "mixed"
         else:
             continue
-        seconds[unread] = _read(texts[unread], form)
+        if form not in forms:
+            seconds[unread] = _read(texts[unread], form)
+        forms.add(form)
     return seconds
+
+
+def _possible_orders(texts: Texts) -> list[bool]:
+    """Whether the day comes first. In a long column a sample mostly rules one order out."""
+    sample = texts[:: len(texts) // _SAMPLED + 1]
+    fitting = [each for each in (False, True) if not np.isnan(_written_dates(sample, each)).any()]
+    return fitting or [False, True]
 
 
 def _misfit(seconds: Floats) -> tuple[int, float]:
@@ -114,8 +125,8 @@ def parse_dates(cells: Iterable[object], may_be_durations: bool = False) -> Floa
     if is_written.any():
         written = texts[is_written]
         has_order = any(not t[:4].isdigit() and _DAY_AND_MONTH.search(t) for t in written)
-        readings = [_written_dates(written, each) for each in sorted({False, has_order})]
-        seconds[is_written] = min(readings, key=_misfit)
+        orders = _possible_orders(written) if has_order else [False]
+        seconds[is_written] = min((_written_dates(written, each) for each in orders), key=_misfit)
     return seconds.take(codes) if codes else seconds
 
 

@@ -97,9 +97,18 @@ def squeezed(text: str) -> str:
 
 
 @functools.cache
-def _pattern(kind: str) -> re.Pattern[str]:
-    """The number of the last group to close grows with the place of the pattern that fits."""
-    return re.compile("|".join(f"({each})" for each in USUAL[kind].split()))
+def _patterns(kind: str) -> tuple[dict[str, int], list[tuple[int, re.Pattern[str]]]]:
+    """With their places. Plain words are kept apart, since compiling would slow every command."""
+    ranked = list(enumerate(USUAL[kind].split()))
+    plain = {each: rank for rank, each in ranked if each.isalpha()}
+    return plain, [(rank, re.compile(each)) for rank, each in ranked if each not in plain]
+
+
+def _rank(kind: str, *spellings: str) -> int | None:
+    plain, patterns = _patterns(kind)
+    ranks = [plain[each] for each in spellings if each in plain]
+    ranks += [rank for rank, pattern in patterns if any(map(pattern.fullmatch, spellings))]
+    return min(ranks, default=None)
 
 
 @functools.lru_cache(2**12)
@@ -110,13 +119,11 @@ def _spellings(heading: str) -> tuple[str, str]:
 
 def preference(kind: str, heading: str) -> int | None:
     """Lower for a heading that is more usual for this kind of column; None if it is not usual."""
-    pattern = _pattern(kind)
-    for spelling in _spellings(heading):
-        if found := pattern.fullmatch(spelling):
-            return found.lastindex
-    if kind in _WITH_UNITS and (found := pattern.fullmatch(squeezed(_UNIT.sub("", heading)))):
-        return pattern.groups + (found.lastindex or 0)
-    return None
+    rank = _rank(kind, *_spellings(heading))
+    if rank is None and kind in _WITH_UNITS:
+        bare = _rank(kind, squeezed(_UNIT.sub("", heading)))
+        return None if bare is None else len(USUAL[kind].split()) + bare
+    return rank
 
 
 def is_usual(kind: str, heading: str) -> bool:

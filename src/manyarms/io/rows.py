@@ -94,13 +94,21 @@ def text_rows(file: TextIO, suffix: str, separator: str | None) -> tuple[Rows, s
 
 
 def workbook_sheets(path: Path) -> dict[str, Rows]:
-    """Those that are not empty, by name."""
+    """Those that are not empty, by name. A cover comes after the tables."""
     with through_library(path), path.open("rb") as file:
         if zipfile.is_zipfile(file):
             require_size(sum(each.file_size for each in zipfile.ZipFile(file).filelist), MAX_BYTES)
         book = _other_sheets(file) if path.suffix.lower() in (".xls", ".ods") else _sheets(file)
     filled = {name: rows for name, rows in book.items() if any(map(any, rows))}
-    return {name: enumerate(rows, start=1) for name, rows in filled.items()}
+    names = sorted(filled, key=lambda name: _is_cover(filled[name]))
+    return {name: enumerate(filled[name], start=1) for name in names}
+
+
+def _is_cover(rows: list[list[str]]) -> bool:
+    """Whether it has just lines of text, too few or too wordy to be a column of names."""
+    lines = [cells for row in rows[:_LINES_SAMPLED] if (cells := list(filter(None, row)))]
+    is_wordy = len(lines) < 3 or len(lines[0][0].split()) > 2
+    return is_wordy and all(len(cells) == 1 for cells in lines)
 
 
 def _cell_text(cell: object) -> str:

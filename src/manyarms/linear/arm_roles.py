@@ -105,6 +105,7 @@ class ArmRoles(Roles):
         sample = list(zip(*cells, strict=True)) if given.outcome else []
         super().__init__([each.heading for each in columns], sample)
         self.columns, self._given = columns, given
+        self._missing = {word.casefold() for word in given.missing}
         self.arm_of = np.arange(len(columns[0].codes))
         self.measured: Column | None = None
         self.as_written = self._find(given.categorical)
@@ -123,10 +124,11 @@ class ArmRoles(Roles):
         if places:
             self.places[role] = places
 
+    def _means_no_result(self, cell: str) -> bool:
+        return is_blank(cell) or is_pending(cell) or cell.casefold() in self._missing
+
     def has_result(self, column: Column) -> Flags:
-        missing = {word.casefold() for word in self._given.missing}
-        is_missing = column.each(lambda v: is_blank(v) or is_pending(v) or v.casefold() in missing)
-        return np.equal(is_missing, 0)
+        return np.equal(column.each(self._means_no_result), 0)
 
     def _take_outcome(self, name: str) -> None:
         given, (place,) = self._given, self._find([name])
@@ -150,21 +152,22 @@ class ArmRoles(Roles):
 
     def _other_results(self, outcome: int, unsaid: list[int], said: list[int]) -> list[int]:
         """Columns that were measured with the outcome. As features they would split its repeats."""
-        columns, is_told = self.columns, self.has_result(self.columns[outcome])
+        columns = self.columns
+        untold = np.flatnonzero(~self.has_result(columns[outcome]))
         # Results usually stand last, after the settings.
         before = sum(place < outcome for place in said + unsaid)
         is_near_the_end = before > 0 and len(said + unsaid) - before <= max(before, _MOST_RESULTS)
-        evident, suspects = [], []
+        evident, suspects = list[int](), list[int]()
         for place in unsaid:
-            is_filled = self.has_result(columns[place])
-            if not is_filled.any() or is_text(columns[place].take(np.flatnonzero(is_filled))):
-                continue
-            is_late = not is_told.all() and not (is_filled & ~is_told).any()
-            heading = self.headings[place]
-            if is_late or (place > outcome and is_spread("sd", heading, self.headings[outcome])):
-                evident.append(place)
-            elif mentions("value", heading) or (is_near_the_end and place > outcome):
-                suspects.append(place)
+            column, heading = columns[place], self.headings[place]
+            is_sd = place > outcome and is_spread("sd", heading, self.headings[outcome])
+            is_suspect = mentions("value", heading) or (is_near_the_end and place > outcome)
+            cells = (column.values[code] for code in column.codes[untold])
+            is_late = len(untold) > 0 and all(map(self._means_no_result, cells))
+            if is_sd or is_suspect or is_late:
+                filled = np.flatnonzero(self.has_result(column))
+                if len(filled) and not is_text(column.take(filled)):
+                    (evident if is_sd or is_late else suspects).append(place)
         settings = [each for each in said + unsaid if each not in evident + suspects]
         if not settings or not suspects:
             return evident

@@ -38,7 +38,11 @@ def _totals(size: Column, value: Column, rows: Sequence[Row], counts: Floats) ->
         ways.append(("trials", "the value is the share of that many that succeeded"))
     if is_clicks or (_is_tally(rows) and not is_sum):
         ways.append(("count", "the value was seen that many times"))
-    if is_clicks or (not ways and is_usual("mean", value.heading) and not is_whole):
+    # One mean for each arm, taken as a single result, would pass for an exact one.
+    actions = [repr(row.action) for row in rows]
+    shows_noise = len(set(actions)) < len(rows) or isinstance(rows[0].action, dict)
+    is_mean = is_usual("mean", value.heading) and not is_whole
+    if is_clicks or (not ways and is_mean and shows_noise):
         ways.append(("tag", "each row is to count as one result"))
     row = int(np.argmax(counts != 1))
     found = f"{size.place(row)}: {size.heading} is {size.cells[row]!r}"
