@@ -122,7 +122,7 @@ def refuse_more_than_pairs(roles: Roles) -> None:
 def _has_ranks_across(roles: Roles) -> bool:
     """Whether each row puts three or more columns in order."""
     ranks = {"", *map(str, range(1, len(roles.headings) + 1))}
-    columns = [roles.cells(place) for place in roles.free if set(roles.cells(place)) <= ranks]
+    columns = [cells for cells in map(roles.cells, roles.free) if ranks.issuperset(cells)]
     # The first of them may number the rows.
     for items in (columns, columns[1:]):
         rows = [set(row) - {""} for row in zip(*items, strict=True)]

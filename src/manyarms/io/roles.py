@@ -1,5 +1,6 @@
 """Which column plays which role: by the user's word first, and then by the usual headings."""
 
+import functools
 import logging
 import shlex
 from collections import Counter
@@ -9,11 +10,11 @@ from typing import Any
 
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.text import shortened
-from manyarms.io.cells import ANSWERS, is_blank, is_pending
+from manyarms.io.cells import ANSWERS, is_blank, is_number, is_pending
 from manyarms.io.headings import find_column, match_column, preference, squeezed, usual_among
 
 Sample = Sequence[Sequence[str]]
-_MOST_LISTED = 20
+_MOST_LISTED, _FEW_CELLS = 20, 20
 
 
 def how_to_name(*roles: str) -> str:
@@ -47,6 +48,9 @@ def finds_roles(
     """A test for the header among a file's first rows: that the search does not refuse it."""
 
     def is_header(row: Sequence[str], below: Sample) -> bool:
+        # A wide row of numbers is data, and searching each would delay a refusal by seconds.
+        if sum(map(is_number, row)) > max(len(row) / 2, _FEW_CELLS):
+            return False
         try:
             search(row, below)
         except InputError:
@@ -97,10 +101,13 @@ class Roles:
         taken = set(chain(*self.places.values()))
         return {place: name for place, name in enumerate(self.headings) if place not in taken}
 
+    @functools.cached_property
+    def _rows(self) -> Sample:
+        return [row for row in self.sample if sum(map(bool, row)) > 1 and row != self.headings]
+
     def cells(self, place: int) -> list[str]:
         """Of the sample, apart from notes and repeated headers."""
-        rows = (row for row in self.sample if sum(map(bool, row)) > 1 and row != self.headings)
-        return [row[place] if place < len(row) else "" for row in rows]
+        return [row[place] if place < len(row) else "" for row in self._rows]
 
     def holds(self, place: int, test: Callable[[str], object]) -> bool:
         """Whether most of the cells that are filled in pass."""
