@@ -27,6 +27,7 @@ LONG = 1234567890123456789
 
 PIECES = [*" \t\r\n\"',;|=+-@#\\.0_\0\x1b\x85\xa0\u2028\ufeff\uffff", "e\u0301", "12", "1e5", "a"]
 WORDS = ["nan", "NA", "True", "#N/A", "#DIV/0!", "_x000D_", "total", "failed", "2024-05-31", "007"]
+WORDS += ["31/05/2024", "1,5", "1.200", "pending"]
 TEXTS = st.text(max_size=8) | st.lists(st.sampled_from(PIECES + WORDS), max_size=4).map("".join)
 VALUES = TEXTS | st.integers() | st.integers(-(10**30), 10**30) | st.booleans()
 HEADINGS = TEXTS.filter(lambda name: name.strip() and name.casefold() not in (*OWN_COLUMNS, "arm"))
@@ -47,11 +48,11 @@ def stored(study):
 )
 @example(names=["a", " a"], tags=[{"user": LONG, "n": 3}, {"note": "ok\r=1+1"}])
 @example(names=["a", "b"], tags=[{"probability_": "x", "date": "soon"}, {"date": 20240531}])
-@example(names=["12", "#N/A"], tags=[{"user": "12", "a ": ""}, {"user": -LONG}])
+@example(names=["12", "#N/A"], tags=[{"user": "12", "a ": ""}, {"user": -LONG, "b": "1,5"}])
 def test_names_and_tags_come_back_unchanged_or_the_row_is_named(ending, names, tags):
     study, other = (ma.Study.create(None, linear.Arms(names=names), linear.LinTS()) for _ in "12")
     for name, own in zip(names, tags, strict=True):
-        study.observe(name, 1.5, tags=own)
+        study.observe(name, 1.234, tags=own)
     with tempfile.TemporaryDirectory() as folder:
         try:
             study.export(path := Path(folder, f"out.{ending}"))

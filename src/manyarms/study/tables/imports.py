@@ -1,5 +1,6 @@
 """Results on their way in: from a list, an export, a filled-in sheet or another tool's log."""
 
+import dataclasses
 import functools
 import json
 import math
@@ -100,7 +101,7 @@ class _Reader:
     def __init__(
         self, codec: Codec, layout: ResultLayout, table: Table, date_format: str | None
     ) -> None:
-        self.codec, self.layout = codec, layout
+        self.codec, self.layout, self.separator = codec, layout, table.separator
         self.returned: Returned | None = None
         if table.frame is not None:
             table.frame = table.frame.apply(_flat_column)
@@ -125,6 +126,11 @@ class _Reader:
 
     def expect_returned(self, known: Known, origin: str | None) -> None:
         """The table is a sheet or an export, whose rows a study may already hold."""
+        if "id" in self.of and self.separator != ";":
+            # An export's points are for decimals, though a tag may hold a text such as 1,5.
+            self.of["value"] = _with_points(self.of["value"])
+            self.action = list(map(_with_points, self.action))
+            self.context = list(map(_with_points, self.context))
         tags = self._tag_columns()
         returned = Returned(self.codec, known, origin, self.of, self.action, self.context, tags)
         self.returned, self.action, self.context = returned, returned.action, returned.context
@@ -334,6 +340,10 @@ class _Reader:
                 f"came, import with {column_option('date', column.heading)} (in Python, columns=)."
             )
         return notes
+
+
+def _with_points(column: Column) -> Column:
+    return dataclasses.replace(column, unclear_marks=",") if column.unclear_marks == "." else column
 
 
 def _flat_column(column: Any) -> Any:
