@@ -125,7 +125,7 @@ def test_corrections(cli):
     assert cli("expire", "--older-than", "24h", "--json") == {"expired": 0}
     assert cli("expire", "--older-than", "0s", "--value", 0, "--json") == {"expired": 2}
     rows = [(row["value"], row["operator"]) for row in cli("export", "--json")]
-    assert rows == [(-91.5, "Ana"), (8, None), (0, None), (0, None)]
+    assert rows == [(-91.5, "Ana"), (None, None), (8, None), (0, None), (0, None)]
     with pytest.raises(ma.InputError, match="such as 90s"):
         cli("expire", "--older-than", "a while")
 

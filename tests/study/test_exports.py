@@ -48,6 +48,7 @@ def stored(study):
 )
 @example(names=["a", " a"], tags=[{"user": LONG, "n": 3}, {"note": "ok\r=1+1"}])
 @example(names=["a", "b"], tags=[{"probability_": "x", "date": "soon"}, {"date": 20240531}])
+@example(names=["a", "b"], tags=[{"a b": 1, "ab": 2}, {"study ": 3}])
 @example(names=["12", "#N/A"], tags=[{"user": "12", "a ": ""}, {"user": -LONG, "b": "1,5"}])
 def test_names_and_tags_come_back_unchanged_or_the_row_is_named(ending, names, tags):
     study, other = (ma.Study.create(None, linear.Arms(names=names), linear.LinTS()) for _ in "12")
@@ -122,6 +123,9 @@ def test_a_cell_that_someone_changed_in_an_export_is_read_as_it_stands(tmp_path)
     changed = pd.read_csv(tmp_path / "out.csv").assign(lot=13)
     history = ma.Study.create(None, ARMS, results=changed).history()
     assert history[["lot", "by"]].to_numpy().tolist() == [[13, " Al"]]
+    with pytest.raises(ma.InputError, match="row 0: the cell under verbatim is damaged; empty it"):
+        ma.Study.create(None, ARMS, results=changed.assign(verbatim="{"))
+    assert ma.Study.create(None, ARMS, results=changed.assign(verbatim="")).result_count == 1
 
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet", "jsonl"])

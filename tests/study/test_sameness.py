@@ -68,7 +68,7 @@ def test_an_equal_row_in_the_next_sheet_is_another_result(place, tmp_path):
     assert values(study) == [1, 1, 7, 7]
 
 
-@pytest.mark.parametrize("remedy", ["retract", "put back", "amend"])
+@pytest.mark.parametrize("remedy", ["retract", "put back", "observe", "amend"])
 def test_an_added_row_that_was_changed_is_refused_and_each_remedy_works(place, tmp_path, remedy):
     sheet = Sheet(study := ma.Study.create(place, ARMS), tmp_path / "next.csv")
     sheet.rows.append({"arm": "C", "value": 915})
@@ -78,10 +78,12 @@ def test_an_added_row_that_was_changed_is_refused_and_each_remedy_works(place, t
         sheet.tell()
     if remedy == "put back":
         sheet.rows.append({"arm": "C", "value": 915})
+    elif remedy == "observe":
+        study.observe(*sheet.rows.pop().values())
     else:
         study.retract(-3) if remedy == "retract" else study.amend(-3, 91.5)
     sheet.tell(), sheet.tell()
-    assert values(study) == ([91.5, 915] if remedy == "put back" else [91.5])
+    assert values(study) == ([91.5, 915] if remedy in ("put back", "observe") else [91.5])
 
 
 def test_a_ticket_on_two_rows_is_refused_until_one_is_emptied(tmp_path):

@@ -22,6 +22,7 @@ router = APIRouter(prefix="/api/studies", responses=schemas.REFUSALS, tags=["Sta
 
 Last = Annotated[int | None, Query(ge=1, le=10**9, description="Only so many of the latest.")]
 _NAMES_LISTED = 1_000
+_BYTES = "application/octet-stream"
 # Matplotlib is not safe on several threads at once.
 _drawing = threading.Lock()
 
@@ -146,17 +147,17 @@ def _written(write: Callable[[Path], None], name: str, kind: str) -> Response:
         return Response(path.read_bytes(), headers=attached, media_type=kind)
 
 
-@router.get("/{name}/export", response_class=Response, responses=schemas.download("text/csv"))
+@router.get(
+    "/{name}/export", response_class=Response, responses=schemas.download("text/csv", _BYTES)
+)
 async def export(
     request: Request,
     name: str,
     format: Literal["csv", "tsv", "xlsx", "parquet", "json", "jsonl"] = "csv",
 ) -> Response:
     """Every standing result and every failed trial."""
-    host, kind = (
-        hosted(request, name),
-        "text/csv" if format == "csv" else "application/octet-stream",
-    )
+    host = hosted(request, name)
+    kind = "text/csv" if format == "csv" else _BYTES
     return await host.call(_written, host.study.export, f"results.{format}", kind)
 
 

@@ -92,7 +92,7 @@ class Observe(Body):
 
 class File(Body):
     name: Annotated[
-        str, Field(pattern=r"^\w[\w .-]*$", max_length=100, description="Its ending is its format.")
+        str, Field(pattern=r"^\w[\w .-]*$", max_length=60, description="Its ending is its format.")
     ]
     base64: str
 
@@ -219,5 +219,5 @@ REFUSALS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def download(kind: str) -> dict[int | str, dict[str, Any]]:
-    return {200: {"content": {kind: {}}}}
+def download(*kinds: str) -> dict[int | str, dict[str, Any]]:
+    return {200: {"content": {kind: {} for kind in kinds}}}

@@ -220,7 +220,7 @@ class Taking:
                 f"{new[0][1].place}: this row has no ticket, and may be a change to an earlier one "
                 f"that is gone from the sheet: {gone[0].action!r} with {gone[0].value_now}. If "
                 f"that was wrong, retract {gone[0].id} and read the sheet again. Otherwise put it "
-                "back, or give the new row to observe"
+                "back, or delete the new row and give it to observe"
             )
         for row, _ in new:
             self._observe(row, str(sheets[0]))

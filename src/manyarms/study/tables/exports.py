@@ -194,8 +194,9 @@ def export_frame(codec: Codec, results: Results, study: str) -> "pd.DataFrame":
 
 
 def _require_distinct_headings(table: "pd.DataFrame", id_heading: str) -> None:
-    first: dict[str, str] = {}
-    for heading in table.columns:
+    start = list(table.columns).index(id_heading)
+    first = {loosely(heading): heading for heading in [*table.columns[:start], table.columns[-1]]}
+    for heading in table.columns[start:]:
         if (other := first.setdefault(loosely(heading), heading)) != heading:
             row = table[heading].notna().to_numpy().argmax()
             raise InputError(

@@ -22,7 +22,7 @@ _LONG_NUMBER = 10**15
 
 def loosely(value: Any) -> str:
     """The same before and after a trip through any format."""
-    return "".join(as_text(value).split())
+    return " ".join(as_text(value).split())
 
 
 @functools.lru_cache(4096)
