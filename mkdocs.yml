@@ -48,6 +48,7 @@ nav:
   - Live studies:
       - docs/studies.md
       - docs/verdicts.md
+      - docs/mishaps.md
       - docs/defaults.md
       - docs/contexts.md
       - docs/ranking.md

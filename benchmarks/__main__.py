@@ -28,6 +28,7 @@ REGRET = [
     "dueling_regret",
     "preferences",
     "sampler",
+    "pruning",
     "votes_coverage",
     "votes_naming",
     "votes_stopping",

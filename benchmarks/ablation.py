@@ -45,11 +45,11 @@ SHORT = {
 LONG = {
     "Less optimism under noise": SHORT["Less optimism under noise"],
     "A cautious prior": (planning, "hyperprior", lambda axes, caution: hyperprior(axes)),
-    "Doubt beside a surprising result": (planning, "_SURPRISING", math.inf),
-    "Bold plays": (planning, "_ALLOWANCE", 0.0),
-    "Early scouts": (planning, "_EARLY_SCOUTS", 0.0),
-    "Lasting scouts": (planning, "_LASTING_SCOUTS", 0.0),
-    "Late scouts": (planning, "_LATE_SCOUTS", 0.0),
+    "More variance beside a surprising result": (planning, "_SURPRISING", math.inf),
+    "Wide bounds": (planning, "_ALLOWANCE", 0.0),
+    "Early forced exploration": (planning, "_EARLY_FORCED", 0.0),
+    "Lasting forced exploration": (planning, "_LASTING_FORCED", 0.0),
+    "Late forced exploration": (planning, "_LATE_FORCED", 0.0),
     "The error of pooling": (surrogate, "_POOLING_ERROR", 0.0),
 }
 

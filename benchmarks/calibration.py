@@ -19,25 +19,41 @@ import numpy as np
 import manyarms as ma
 from benchmarks.calibration_cells import CELLS
 from benchmarks.timing import print_header, print_row
-from manyarms.study.codecs import codec_of
-from manyarms.study.verdicts import assessor_of
-from manyarms.study.verdicts.base import Question
+from manyarms.analysis.verdict import Question, Setup
+from manyarms.data.results import Results
+from manyarms.study.kinds import codec_of, kind_of
 
 QUESTION = Question(0.95, 0.0, 1)
+KEPT = (
+    "actions",
+    "values",
+    "contexts",
+    "times",
+    "offers",
+    "epochs",
+    "ids",
+    "names",
+    "given_contexts",
+)
 
 
 def gathered(cell, problem, rng, seed):
-    """A whole study's space and evidence."""
+    """A whole study's space, and the columns of its results."""
     study = ma.Study.create(None, problem.space, cell.classic, seed=seed)
     for done in range(0, cell.results, cell.batch):
         if problem.adds and done == cell.results // 2:
             study.add(str(len(problem.space)))
         is_big = rng.random() < problem.big_spenders
         offer = problem.space.names[:-1] if problem.big_spenders and not is_big else None
-        for ticket in study.ask_many(cell.batch, available=offer):
-            mean = problem.mean(ticket.action, done / cell.results) + 2 * is_big
+        if problem.person:
+            tickets = [study.ask(problem.person(rng)) for _ in range(cell.batch)]
+        else:
+            tickets = study.ask_many(cell.batch, available=offer)
+        for ticket in tickets:
+            mean = problem.mean_in(ticket.action, done / cell.results, ticket.context) + 2 * is_big
             study.tell(ticket.id, problem.noise.draw(rng, mean, ticket.action))
-    return study.space, study._assessment.current()[-1]
+    trials = study._assessment.current().trials
+    return study.space, {name: getattr(trials, name) for name in KEPT}
 
 
 class Score(NamedTuple):
@@ -51,24 +67,27 @@ class Score(NamedTuple):
     """Over the arm with the highest plain mean, in standard deviations of a result."""
 
 
-def scored(cell, problem, space, evidence):
-    assessor = assessor_of(codec_of(space))
-    verdict = assessor.verdict(evidence, None, QUESTION)
+def scored(cell, problem, space, columns):
+    def analysed(trials):
+        return kind.question(kind.model, trials, Setup(space))
+
+    kind, trials, context = kind_of(space), Results(**columns), problem.asked_about
+    question = QUESTION._replace(context=context and codec_of(space).context(context))
+    verdict = (analysis := analysed(trials)).verdict(question)
     (low, high), truth = verdict.interval, problem.truth(verdict.action)
     sd = problem.noise.sd(truth, verdict.action)
     score = Score(low <= truth <= high, (high - low) * cell.results**0.5 / (2 * 1.96 * sd))
-    if space.family != "linear":
+    if context or not kind.model.has_members:
         return score
-    table = assessor.standings(evidence)
+    table = analysis.standings()
     truths = table["name"].map(problem.truth)
-    counts = np.bincount(evidence.actions)
-    means = np.bincount(evidence.actions, evidence.values) / np.where(counts, counts, np.nan)
+    counts = np.bincount(trials.actions)
+    means = np.bincount(trials.actions, trials.values) / np.where(counts, counts, np.nan)
     plain = problem.truth(space.name(int(np.nanargmax(means))))
     wrong, step = False, cell.batch * max(1, 10 // cell.batch)
     for count in range(step, cell.results + 1, step):
-        if assessor.is_decided(so_far := evidence.among(np.arange(count)), None, QUESTION):
-            winner = problem.truth(assessor.verdict(so_far, None, QUESTION).action)
-            wrong = (truths >= winner).sum() > 1
+        if (so_far := analysed(trials.take(slice(count)))).is_decided(QUESTION):
+            wrong = (truths >= problem.truth(so_far.verdict(QUESTION).action)).sum() > 1
             break
     together = ((table["low"] <= truths) & (truths <= table["high"])).all()
     return score._replace(together=together, wrong=wrong, gain=(truth - plain) / sd)

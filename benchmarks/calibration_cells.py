@@ -36,15 +36,26 @@ LOGNORMAL = Noise(
 )
 
 
+EVERYONE = [{"x": x, "group": group} for x in (np.arange(40) + 0.5) / 40 for group in "abc"]
+
+
 class Problem(NamedTuple):
     space: Any
     mean: Callable[..., float]  # of the action and the share of the study that has passed
     noise: Noise
     adds: bool = False  # one more arm joins half way
     big_spenders: float = 0.0  # their share. They spend 2 more, and only they see the last arm
+    person: Callable[..., Any] | None = None  # draws a context, which `mean` is then given too
+    asked_about: Any = None  # the context of the verdict, if it is not for everyone
+
+    def mean_in(self, action, passed, context):
+        return self.mean(action, passed, context) if self.person else self.mean(action, passed)
 
     def truth(self, action, passed=1.0):
-        return self.mean(action, passed) + 2 * self.big_spenders
+        if not self.person:
+            return self.mean(action, passed) + 2 * self.big_spenders
+        people = [self.asked_about] if self.asked_about else EVERYONE
+        return np.mean([self.mean(action, passed, each) for each in people])
 
 
 def variants(means, noise, level=lambda passed: 0.0, **options):
@@ -115,6 +126,40 @@ def wandering(rng, error):
     """A random walk that ends about 6 such standard errors from its start."""
     path = np.cumsum(rng.normal(0, 0.6 * error, 101))
     return lambda passed: path[round(100 * passed)]
+
+
+def person(rng):
+    return {"x": rng.random(), "group": "abc"[rng.integers(3)]}
+
+
+def offers(rng, noise, base=0.0, size=1.0, level=lambda passed: 0.0, equal=False, **options):
+    """Who is keen goes with which offer suits them, so plain means mislead."""
+    lifts = np.zeros(3) if equal else rng.normal(0, 0.1, 3)
+
+    def mean(arm, passed, who):
+        # Each of these is 0 on average.
+        own = [0.6 * who["x"] - 0.3, 0.45 * (who["group"] == "a") - 0.15, 0.0][int(arm)]
+        return base + size * (who["x"] + own + lifts[int(arm)]) + level(passed)
+
+    return Problem(
+        linear.ContextArms(list("012"), ["x"], ["group"]), mean, noise, person=person, **options
+    )
+
+
+def doses(rng, **options):
+    best = rng.uniform(0.2, 0.5)
+
+    def mean(action, passed, who):
+        return who["x"] - 3 * (action["dose"] - best - 0.3 * who["x"]) ** 2
+
+    contexts = {"x": (0, 1), "group": continuous.Categorical(list("abc"))}
+    return Problem(
+        continuous.ContextBox({"dose": (0, 1)}, contexts),
+        mean,
+        gaussian(0.2),
+        person=person,
+        **options,
+    )
 
 
 class Cell(NamedTuple):
@@ -219,4 +264,26 @@ CELLS = [
         lambda rng: drifting(rng, peak(rng, 1, smooth, gaussian(0.1)), 0.1 * 500**-0.5),
         continuous.HOO(horizon=500),
     ),
+    Cell("3 offers in contexts", 600, 50, lambda rng: offers(rng, gaussian(0.5))),
+    Cell(
+        "3 offers in contexts, equal overall",
+        600,
+        50,
+        lambda rng: offers(rng, gaussian(0.5), equal=True),
+    ),
+    Cell("3 offers in contexts, clicks", 2000, 200, lambda rng: offers(rng, CLICKS, 0.2, 0.25)),
+    Cell(
+        "3 offers in contexts, all climb",
+        600,
+        50,
+        lambda rng: offers(rng, gaussian(0.5), level=lambda t: t),
+    ),
+    Cell(
+        "3 offers, in one context",
+        600,
+        50,
+        lambda rng: offers(rng, gaussian(0.5), asked_about=person(rng)),
+    ),
+    Cell("A box in contexts", 150, 5, doses),
+    Cell("A box, in one context", 150, 5, lambda rng: doses(rng, asked_about=person(rng))),
 ]

@@ -17,7 +17,7 @@ from manyarms import continuous, dueling, finite, linear
 from manyarms.catalogue import catalogue, find
 from manyarms.core.protocol import next_context, suited
 from manyarms.simulation.engine.threads import usable_cores
-from manyarms.study.codecs import codec_of
+from manyarms.study.kinds import codec_of
 
 HORIZON = 10_000
 PAIRS = 500

@@ -17,11 +17,12 @@ SOURCE = ROOT / "src"
 LAYERS = [
     {"core"},
     {"io", "spaces"},
+    {"data"},
     {"models"},
     {"acquisition", "finite", "inference", "report"},
     {"defaults", "ranking"},
     {"linear", "continuous", "dueling"},
-    {"catalogue"},
+    {"analysis", "catalogue"},
     {"simulation", "study"},
     {"evaluation", "integrations", "service"},
     {"cli"},

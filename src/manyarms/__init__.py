@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from manyarms import continuous, dueling, finite, linear
+    from manyarms.analysis.verdict import Verdict
     from manyarms.core.errors import Conflict, InputError, StorageError, UnknownTicket
     from manyarms.core.jit.compilation import compiled
     from manyarms.core.noise import Bernoulli, Gaussian, Rademacher, StudentT, Uniform
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from manyarms.simulation.sweeps import Sweep, sweep
     from manyarms.study.log.events import Ticket
     from manyarms.study.study import Study
-    from manyarms.study.verdicts.base import Verdict
 
 __version__ = "0.1.0"
 
@@ -87,7 +87,7 @@ _HOMES = {
     "service.server": ["serve"],
     "study.log.events": ["Ticket"],
     "study.study": ["Study"],
-    "study.verdicts.base": ["Verdict"],
+    "analysis.base": ["Verdict"],
     "simulation.loading": ["load"],
 }
 

@@ -2,18 +2,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from manyarms.data.results import Results
+from manyarms.data.tally import tally
 from manyarms.inference.intervals import margins, support_of
-from manyarms.inference.screening import wild_results
 from manyarms.inference.sequential import boundary, contrasts, pairs
-from manyarms.inference.stretches import Timeline, cells
-from manyarms.inference.surfaces.sites import distinct, gathered
-from manyarms.inference.tally import tally
+from manyarms.inference.stretches import cells
 
 
-def timeline(arms, values, moments=None, offers=None):
-    zeros = np.zeros(len(arms), np.int64)
-    moments = np.arange(len(arms)) if moments is None else moments
-    return Timeline(arms, values, moments, zeros if offers is None else offers, zeros, zeros == 0)
+def timeline(arms, values, times=None, offers=None):
+    return Results({"times": times, "offer_codes": offers}.get, actions=arms, values=values)
 
 
 @pytest.mark.parametrize(("wins", "count"), [(0, 5), (1, 1), (3, 40), (30, 1000), (12, 12)])
@@ -68,21 +65,4 @@ def test_a_stretch_holds_one_offer_and_never_splits_a_batch():
     for values in (offers, batches):
         found = cells(timeline(arms, 1.0 * values, 25 * batches, offers), 2)
         assert (np.bincount(found.stretches, found.results.counts) % 25 == 0).all()
-        assert found.results.squares.any() == (values is batches)
-
-
-def test_long_tails_are_seldom_taken_for_wild_results():
-    rng = np.random.default_rng(0)
-    for draw in (lambda: rng.standard_t(2, 200), lambda: rng.lognormal(0, 1.5, 200)):
-        assert sum(len(wild_results(draw())) for _ in range(500)) <= 5
-    assert wild_results(np.r_[-1e9, rng.normal(size=20), 1e3]).tolist() == [0, 21]
-    assert not len(wild_results(np.r_[np.zeros(100), 50.0]))
-
-
-def test_sites_keep_the_mean_of_their_points_and_part_the_categories():
-    rng = np.random.default_rng(0)
-    points, places = distinct(np.c_[rng.random(500), rng.integers(3, size=500) / 2].repeat(2, 0))
-    sites = gathered(points, np.bincount(places), np.array([False, True]), 30)
-    assert len(points) == 500 and len(sites.points) == 30
-    assert (sites.points[sites.places, 1] == points[:, 1]).all()
-    assert sites.points[:, 0] == pytest.approx(tally(sites.places, points[:, 0], 30).means)
+        assert found.results.rss.any() == (values is batches)

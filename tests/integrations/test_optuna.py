@@ -58,6 +58,35 @@ def test_failed_pruned_and_enqueued_trials():
     assert study.best_value < -0.6
 
 
+@pytest.mark.parametrize("reports", [True, False])
+def test_what_was_pruned_is_not_asked_for_again(reports):
+    def objective(trial):
+        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
+        if reports:
+            trial.report(1000 * (x > 0.6) - x, 0)
+        if x > 0.6:
+            raise optuna.TrialPruned
+        return (y - 0.5) ** 2 - x
+
+    study = optuna.create_study(sampler=ManyarmsSampler(seed=0))
+    study.optimize(objective, 50)
+    assert len(study.get_trials(states=[optuna.trial.TrialState.PRUNED])) < 20
+    assert study.best_value < -0.5
+
+
+def test_a_trial_that_fails_between_two_suggestions_counts():
+    def objective(trial):
+        if (x := trial.suggest_float("x", 0, 1)) > 0.7:
+            raise MemoryError
+        return (trial.suggest_float("y", 0, 1) - 0.5) ** 2 - x
+
+    study = optuna.create_study(sampler=ManyarmsSampler(seed=0))
+    study.optimize(objective, 30, catch=MemoryError)
+    study.sampler = ManyarmsSampler(seed=1)
+    study.optimize(objective, 30, catch=MemoryError)
+    assert sum(trial.value is None for trial in study.trials[30:]) < 12 and study.best_value < -0.6
+
+
 def test_several_objectives_are_refused():
     study = optuna.create_study(directions=["minimize"] * 2, sampler=ManyarmsSampler())
     with pytest.raises(ma.InputError, match="takes one objective, and this study has 2"):

@@ -7,10 +7,15 @@ from support import Driver, final_regret, shared
 
 import manyarms as ma
 from manyarms import linear
+from manyarms.data.results import Results
 from manyarms.models.contextual import fitting, hierarchy
 from manyarms.models.contextual.inputs import MISSING
 
 SPACE = linear.ContextArms(["a", "b", "c"], numbers=["age", "spend"], categories=["country"])
+
+
+def sample_of(contexts, arms, values, weights):
+    return Results(contexts=contexts, actions=arms, values=values, weights=weights)
 
 
 def people(rng, count):
@@ -97,9 +102,7 @@ def fitted(rng, loadings):
         [SPACE.context(row) for row in people(rng, 200).drop(columns="label").to_dict("records")]
     )
     contexts[::9, 1] = MISSING
-    sample = fitting.ContextSample(
-        contexts, rng.integers(3, size=200), rng.random(200), np.ones(200)
-    )
+    sample = sample_of(contexts, rng.integers(3, size=200), rng.random(200), np.ones(200))
     return fitting.refit(sample, loadings, fitting.first_prior(2, 3)), sample
 
 
@@ -116,9 +119,7 @@ def test_features_are_the_same_one_at_a_time():
 @pytest.mark.filterwarnings("error")
 def test_a_number_that_is_always_missing_does_no_harm():
     contexts = np.array([SPACE.context({"age": age}) for age in range(20)])
-    sample = fitting.ContextSample(
-        contexts, np.arange(20) % 3, 1e-200 * contexts[:, 0], np.ones(20)
-    )
+    sample = sample_of(contexts, np.arange(20) % 3, 1e-200 * contexts[:, 0], np.ones(20))
     means = fitting.fit(sample, np.ones((3, 1)), 2).means(contexts)
     np.testing.assert_allclose(1e200 * means[:, 0], range(20), atol=2)
 
@@ -128,9 +129,9 @@ def test_the_hierarchy_is_the_joint_posterior_mean():
     loadings = hierarchy.arm_loadings(3, np.array([[0.0], [1.0], [3.0]]))
     rows, arms, values = rng.normal(size=(40, 2)), rng.integers(3, size=40), rng.normal(size=40)
     grams = np.array([rows[arms == a].T @ rows[arms == a] for a in range(3)])
-    pulls = np.array([values[arms == a] @ rows[arms == a] for a in range(3)])
+    xty = np.array([values[arms == a] @ rows[arms == a] for a in range(3)])
     variances = rng.uniform(0.1, 1, hierarchy.usual_variances(1).shape)
-    moments = hierarchy.Moments(grams, pulls, values @ values, 40.0)
+    moments = hierarchy.Moments(grams, xty, values @ values, 40.0)
     found = hierarchy.posterior(moments, loadings, np.arange(2), variances)
     between = np.eye(3), np.ones((3, 3)), np.outer(loadings[:, 1], loadings[:, 1])
     prior = sum(np.kron(each, np.diag(v[:2])) for each, v in zip(between, variances, strict=True))
@@ -143,7 +144,7 @@ def test_the_draws_follow_the_covariance_through_updates():
     rng = np.random.default_rng(2)
     _, sample = fitted(rng, np.ones((3, 1)))
     state = Driver(linear.recommended(), SPACE, 100).state
-    state = state.learn(sample.arms[:40], sample.values[:40], sample.contexts[:40])
+    state = state.learn(sample.actions[:40], sample.values[:40], sample.contexts[:40])
 
     def signs():
         return np.linalg.solve(state.roots[1], state.probes.reshape(-1, 3, 8)[:, 1, 1:])
@@ -157,7 +158,8 @@ def test_the_draws_follow_the_covariance_through_updates():
 
 
 def test_linucb_is_the_disjoint_model():
-    _, (contexts, arms, values, _) = fitted(np.random.default_rng(3), np.ones((3, 1)))
+    _, sample = fitted(np.random.default_rng(3), np.ones((3, 1)))
+    contexts, arms, values = sample.contexts, sample.actions, sample.values
     policy = linear.LinUCB(noise_sd=0.3, delta=0.1, regularization=2.0)
     state = Driver(policy, SPACE, 100).state.learn(arms[:30], values[:30], contexts[:30])
     rows = state.features.of(contexts)

@@ -25,8 +25,8 @@ def some_process():
         unordered=UNORDERED,
         noise=1 + rng.random(25),
         errors=rng.random(25),
-        scatter=30.0,
-        freedom=20.0,
+        rss=30.0,
+        dof=20.0,
     )
     prior = hyperprior(UNORDERED, nugget=True)
     return GaussianProcess(data, prior.mean + rng.normal(size=len(prior.mean)) / 2)

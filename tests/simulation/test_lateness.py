@@ -9,7 +9,8 @@ from support import Random, arxiv, reference_instance
 import manyarms as ma
 from manyarms import continuous, dueling, finite, linear
 from manyarms.core.sampling import Stream
-from manyarms.simulation.engine import player, post
+from manyarms.simulation.engine import delays as queues
+from manyarms.simulation.engine import player
 
 COINS = finite.Bandit([0.3, 0.5, 0.6], ma.Bernoulli())
 
@@ -59,7 +60,7 @@ def growing(rng, size):
     ("delay", "batch"), [(0, 1), (1, 1), (8, 1), (0, 16), (5, 12), (growing, 1), (growing, 9)]
 )
 def test_each_result_comes_when_it_is_due(delay, batch, compiled, monkeypatch):
-    monkeypatch.setattr(post, "_DRAWN_AT_ONCE", 20)
+    monkeypatch.setattr(queues, "_DRAWN_AT_ONCE", 20)
     told, rounds, rng = [], np.arange(1, 401), Stream(0, "delay").at_run(0)
     record = {"_": lambda state: told.append(state.told[1:].copy())}
     options = {"delay": delay, "batch": batch, "record": record, "compiled": compiled}

@@ -62,17 +62,17 @@ def test_one_result_after_a_large_import_leaves_the_interval_as_it_was():
 
 
 def test_a_quick_look_decides_just_when_the_verdict_does():
-    from manyarms.study.verdicts.base import Question
+    from manyarms.analysis.verdict import Question
 
     answers = []
     for seed in range(12):
         rng = np.random.default_rng(seed)
         means = dict(zip("ABCD", rng.normal(0, 0.6, 4), strict=True))
         study = variants("ABCD", noisy(rng, means, rng.integers(20, 300, 4)))
-        replica, assessor, evidence = study._assessment.current()
+        analysis = study._assessment.current()
         for question in (Question(0.95, each, top) for each in (0.0, 0.3) for top in (1, 2, 4)):
-            answers.append(assessor.is_decided(evidence, replica, question))
-            assert answers[-1] == assessor.verdict(evidence, replica, question).decided
+            answers.append(analysis.is_decided(question))
+            assert answers[-1] == analysis.verdict(question).decided
     assert 0.4 < np.mean(answers) < 0.9
 
 
@@ -313,10 +313,10 @@ def test_more_arms_than_the_model_has_sites_are_still_told_apart():
 
 
 def test_status_and_the_verdict_come_from_one_fit(monkeypatch):
-    from manyarms.study.verdicts.arms import BestArm
+    from manyarms.analysis.models.arms import ArmsModel
 
-    fits, fit = [], BestArm.fit
-    monkeypatch.setattr(BestArm, "fit", lambda *given: fits.append(1) or fit(*given))
+    fits, fit = [], ArmsModel.__init__
+    monkeypatch.setattr(ArmsModel, "__init__", lambda *given: fits.append(1) or fit(*given))
     study = variants("AB", clicks("A", 3, 10) + clicks("B", 5, 10))
     assert study.status()["name"][0] == study.recommend().action == "B" and study.plot().axes
     assert len(fits) == 1

@@ -49,11 +49,12 @@ def test_with_exact_results_the_answer_is_the_best_trial():
     assert (verdict.action, verdict.estimate, verdict.interval) == (point, value, (value, value))
 
 
-def test_repeats_that_agree_show_that_results_are_exact():
+def test_repeats_that_agree_show_that_results_are_exact_only_if_the_study_asked_for_them():
     study, results = tuned(0.0, 50)
     study.observe_many(results[:3])
-    assert study.recommend().action == min(results, key=lambda each: each[1])[0]
-    assert said(study.recommend(), "count as exact")
+    assert not said(study.recommend(), "exact") and np.ptp(study.recommend().interval) > 0
+    verdict = study.run(loss, 10)
+    assert verdict.estimate == study.history()["value"].min() and said(verdict, "count as exact")
 
 
 def test_sales_that_agree_by_chance_are_not_exact():

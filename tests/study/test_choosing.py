@@ -93,10 +93,13 @@ def test_offsets_that_jump_cost_little():
 
 def test_a_false_alarm_does_not_crown_a_worse_arm():
     """The leader is unlucky while the new offset is measured, which flatters every other arm."""
-    study, rng = ma.Study.create(None, names(2)), np.random.default_rng(0)
-    for arm, mean, count in ("0", 0, 3000), ("0", -4, 6), ("0", -0.4, 110), ("1", -0.2, 300):
-        study.observe_many([(arm, value) for value in rng.normal(mean, 1, count)])
-    assert trials(study, noisy([0, -0.2], 1), 4000)[-1000:].count("0") > 800
+    plays = []
+    for seed in range(6):
+        study, rng = ma.Study.create(None, names(2)), np.random.default_rng(seed)
+        for arm, mean, count in ("0", 0, 3000), ("0", -4, 6), ("0", -0.4, 110), ("1", -0.2, 300):
+            study.observe_many([(arm, value) for value in rng.normal(mean, 1, count)])
+        plays.append(trials(study, noisy([0, -0.2], 1, seed), 4000)[-1000:].count("0"))
+    assert np.mean(plays) > 800
 
 
 def test_a_fall_of_the_leader_alone_is_no_offset():

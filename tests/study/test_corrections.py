@@ -111,11 +111,11 @@ def test_the_failed_part_has_the_standing_failures(place):
         study.ask({"age": age}, [arm], tags={"site": f"site {age}"})
     study.fail(2), study.tell(1, 1), study.fail(3), study.retract(3)
     study.tell(4, 1, tags={"by": "Al"}), study.fail(4)
-    failed = study._journal.current().results().failed_part()
+    failed = study._journal.current().ledger().failures()
     assert (failed.ids.tolist(), failed.actions.tolist()) == ([2, 4], [1, 1])
-    assert failed.contexts.tolist() == [{"age": 1}, {"age": 3}]
+    assert failed.given_contexts.tolist() == [{"age": 1}, {"age": 3}]
     assert failed.tags.tolist() == [{"site": "site 1"}, {"site": "site 3", "by": "Al"}]
-    assert failed.offers.tolist() == [["y"], ["y"]] and len(failed.times_asked) == 2
+    assert failed.offers.tolist() == [["y"], ["y"]] and len(failed.times) == 2
 
 
 def test_a_request_with_a_key_counts_once(place):

@@ -35,7 +35,7 @@ HEADINGS |= st.sampled_from(["failure", "verbatim", "n", "date", "state", "proba
 
 
 def stored(study):
-    results = study._journal.current().results()
+    results = study._journal.current().ledger().results()
     tags = [sorted((each or {}).items()) for each in results.tags]
     return repr([results.names.tolist(), tags])
 

@@ -8,7 +8,7 @@ import numpy as np
 import manyarms as ma
 from manyarms import linear
 from manyarms.study.log.events import OUTCOMES, Event
-from manyarms.study.log.results import Columns
+from manyarms.study.log.ledger import Columns
 from manyarms.study.plan import Plan
 from manyarms.study.storage.location import store_at
 

@@ -6,7 +6,7 @@ import pytest
 
 import manyarms as ma
 from manyarms import continuous, dueling, linear
-from manyarms.study.codecs import codec_of
+from manyarms.study.kinds import codec_of
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 

@@ -23,10 +23,10 @@ def _gap_variances(covariance: Floats) -> Floats:
     return gaps
 
 
-def _information(leads: Floats, variances: Floats, repeats: float) -> Floats:
-    """What a duel takes from a squared covariance with its lead. A foregone one takes little."""
+def _information(differences: Floats, variances: Floats, repeats: float) -> Floats:
+    """What a duel takes from a squared covariance with its outcome. A foregone one takes little."""
     totals = variances + _NOISE / repeats
-    shares: Floats = np.exp(-(1 - 2 / math.pi) * leads**2 / (variances + _NOISE)) / totals
+    shares: Floats = np.exp(-(1 - 2 / math.pi) * differences**2 / (variances + _NOISE)) / totals
     return shares
 
 
@@ -60,13 +60,13 @@ def best_duels(
 
     for first in range(size, len(means), 2):
         expect(first, first + 1, 1)
-    pairs, leads = [], means[rivals, None] - means[rivals]
+    pairs, differences = [], means[rivals, None] - means[rivals]
     for _ in range(count):
         cross = covariance[np.ix_(maxima, rivals)]
         cross -= cross.mean(axis=0)
         variances = _gap_variances(covariance[np.ix_(rivals, rivals)])
         worth = (_gap_variances(cross.T @ cross) + 1e-9 * variances) * _information(
-            leads, variances, repeats
+            differences, variances, repeats
         )
         np.fill_diagonal(worth, -1.0)
         first, second = rivals[list(np.unravel_index(worth.argmax(), worth.shape))]

@@ -13,11 +13,11 @@ from manyarms.models.gp.process import Forecast
 CAUTION = 0.5
 
 
-class Optimism(NamedTuple):
-    """Standard deviations: usually, and for a bold play."""
+class Beta(NamedTuple):
+    """The beta of an upper bound `mean + beta * sd`: the usual one, and a wider one."""
 
-    deviations: float
-    bold: float
+    usual: float
+    wide: float
 
 
 @kernel
@@ -32,20 +32,20 @@ def width(variance: Any, covariance: Any, leaders_variance: float) -> Any:
 
 
 def shortlist(
-    pool: Forecast, doubts: Floats, allowed: Flags, optimism: Optimism, room: int, noise: float
+    pool: Forecast, extra_variances: Floats, allowed: Flags, beta: Beta, room: int, noise: float
 ) -> list[int]:
     """The leader, and then in turn the highest bound once those before it have been played.
 
-    That spreads the list, as in GP-BUCB (Desautels, Krause and Burdick, 2014). `doubts` is further
-    variance of each point's own, and `noise` what its plays will leave. Every third bound is bold.
+    That spreads the list, as in GP-BUCB (Desautels, Krause and Burdick, 2014). `extra_variances`
+    are each point's own, and `noise` is what its plays will leave. Every third bound is wide.
     """
-    variances, means = pool.variances + doubts, np.where(allowed, pool.means, -math.inf)
+    variances, means = pool.variances + extra_variances, np.where(allowed, pool.means, -math.inf)
     leader = int((pool.means - CAUTION * np.sqrt(variances)).argmax())
     chosen, factors = [leader], np.zeros((room, len(means)))
     for place in range(room):
         last = chosen[-1]
         row = pool.covariances(slice(last, last + 1))[0] - factors[:place, last] @ factors[:place]
-        row[last] += doubts[last]
+        row[last] += extra_variances[last]
         if not place:
             links = row
         # With room for one more point, the leader is not played first.
@@ -54,7 +54,8 @@ def shortlist(
             variances = np.maximum(variances - factor**2, 0.0)
             links = links - factor[leader] * factor
         means[last] = -math.inf
-        bounds = means + optimism[place % 3 == 2] * width(variances, links, variances[leader])
+        deviations = beta.wide if place % 3 == 2 else beta.usual
+        bounds = means + deviations * width(variances, links, variances[leader])
         if bounds[best := int(bounds.argmax())] == -math.inf:
             break
         chosen.append(best)

@@ -135,8 +135,8 @@ def judge(
     as_json: JsonFlag = False,
 ) -> None:
     """Vote on pairs with single keys. Each vote is saved at once, so quit and resume at will."""
+    from manyarms.analysis.models.votes import MORE_INPUTS
     from manyarms.study.inputs import has_inputs
-    from manyarms.study.verdicts.duels import MORE_INPUTS
 
     folder = tempfile.TemporaryDirectory(prefix="manyarms-", ignore_cleanup_errors=True)
     with folder, opened(database) as study:

@@ -64,7 +64,7 @@ def _tags(pairs: list[str]) -> dict[str, Any]:
 
 def _names(words: list[str], space: Any, retiring: bool = False) -> list[str]:
     """Each argument is one name, but for a list such as a,b,c, which has no spaces."""
-    known, names = getattr(space, "names", None) or (), []
+    known, names = space.names or (), []
     for word in map(str.strip, words):
         several = retiring or (space.family == "dueling" and len(word.split()) == 1)
         names += (

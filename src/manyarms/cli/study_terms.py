@@ -9,9 +9,9 @@ import typer
 from manyarms.core.errors import InputError
 
 if TYPE_CHECKING:
+    from manyarms.analysis.verdict import Verdict
     from manyarms.study.log.events import Ticket
     from manyarms.study.study import Study
-    from manyarms.study.verdicts.base import Verdict
 
 Database = Annotated[str, typer.Argument(metavar="DB", help="A file, or a postgresql:// URL.")]
 Confidence = Annotated[float, typer.Option(help="Of the verdict, between 0 and 1.")]

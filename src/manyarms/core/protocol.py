@@ -9,7 +9,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, ClassVar, Protocol, Self
 
+import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from manyarms.core.annotations import UNCHECKED, Action, Context, Note, SomeSpace
 from manyarms.core.arrays import Floats, Integers
@@ -63,6 +65,10 @@ class Space(Fixed, ABC):
     """The actions that a policy chooses among."""
 
     family: ClassVar[str]
+    names: tuple[str, ...] | None = None
+    """Of its arms or items, if it has such and they have names."""
+    conditions: NDArray[np.object_] | None = None
+    """For arms from a table: its header, and then a row for each arm in the user's own words."""
 
     @property
     @abstractmethod
@@ -221,8 +227,8 @@ def require_instance(thing: Any, role: str) -> None:
 
 
 def suited(policy: Any, space: Any) -> Any:
-    """The policy or, from a family's `recommended()`, the one for this kind of space."""
-    other = getattr(policy, "elsewhere", None)
+    """The policy or, if it is a family's recommended one, the one for this kind of space."""
+    other = getattr(policy, "stands_for", None)
     return other if isinstance(other, Policy) and isinstance(space, other.spaces) else policy
 
 

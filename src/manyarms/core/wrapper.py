@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import functools
 from abc import abstractmethod
+from collections.abc import Collection
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -86,6 +87,11 @@ def _probability(layer: Any, inner: Any, action: Any, note: Any) -> Any:
     return inner.probability(action, note)
 
 
+@optional_method("chances")
+def _chances(layer: Any, inner: Any, context: Any) -> Any:
+    return inner.chances(context)
+
+
 class Wrapped(NamedTuple):
     """The inner policy's state, behind the wrapper's layer."""
 
@@ -131,30 +137,45 @@ class _Abilities:
     def probability(self, action: Any, note: Any) -> Any:
         return _probability(self.layer, self.inner, _inward(self.layer, action), note)
 
+    def chances(self, context: Any) -> Any:
+        return _chances(self.layer, self.inner, context)
+
     def learn(self: Any, actions: Any, feedbacks: Floats, contexts: Any) -> Any:
-        if hasattr(type(self.layer), "inward"):
-            actions = np.array([np.copy(self.layer.inward(each)) for each in actions])
-        if hasattr(type(self.layer), "feedback"):
-            feedbacks = np.array([self.layer.feedback(each) for each in feedbacks.tolist()])
-        return self._replace(inner=self.inner.learn(actions, feedbacks, contexts))
+        results = _inward_results(self.layer, actions, feedbacks)
+        return self._replace(inner=self.inner.learn(*results, contexts))
+
+    def learn_within(self: Any, actions: Any, feedbacks: Floats, offers: Any, places: Any) -> Any:
+        results = _inward_results(self.layer, actions, feedbacks)
+        return self._replace(inner=self.inner.learn_within(*results, offers, places))
 
     @property
     def available(self) -> Any:
         return self.inner.available
 
 
-# An ability is not passed on if the layer has one of these methods, which would make it wrong.
-_SPOILT_BY = {
+def _inward_results(layer: Any, actions: Any, feedbacks: Floats) -> tuple[Any, Floats]:
+    if hasattr(type(layer), "inward"):
+        actions = np.array([np.copy(layer.inward(each)) for each in actions])
+    if hasattr(type(layer), "feedback"):
+        feedbacks = np.array([layer.feedback(each) for each in feedbacks.tolist()])
+    return actions, feedbacks
+
+
+# All the optional abilities of a state, each with the methods of a layer that would make it wrong.
+ABILITIES = {
     "annotate": ["select"],
     "recommend": [],
     "has_stopped": [],
     "cancel": ["select"],
     "fail": ["select"],
     "probability": ["select"],
+    "chances": ["select", "outward", "probability"],
     "learn": ["select", "update"],
+    "learn_within": ["select", "update", "outward"],
     "available": ["select", "outward"],
 }
-_NOT_FOR_LAYERS = "learn", "available"
+_LEARNING = "learn", "learn_within"
+_NOT_FOR_LAYERS = *_LEARNING, "available"
 
 
 @functools.cache
@@ -167,16 +188,18 @@ def _wrapped_class(abilities: tuple[str, ...], is_native: bool) -> type[Wrapped]
     return compiled(cls) if is_native else cls
 
 
-def _wrapped(inner: Any, layer: Any) -> Wrapped:
+def wrapped(inner: Any, layer: Any, harmless: Collection[str] = ()) -> Wrapped:
+    """With all that the inner state can do, but for what a method not among `harmless` spoils."""
+
     def is_passed_on(ability: str) -> bool:
         if ability not in _NOT_FOR_LAYERS and hasattr(type(layer), ability):
             return True
-        spoilt = any(hasattr(type(layer), method) for method in _SPOILT_BY[ability])
+        spoilt = any(hasattr(type(layer), method) for method in {*ABILITIES[ability]} - {*harmless})
         return not spoilt and getattr(inner, ability, None) is not None
 
     if hasattr(type(layer), "outward") != hasattr(type(layer), "inward"):
         raise InputError(f"{type(layer).__name__} needs both inward() and outward(), or neither")
-    abilities = tuple(filter(is_passed_on, _SPOILT_BY))
+    abilities = tuple(filter(is_passed_on, ABILITIES))
     return _wrapped_class(abilities, is_compiled(layer) and is_compiled(inner))(inner, layer)
 
 
@@ -226,7 +249,7 @@ class Wrapper(Policy):
             attribute(self.policy, Policy, "check_assumptions")(task)
 
     def start(self, task: Task) -> PolicyState:
-        return _wrapped(started(self.policy, self.inner_task(task)), self.layer(task))
+        return wrapped(started(self.policy, self.inner_task(task)), self.layer(task))
 
     def inner_task(self, task: Task) -> Task:
         """The problem that the policy is told it faces."""
@@ -264,15 +287,15 @@ class Inner:
 
     def __getattr__(self, name: str) -> Any:
         """The state's optional members, where it has them."""
-        if name not in _SPOILT_BY:
+        if name not in ABILITIES:
             raise AttributeError(name)
         member = getattr(self.state, name)
         return functools.partial(self._call, name) if callable(member) else member
 
     def _call(self, name: str, *arguments: Any) -> Any:
-        if name == "learn":
-            actions, feedbacks, contexts = arguments
-            self._hold(self.state.learn(actions, self._sign * feedbacks, contexts))
+        if name in _LEARNING:
+            actions, feedbacks, *rest = arguments
+            self._hold(getattr(self.state, name)(actions, self._sign * feedbacks, *rest))
             return self
         if name in ("annotate", "cancel", "fail"):
             self._service()

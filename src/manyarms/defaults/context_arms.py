@@ -10,10 +10,13 @@ from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields, read_o
 from manyarms.core.jit.borrowing import borrow
 from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.sampling import weighted_index
+from manyarms.data.outliers import Fence, fence_of
+from manyarms.data.results import Results
+from manyarms.defaults.history import History, empty_history
+from manyarms.defaults.settings import Settings
 from manyarms.models.algebra import combine_rows, dot
 from manyarms.models.contextual.features import Features, linear_features
 from manyarms.models.contextual.fitting import Prior, first_prior, likely_prior, refit
-from manyarms.models.contextual.history import History, history_of
 from manyarms.models.contextual.rare import RareEffects, fit_effects, no_effects
 from manyarms.models.ridge import Ridge
 
@@ -21,6 +24,7 @@ _PROBES = 8  # for each arm: its theta, and draws from its posterior about that
 _OPTIMISM = 0.36  # times the root of the logarithm of the arms
 _NEGLECTED = 100.0  # times the usual variance, from which an arm gets a full confidence bound
 _STARVED = 4.0  # times fewer results than its share
+_RECURRING = 3  # outliers since a fit, which call for another to see if they are real
 _TEMPERATURE = 0.1  # of the leader's standard deviation
 _NEGLIGIBLE = 12.0  # temperatures below the leader
 
@@ -28,6 +32,12 @@ _NEGLIGIBLE = 12.0  # temperatures below the leader
 @kernel
 def _log_above_one(ratio: float) -> float:
     return math.log(ratio) if ratio > 1.0 else 0.0
+
+
+def _winsorised(history: History) -> tuple[Results, Fence]:
+    results = history.results()
+    fence = fence_of(results.values)
+    return results.replace(values=results.values.clip(*fence)), fence
 
 
 @compiled
@@ -40,7 +50,8 @@ class ContextState(NamedTuple):
 
     explore: float
     optimism: float
-    figures: Fields  # level, scale, noise_sd, freedom, weight
+    figures: Fields  # level, scale, noise_sd, dof, weight, and the outliers since the fit
+    fence: Fence  # as of the fit
     features: Features
     roots: Floats  # (K, D, D)
     thetas: Floats  # (K, D)
@@ -75,7 +86,8 @@ class ContextState(NamedTuple):
         first_spread = (
             self.figures[0]["scale"] == 0.0 and rows[max(count - 1, 0), -1] != rows[0, -1]
         )
-        return bool(self.history.is_full() or first_spread)
+        recur = self.figures[0]["outliers"] >= _RECURRING
+        return bool(self.history.is_full() or first_spread or recur)
 
     def service(self) -> "ContextState":
         prior = Prior(self.features.inputs, self.relevance, self.variances)
@@ -87,7 +99,9 @@ class ContextState(NamedTuple):
     def learn(self, arms: Integers, rewards: Floats, contexts: Floats) -> "ContextState":
         history = self.history.holding(np.column_stack([contexts, arms, rewards]))
         numbers = len(self.features.inputs.medians)
-        return self._refitted(history, likely_prior(history.sample(), self.loadings, numbers))
+        return self._refitted(
+            history, likely_prior(_winsorised(history)[0], self.loadings, numbers)
+        )
 
     def chances(self, context: Floats) -> Floats:
         """Of choosing each arm for this context, valid until the next call."""
@@ -95,11 +109,11 @@ class ContextState(NamedTuple):
         self._predict(context, indices, variances)
         figures, leader, highest, offered = self.figures[0], 0, -math.inf, 0
         # As in MOSS, an arm is trusted once it is known as well as the average result's arm.
-        usual = figures["freedom"] / figures["weight"]
+        usual = figures["dof"] / figures["weight"]
         for arm in range(len(chances)):
-            doubt, plays = variances[arm] / usual, self.plays[arm] + 1.0
-            level = self.optimism * self.optimism * math.log1p(doubt) + 2 * _log_above_one(
-                doubt / _NEGLECTED
+            ratio, plays = variances[arm] / usual, self.plays[arm] + 1.0
+            level = self.optimism * self.optimism * math.log1p(ratio) + 2 * _log_above_one(
+                ratio / _NEGLECTED
             )
             # So few deviations would lock in, but for MOSS's own bound on the arm's overall mean.
             overall = (
@@ -145,7 +159,10 @@ class ContextState(NamedTuple):
         figures["weight"] += 1.0
         self.plays[arm] += 1.0
         self._see(context)
-        features, value = self.vectors[0], (reward - figures["level"]) / figures["scale"]
+        if self.fence.excludes(reward):
+            figures["outliers"] += 1
+        features = self.vectors[0]
+        value = (self.fence.winsorised(reward) - figures["level"]) / figures["scale"]
         ridge = Ridge(self.roots[arm], self.thetas[arm], self.vectors[1], self.vectors[2])
         value -= self.rare.learn(
             self.context, self.is_rare, arm, value - dot(features, ridge.theta)
@@ -165,7 +182,7 @@ class ContextState(NamedTuple):
                 self.probes[axis, first + probe] += moves[probe] * ridge.gain[axis]
 
     def _refitted(self, history: History, prior: Prior) -> "ContextState":
-        sample = history.sample()
+        sample, fence = _winsorised(history)
         fit = refit(sample, self.loadings, prior)
         found, size = fit.posterior, fit.features.size
         signs = np.random.default_rng(len(sample.values)).choice([-1.0, 1.0], (size, _PROBES))
@@ -176,16 +193,18 @@ class ContextState(NamedTuple):
                 level=fit.level,
                 scale=float(fit.scale),
                 noise_sd=math.sqrt(found.noise),
-                freedom=max(found.freedom, 1.0),
+                dof=max(found.dof, 1.0),
                 weight=float(sample.weights.sum()),
+                outliers=0,
             ),
+            fence=fence,
             features=fit.features,
             roots=found.roots,
             thetas=np.ascontiguousarray(found.thetas),
             probes=np.ascontiguousarray(probes.transpose(1, 0, 2).reshape(size, -1)),
             rare=fit_effects(fit, sample),
             history=history,
-            plays=np.bincount(sample.arms, sample.weights, len(self.plays)).astype(float),
+            plays=np.bincount(sample.actions, sample.weights, len(self.plays)).astype(float),
             relevance=fit.prior.relevance,
             variances=fit.prior.variances,
             context=np.full_like(self.context, math.nan),
@@ -194,26 +213,22 @@ class ContextState(NamedTuple):
 
 
 def context_state(
-    loadings: Floats,
-    numbers: int,
-    columns: int,
-    optimism: float,
-    half_life: float | None,
-    explore: float,
+    loadings: Floats, numbers: int, columns: int, settings: Settings, explore: float
 ) -> ContextState:
     """`loadings` has a row for each arm. Of a context's `columns`, the `numbers` come first."""
     arms, prior = len(loadings), first_prior(numbers, columns)
     features = linear_features(prior.inputs)
     return ContextState(
         explore=float(explore),
-        optimism=_OPTIMISM * optimism * math.sqrt(math.log(max(arms, 2))),
-        figures=fields(level=0.0, scale=0.0, noise_sd=1.0, freedom=1.0, weight=1.0),
+        optimism=_OPTIMISM * settings.widths() * math.sqrt(math.log(max(arms, 2))),
+        figures=fields(level=0.0, scale=0.0, noise_sd=1.0, dof=1.0, weight=1.0, outliers=0),
+        fence=Fence(),
         features=features,
         roots=np.zeros((arms, 0, 0)),
         thetas=np.zeros((arms, 0)),
         probes=np.zeros((features.size, arms * _PROBES)),
         rare=no_effects(columns),
-        history=history_of(np.empty((0, columns + 2)), float(half_life or math.inf)),
+        history=empty_history(columns, settings.forgetting),
         loadings=read_only(np.ascontiguousarray(loadings)),
         relevance=prior.relevance,
         variances=prior.variances,

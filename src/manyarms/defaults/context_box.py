@@ -6,58 +6,45 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Floats
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.sampling import uniform_index
-from manyarms.inference.screening import wild_results
-from manyarms.inference.surfaces.sites import distinct, gathered
-from manyarms.models.contextual.fitting import ContextSample, blocks_of
-from manyarms.models.contextual.history import History, history_of
-from manyarms.models.gp.covariance import CONSTANT, Kernel, kernel_at
-from manyarms.models.gp.process import Ascent, fit, hyperprior, new_ascent, observations
+from manyarms.data.outliers import fence_of, penalty_floor
+from manyarms.data.pooling import distinct, sites_of
+from manyarms.data.results import Results
+from manyarms.defaults.history import History, empty_history
+from manyarms.defaults.settings import Settings
+from manyarms.models.feasibility import Feasibility, feasible_everywhere, outcomes_of
+from manyarms.models.gp.covariance import kernel_at
+from manyarms.models.gp.paths import Paths, paths_through
+from manyarms.models.gp.process import (
+    GaussianProcess,
+    Observations,
+    OptimiserState,
+    fit,
+    hyperprior,
+    new_optimiser,
+    observations,
+)
 from manyarms.spaces.box import ContextBox, snapped
 
 _FIRST_FIT, _GROWTH = 8, 0.15
 _SITES_AN_AXIS, _MOST_SITES = 64, 256
 _DRAWS, _WIDTH = 16, 0.7  # of the draws, over the posterior's
 _STEPS_A_FIT, _STEPS_AFRESH = 4, 20
+# Below any path, but better than no point at all.
+_INFEASIBLE = -1e300
 _STARTS, _FIRST_STEP, _HALVINGS = 12, 0.12, 5
-
-
-@compiled
-class Paths(NamedTuple):
-    """Functions `sum weights[j] * k(x, knot j)`: the posterior mean, and then draws about it."""
-
-    kernel: Kernel
-    knots: Floats  # (D + C, M)
-    weights: Floats  # (1 + _DRAWS, M)
-    scratch: Floats  # (2, M)
-
-    def at(self, path: int, point: Floats) -> float:
-        """Less a constant."""
-        prior, squares, sums, total = self.kernel, self.scratch[0], self.scratch[1], 0.0
-        prior.add_up_axes(point, self.knots, squares, sums)
-        share = prior.additive / len(point)
-        for knot in range(len(sums)):
-            sums[knot] = prior.smooth * prior.matern(squares[knot])[0] + share * sums[knot]
-        for knot in range(len(sums)):
-            total += self.weights[path, knot] * sums[knot]
-        return total
-
-    def means(self, points: Floats) -> Floats:
-        if not self.knots.size:
-            return np.zeros(len(points))
-        parts = (self.kernel.between(points[rows], self.knots.T) for rows in blocks_of(len(points)))
-        return np.concatenate([(part - CONSTANT) @ self.weights[0] for part in parts])
 
 
 @compiled
 class ContextBoxState(NamedTuple):
     width: float
     levels: Floats  # (D + C,)
-    history: History  # of actions with their contexts; the arm is 1 for a failure
-    paths: Paths
-    ascent: Ascent
+    history: History  # of actions with their contexts
+    paths: Paths  # the posterior mean, and then draws about it
+    feasibility: Feasibility
+    optimiser: OptimiserState
     joint: Floats  # (D + C,) scratch, which ends with the latest context
     point: Floats  # (D,)
 
@@ -82,7 +69,7 @@ class ContextBoxState(NamedTuple):
 
     def fail(self, point: Floats, context: Floats) -> None:
         self._place(point, context)
-        self.history.add(self.joint, 1, 0.0)
+        self.history.add(self.joint, 0, math.nan)
 
     def recommend(self) -> Floats:
         if self.paths.knots.shape[1]:
@@ -135,6 +122,8 @@ class ContextBoxState(NamedTuple):
 
     def _tried(self, path: int, highest: float) -> float:
         value = self.paths.at(path, self.joint)
+        if value > highest and not self.feasibility.allows_one(self.joint):
+            value = _INFEASIBLE
         if value > highest:
             for axis in range(len(self.point)):
                 self.point[axis] = self.joint[axis]
@@ -144,64 +133,64 @@ class ContextBoxState(NamedTuple):
         return np.where(self.levels > 0, snapped(points, self.levels.clip(1)), points)
 
     def _refitted(self, history: History) -> "ContextBoxState":
-        sample = history.sample()
-        values = _values(sample)
-        if len(values) < _FIRST_FIT or not np.ptp(values):
-            return self._replace(history=history)
-        unordered, last, weights = self.paths.kernel.unordered, self.paths, sample.weights
-        points, places = distinct(sample.contexts)
+        trials, unordered = history.results(), self.paths.kernel.unordered
+        results, state = trials.worked(), self._replace(history=history)
+        if len(trials) < _FIRST_FIT or not len(results) or not np.ptp(results.values):
+            return state
+        if trials.failed.any():
+            outcomes = outcomes_of(trials.contexts, unordered, trials.failed, trials.weights)
+            state = state._replace(feasibility=outcomes.feasibility())
         limit = min(_SITES_AN_AXIS * len(unordered), _MOST_SITES)
-        sites = gathered(points, np.bincount(places), unordered, limit)
+        steps = _STEPS_A_FIT if self.paths.knots.size else _STEPS_AFRESH
+        process = fit(self._pooled(results, limit), hyperprior(unordered), self.optimiser, steps)
+        rng = np.random.default_rng(len(trials))
+        return state._replace(paths=self._drawn(process, limit // 2, rng))
+
+    def _pooled(self, results: Results, limit: int) -> Observations:
+        unordered, last, weights = self.paths.kernel.unordered, self.paths, results.weights
+        values = results.values.clip(*fence_of(results.values))
+        values = values.clip(penalty_floor(values, 0 * values, 0 * values))
+        points, places = distinct(results.contexts)
+        sites = sites_of(points, np.bincount(places), unordered, limit)
         centres, places = self._on_levels(sites.points), sites.places[places]
         # Results are pooled as residuals, so that the slope across a site is not taken for noise.
-        residuals = values - last.means(sample.contexts)
+        residuals = values - last.means(results.contexts)
         counts = np.bincount(places, weights).astype(float)
         means = np.bincount(places, weights * residuals) / counts
-        data = observations(
+        return observations(
             centres,
             means + last.means(centres),
             counts,
             unordered=unordered,
-            scatter=float(weights @ (residuals - means[places]) ** 2),
-            freedom=float((counts - np.bincount(places, weights**2) / counts).sum().clip(0)),
+            rss=float(weights @ (residuals - means[places]) ** 2),
+            dof=float((counts - np.bincount(places, weights**2) / counts).sum().clip(0)),
         )
-        steps = _STEPS_A_FIT if last.knots.size else _STEPS_AFRESH
-        process = fit(data, hyperprior(unordered), self.ascent, steps)
 
-        # Knots where nothing was tried carry the doubt about those parts.
-        rng = np.random.default_rng(len(values))
-        spare = self._on_levels(rng.random((limit // 2, len(unordered))))
-        knots = distinct(np.vstack([centres, spare])).points
+    def _drawn(self, process: GaussianProcess, spare: int, rng: Generator) -> Paths:
+        """`spare` knots, where nothing was tried, carry the uncertainty about those parts."""
+        data, kernel = process.data, process.kernel
+        untried = self._on_levels(rng.random((spare, len(data.unordered))))
+        knots = distinct(np.vstack([data.points, untried])).points
         means, covariance = process.joint(knots)
-        jitter = 1e-8 * process.kernel.variance() * np.eye(len(knots))
+        jitter = 1e-8 * kernel.variance() * np.eye(len(knots))
         root = np.linalg.cholesky(covariance + jitter * data.scale**2)
         draws = self.width * rng.standard_normal((_DRAWS // 2, len(knots))) @ root.T
         heights = means - data.centre + np.vstack([0 * means, draws, -draws])
-        solution = np.linalg.solve(process.kernel.between(knots, knots) + jitter, heights.T)
-        paths = Paths(process.kernel, knots.T.copy(), solution.T.copy(), np.zeros((2, len(knots))))
-        return self._replace(history=history, paths=paths)
+        weights = np.linalg.solve(kernel.between(knots, knots) + jitter, heights.T).T
+        return paths_through(kernel, knots, weights.astype(float))
 
 
-def _values(sample: ContextSample) -> Floats:
-    """With wild ones winsorised, and a failure as bad as the worst result, and then some."""
-    failed: Integers = sample.arms
-    worked = sample.values[failed == 0]
-    if not len(worked):
-        return np.zeros(len(failed))
-    tame = np.delete(worked, wild_results(worked))
-    return np.where(failed, tame.min() - tame.std(), sample.values.clip(tame.min(), tame.max()))
-
-
-def context_box_state(box: ContextBox, optimism: float, half_life: float) -> ContextBoxState:
+def context_box_state(box: ContextBox, settings: Settings) -> ContextBoxState:
     unordered = np.append(box.unordered, box.context_box.unordered)
-    ascent, axes = new_ascent(hyperprior(unordered)), len(unordered)
-    nothing = np.zeros((axes, 0)), np.zeros((1 + _DRAWS, 0)), np.zeros((2, 0))
+    optimiser, axes = new_optimiser(hyperprior(unordered)), len(unordered)
+    kernel = kernel_at(optimiser.hyperparameters, unordered)
     return ContextBoxState(
-        width=_WIDTH * optimism,
+        width=_WIDTH * settings.widths(),
         levels=np.append(box.levels, box.context_box.levels),
-        history=history_of(np.empty((0, axes + 2)), half_life, _GROWTH),
-        paths=Paths(kernel_at(ascent.hyperparameters, unordered), *nothing),
-        ascent=ascent,
+        history=empty_history(axes, settings.forgetting, _GROWTH),
+        paths=paths_through(kernel, np.zeros((0, axes)), np.zeros((1 + _DRAWS, 0))),
+        feasibility=feasible_everywhere(unordered),
+        optimiser=optimiser,
         joint=np.full(axes, 0.5),
         point=np.full(box.dimension, 0.5),
     )

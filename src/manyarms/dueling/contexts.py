@@ -81,6 +81,7 @@ class ContextualItems(Items):
         self.contexts = as_names(contexts)
         if not self.contexts:
             raise InputError("contexts is empty; give at least one")
+        self.context_count = len(self.contexts)
         self._context_positions = positions_of(self.contexts)
         self.experts = None if experts is None else self._spelled_out(experts)
         if len(self) * len(self.contexts) > MAX_ENTRIES:

@@ -5,7 +5,6 @@ from manyarms.core.protocol import Policy
 from manyarms.core.settings import Count, checked
 from manyarms.dueling.policies.identify.policy import Identify
 from manyarms.dueling.policies.pooled_ucb.policy import PooledUCB
-from manyarms.dueling.policies.preference_gp import PreferenceGP
 
 
 @checked
@@ -21,7 +20,4 @@ def recommended(identify: bool = False, top: Count = 1) -> Policy:
     """
     if top > 1 and not identify:
         raise InputError(f"top = {top} is for naming the best few; give identify=True too")
-    policy = Identify(top=top) if identify else PooledUCB()
-    if top == 1:
-        object.__setattr__(policy, "elsewhere", PreferenceGP())
-    return policy
+    return Identify(top=top) if identify else PooledUCB()

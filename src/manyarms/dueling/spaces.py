@@ -37,6 +37,8 @@ class Items(Space):
     """
 
     family = "dueling"
+    names: tuple[str, ...]
+    context_count = 0
 
     @checked
     def __init__(self, names: Names, contents: Sequence[ContentRow] = ()) -> None:

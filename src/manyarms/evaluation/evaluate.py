@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from manyarms.analysis.notes import some_of
 from manyarms.core.annotations import UNCHECKED, Name, TableSource
 from manyarms.core.errors import InputError
 from manyarms.core.settings import Fraction, Real, checked
@@ -17,11 +18,10 @@ from manyarms.evaluation.outcomes import modelled_blocks
 from manyarms.evaluation.targets import Constant, FunctionTarget, StudyTarget, Target
 from manyarms.inference.off_policy import BettingTally, Estimate, evident_floor
 from manyarms.io.files import DEFAULT_ENCODING
-from manyarms.linear.context_arms import ContextArms
 from manyarms.linear.encoding import Headings
-from manyarms.study.shadow import Shadow
+from manyarms.study.kinds import codec_of
+from manyarms.study.policy_copies import PolicyCopies
 from manyarms.study.study import Study
-from manyarms.study.verdicts.record import some_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,8 +67,9 @@ class Evaluation:
 
 def _own(name: str, study: Study) -> str:
     """A history's own column gives way to a part of the context with its name."""
+    codec = codec_of(study.space)
     is_default = name in ("arm", "value", "probability")
-    parts = study.space.columns if isinstance(study.space, ContextArms) and is_default else ()
+    parts = codec.context_columns if codec.is_flat and is_default else ()
     while name in map(str.casefold, parts):
         name += "_"
     return name
@@ -116,7 +117,7 @@ def _floor(log: DecisionLog, given: float | None) -> float:
 
 
 def _target(log: DecisionLog, target: Any, known: list[str]) -> Target:
-    if isinstance(target, Shadow):
+    if isinstance(target, PolicyCopies):
         return StudyTarget(log, target)
     if callable(target):
         return FunctionTarget(log, target)
@@ -201,9 +202,9 @@ def evaluate(
     import pandas as pd
 
     notes, known = list[str](), list[str]()
-    spaces = [each.space for each in (log, target) if isinstance(each, Study)]
-    kinds = {n: True for space in spaces for n in getattr(space, "numbers", ())}
-    kinds |= {n: False for space in spaces for n in getattr(space, "categories", ())}
+    codecs = [codec_of(each.space) for each in (log, target) if isinstance(each, Study)]
+    kinds = {n: True for codec in codecs for n in codec.numbers}
+    kinds |= {n: False for codec in codecs for n in codec.categories}
     kinds |= dict.fromkeys(categorical, False)
     if isinstance(log, Study):
         action, value, probability = (
@@ -220,9 +221,9 @@ def evaluate(
         rest=callable(target),
         is_history=isinstance(log, Study),
     )
-    chooser = Shadow(target) if isinstance(target, Study) else target
+    chooser = PolicyCopies(target) if isinstance(target, Study) else target
     if isinstance(log, Study):
-        known = list(map(str, getattr(log.space, "names", None) or ()))
+        known = list(map(str, log.space.names or ()))
         facts: Mapping[str, Any] = log.settings["facts"]
         bounds, log = bounds or facts.get("bounds"), _decisions(log, request, notes)
     rows = read_log(log, request, encoding, separator, decimal)

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from manyarms.core.arrays import Floats
+from manyarms.data.results import Results
 from manyarms.evaluation.logs import Batch, DecisionLog
-from manyarms.models.contextual.fitting import ContextSample, Fit, first_prior, refit
+from manyarms.models.contextual.fitting import Fit, first_prior, refit
 from manyarms.models.contextual.inputs import spread_rows
 
 _SHARES = (1 / 64, 1 / 16, 1 / 4, 1 / 2)
@@ -28,13 +29,18 @@ def modelled_blocks(
     if width > _ARMS_WITH_CONTEXTS:
         numbers = categories = ()
     cuts = [cut for share in _SHARES if (cut := int(share * rows)) >= _LEAST_ROWS]
-    prior, seen = first_prior(len(numbers), len(numbers) + len(categories)), list[ContextSample]()
+    prior, seen = first_prior(len(numbers), len(numbers) + len(categories)), list[Results]()
     first, size = 0, _BLOCK_ENTRIES // width + 1
     fit: Fit | None = None
     for rest in log.batches:
         while len(rest.arms):
             if cuts and first == cuts[0]:
-                sample = ContextSample(*map(np.concatenate, zip(*seen, strict=True)))
+                sample = Results(
+                    **{
+                        name: np.concatenate([getattr(each, name) for each in seen])
+                        for name in ("contexts", "actions", "values")
+                    }
+                )
                 fit = refit(sample, np.ones((width, 1)), prior, _STEPS, rows <= _ROWS_WITH_KERNEL)
                 prior, cuts = fit.prior, cuts[1:]
             end = min(size, cuts[0] - first) if cuts else size
@@ -43,8 +49,9 @@ def modelled_blocks(
             means = fit.means(contexts).clip(0, 1) if fit else np.zeros((len(contexts), width))
             yield first, block, means
             if cuts:
-                whole = ContextSample(contexts, block.arms, block.values, np.ones(len(contexts)))
+                some = spread_rows(rows // 2, _ROWS_FITTED)
+                own = contexts[some].copy()
                 seen.append(
-                    whole.take(np.arange(len(contexts))[spread_rows(rows // 2, _ROWS_FITTED)])
+                    Results(contexts=own, actions=block.arms[some], values=block.values[some])
                 )
             first += len(contexts)

@@ -14,7 +14,7 @@ from manyarms.core.errors import InputError, unknown
 from manyarms.core.text import counted
 from manyarms.evaluation.logs import Batch, DecisionLog
 from manyarms.io.cells import as_text
-from manyarms.study.shadow import Shadow
+from manyarms.study.policy_copies import PolicyCopies
 
 _FOLDS = 5
 
@@ -104,13 +104,13 @@ def _keys(contexts: Floats, arms: Integers, values: Floats) -> Integers:
 class StudyTarget(Target):
     """A study's policy as it stands. It is cross-fitted on rows that it has learnt from."""
 
-    def __init__(self, log: DecisionLog, shadow: Shadow) -> None:
+    def __init__(self, log: DecisionLog, copies: PolicyCopies) -> None:
         super().__init__(log)
-        self._shadow, self._names = shadow, [as_text(name) for name in shadow.names]
+        self._copies, self._names = copies, [as_text(name) for name in copies.names]
         self._columns = np.array([self._arms.get(name, self.width - 1) for name in self._names])
         self._folds, own_folds = self._shared_rows(log)
         self._policies = {
-            fold: shadow.policy(own_folds != fold if fold else None)
+            fold: copies.policy(own_folds != fold if fold else None)
             for fold in np.flatnonzero(np.bincount(self._folds)).tolist()
         }
         if shared := int(np.count_nonzero(own_folds)):
@@ -121,12 +121,12 @@ class StudyTarget(Target):
             )
 
     def _contexts(self, batch: Batch) -> Floats:
-        return batch.encoded(self._shadow.numbers, self._shadow.categories)
+        return batch.encoded(self._copies.numbers, self._copies.categories)
 
     def _shared_rows(self, log: DecisionLog) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
         """The fold, from 1, of each row of the log and of each result; 0 if the other lacks it."""
-        shadow, first = self._shadow, 0
-        own = _keys(shadow.contexts, self._columns[shadow.actions], shadow.values)
+        copies, first = self._copies, 0
+        own = _keys(copies.contexts, self._columns[copies.actions], copies.values)
         order = np.argsort(own, kind="stable")
         own, used = own[order], np.zeros(len(own) + 1, np.int64)
         folds, own_folds = np.zeros(log.rows, np.int8), np.zeros(len(own), np.int8)

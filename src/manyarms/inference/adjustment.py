@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyarms.core.arrays import Floats
-from manyarms.models.contextual.fitting import ContextSample, blocks_of, fit, moments_of
+from manyarms.core.arrays import Floats, Integers
+from manyarms.data.results import Results
+from manyarms.models.contextual.fitting import blocks_of, fit, moments_of
 from manyarms.models.contextual.hierarchy import groups_of, inverse_roots, solved
 from manyarms.models.contextual.inputs import spread_rows
 
@@ -28,7 +29,7 @@ class Means(NamedTuple):
 
 
 class Adjustment:
-    def __init__(self, sample: ContextSample, loadings: Floats, numbers: int) -> None:
+    def __init__(self, sample: Results, loadings: Floats, numbers: int) -> None:
         self._fit = found = fit(sample, loadings, numbers)
         features, self._grams = found.features, found.moments.grams
         columns, parts = sample.contexts.shape[1], 2 + (loadings.shape[1] > 1)
@@ -39,13 +40,22 @@ class Adjustment:
         self._prior = _WIDENING * variances[groups]
         self._roots = inverse_roots(self._grams, 1 / self._prior)
         self._thetas = thetas = found.posterior.thetas
-        self._shifts = solved(self._roots, found.moments.pulls + thetas / self._prior) - thetas
-        self.errors = errors = sample.values - found.fitted(sample.contexts, sample.arms)
+        self._shifts = solved(self._roots, found.moments.xty + thetas / self._prior) - thetas
+        self.errors = errors = sample.values - found.fitted(sample.contexts, sample.actions)
         """What the fit leaves of each result."""
-        spread = sample._replace(values=0 * errors, weights=(sample.weights * errors) ** 2)
+        spread = sample.replace(values=0 * errors, weights=(sample.weights * errors) ** 2)
         self._spreads = moments_of(features, spread, len(loadings)).grams
         self.noise = found.posterior.noise * found.scale**2
         """The variance of one result."""
+
+    def advantages(self, contexts: Floats, arms: Integers) -> Floats:
+        """How far each arm is above the average arm, in its context."""
+        found = self._fit
+        gaps = found.posterior._replace(thetas=self._thetas - self._thetas.mean(axis=0))
+        return found._replace(posterior=gaps, level=0.0).fitted(contexts, arms)
+
+    def fitted(self, contexts: Floats, arms: Integers) -> Floats:
+        return self._fit.fitted(contexts, arms)
 
     def features(self, contexts: Floats) -> Floats:
         return self._fit.features.of(contexts)
@@ -56,13 +66,13 @@ class Adjustment:
 
     def at(self, features: Floats) -> Means:
         """For one row of features, or their mean over several contexts."""
-        pulls = solved(self._roots, np.broadcast_to(features, self._thetas.shape))
+        directions = solved(self._roots, np.broadcast_to(features, self._thetas.shape))
 
         def along(matrices: Floats) -> Floats:
-            products: Floats = (pulls[:, None] @ matrices @ pulls[:, :, None]).ravel()
+            products: Floats = (directions[:, None] @ matrices @ directions[:, :, None]).ravel()
             return products
 
-        guessed = self.noise * (pulls**2 / self._prior).sum(axis=1)
+        guessed = self.noise * (directions**2 / self._prior).sum(axis=1)
         variances = guessed + np.maximum(self.noise * along(self._grams), along(self._spreads))
         shifts = self._fit.scale * self._shifts @ features
         return Means(self.means(features), variances + shifts**2, guessed / variances.clip(1e-300))

@@ -1,88 +1,99 @@
-"""Scans for a moment after which the results tell another story."""
+"""One test for a change, on any model's residuals: the CUSUM scan (Hinkley, 1971).
 
+For each group of residuals and each moment, z is the difference between their weighted means before
+and after, over its standard error. The largest z is held to Bonferroni's bound.
+"""
+
+from collections.abc import Callable
 from statistics import NormalDist
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
+from manyarms.data.results import Results
+from manyarms.data.tally import renumbered, tally
 from manyarms.inference.sequential import contrasts, pairs
 from manyarms.inference.stretches import Cells
-from manyarms.inference.tally import renumbered, tally
+from manyarms.models.level import time_bins
 
 # The chance of a false alarm at one look. It is small since a study is looked at often.
-_RISK = 0.002
+_ALPHA = 0.002
 _SPLITS = 48
+# The moment of a change is known to within this much of z^2.
 _LOCATION = 4.0
 
 
-def time_bins(moments: Integers, length: int, even: int) -> tuple[Integers, Integers]:
-    """Where each bin starts, and each moment's bin: `even` bins, and finer ones at both ends."""
-    ends = length / even / 2.0 ** np.arange(1, 4)
-    edges = np.concatenate([np.arange(even) * length / even, ends, length - ends]).astype(np.int64)
-    marks = np.zeros(length, np.int64)
-    marks[edges.clip(0, length - 1)] = 1
-    _, bins = renumbered((np.cumsum(marks) - 1)[moments])
-    starts = np.full(bins.max() + 1, length)
-    np.minimum.at(starts, bins, moments)
-    return starts, bins
+class Residuals(NamedTuple):
+    """Each has a mean of 0 while nothing changes."""
+
+    groups: Integers
+    rows: Integers  # the first of the batch or stretch that it comes from
+    sums: Floats  # the residual times its weight
+    weights: Floats
+    variances: Floats  # (2, N) two estimates of those of `sums`, of which the larger total counts
 
 
-def strongest_change(
-    groups: Integers,
-    moments: Integers,
-    length: int,
-    sums: Floats,
-    weights: Floats,
-    variances: Floats,
-) -> int:
-    """The moment at which some group's level `sums / weights` most surely moved; 0 if none did.
+def centred(
+    rows: Integers, errors: Floats, noise: Floats, strata: Integers, groups: Integers
+) -> Residuals:
+    """Errors about their own stratum's mean, so that a poor fit is not taken for a change."""
+    own = tally(strata, errors, strata.max() + 1)
+    sums, weights = (errors - own.means[strata]) / noise, (1 - 1 / own.counts[strata]) / noise
+    return Residuals(groups, rows, sums, weights, np.array([weights, sums**2]))
 
-    This is the CUSUM scan, with Bonferroni's correction for every split of every group. Each row
-    of `variances` is an estimate of those of `sums`, and the largest total counts.
-    """
-    if not len(groups):
+
+def paired(cells: Cells, groups: int) -> Residuals:
+    """Each group's gap to the largest, stretch by stretch. A level that they share cancels."""
+    met = pairs(cells, int(np.bincount(cells.arms, cells.results.counts).argmax()))
+    errors = met.gaps - contrasts(met, groups).gaps[met.rivals]
+    variances = met.variances + met.leverages * errors**2
+    return Residuals(met.rivals, met.starts, met.weights * errors, met.weights, variances)
+
+
+def find_change(length: int, *groupings: Residuals) -> int:
+    """Of so many results, the row from which some group most surely differs; 0 if none does."""
+    if not (found := [_scores(length, each) for each in groupings if len(each.groups)]):
         return 0
-    starts, bins = time_bins(moments, length, _SPLITS)
-    present, groups = renumbered(groups)
+    scores, rows = map(np.concatenate, zip(*found, strict=True))
+    if not len(scores) or scores.max() < -NormalDist().inv_cdf(_ALPHA / 2 / len(scores)):
+        return 0
+    # The latest row that fits nearly as well, so that no stale result is kept.
+    return int(rows[scores**2 >= scores.max() ** 2 - _LOCATION].max())
+
+
+def _scores(length: int, residuals: Residuals) -> tuple[Floats, Integers]:
+    """The z of each split of each group, and the row after that split."""
+    starts, bins = time_bins(residuals.rows, length, _SPLITS)
+    present, groups = renumbered(residuals.groups)
     keys, shape = groups * len(starts) + bins, (len(present), len(starts))
-    terms = [np.bincount(keys, each, shape[0] * shape[1]) for each in (sums, weights, *variances)]
-    binned = np.reshape(terms, (-1, *shape))
+    terms = residuals.sums, residuals.weights, *residuals.variances
+    binned = np.reshape(
+        [np.bincount(keys, each, shape[0] * shape[1]) for each in terms], (-1, *shape)
+    )
     before = binned.cumsum(axis=2)[..., :-1]
     after = binned[..., ::-1].cumsum(axis=2)[..., -2::-1]
     is_split = (before[1] > 0) & (after[1] > 0)
-    if not is_split.any():
-        return 0
     early, late = (side[:, is_split] / side[1, is_split] for side in (before, after))
     spread = early[2:].max(axis=0) / before[1, is_split] + late[2:].max(axis=0) / after[1, is_split]
     scores = np.abs(early[0] - late[0]) / np.sqrt(np.where(spread > 0, spread, np.inf))
-    if scores.max() < -NormalDist().inv_cdf(_RISK / 2 / len(scores)):
-        return 0
-    # The latest moment that fits nearly as well, so that no stale result is kept.
-    is_likely = scores**2 >= scores.max() ** 2 - _LOCATION
-    return int(starts[1 + np.nonzero(is_split)[1][is_likely].max()])
+    return scores, starts[1 + np.nonzero(is_split)[1]]
 
 
-def change_between_arms(cells: Cells, arms: int) -> int:
-    """When the gap between the most played arm and another changed; 0 if none did."""
-    played = np.bincount(cells.arms, cells.results.counts)
-    met = pairs(cells, int(played.argmax()))
-    misses = met.gaps - contrasts(met, arms).gaps[met.rivals]
-    variances = met.scatters + met.leverages * misses**2
-    sums, length = met.weights * misses, int(played.sum())
-    return strongest_change(met.rivals, met.starts, length, sums, met.weights, variances)
+class _Fit(Protocol):
+    def residuals(self) -> list[Residuals]: ...
 
 
-def change_in_residuals(
-    residuals: Floats, noises: Floats, regions: Integers, moments: Integers
-) -> int:
-    """When results moved away from a fitted function, in some region or all; 0 if they did not.
+Fit = TypeVar("Fit", bound=_Fit)
 
-    Residuals are taken about their own region's mean, so that a poor fit is not taken for a change.
-    """
-    own = tally(regions, residuals, regions.max() + 1)
-    shares = 1 - 1 / own.counts[regions]
-    sums, weights = (residuals - own.means[regions]) / noises, shares / noises
-    columns = moments, sums, weights, np.array([weights, sums**2])
-    moments, sums, weights, variances = (np.tile(each, 2) for each in columns)
-    groups = np.concatenate([0 * regions, 1 + regions])
-    return strongest_change(groups, moments, int(moments.max()) + 1, sums, weights, variances)
+
+def since_last_change(
+    results: Results, start: int, fit: Callable[[Results], Fit]
+) -> tuple[Fit, int]:
+    """The fit to the rows from `start` that came after every change, and the first of them."""
+    while True:
+        found = fit(recent := results.since(start))
+        has_history = len(recent) and recent.batches[-1]
+        if not (has_history and (change := find_change(len(recent), *found.residuals()))):
+            return found, start
+        start += change

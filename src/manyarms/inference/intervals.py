@@ -5,9 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
-from manyarms.inference.tally import GroupTally
+from manyarms.data.tally import GroupTally
 
 QUARTILE = 0.6745
+
+
+class Estimates(NamedTuple):
+    """Of some options' means, with both ends of their intervals."""
+
+    means: Floats
+    lows: Floats
+    highs: Floats
 
 
 class Support(NamedTuple):
@@ -41,7 +49,12 @@ def span_of(values: Floats, support: Support) -> float:
     return float(np.ptp(values)) or min(abs(float(values[0])) or 1.0, support.high - support.low)
 
 
-def _gaffke(results: GroupTally, reach: Floats, back: Floats, risk: float) -> Floats:
+def merits(means: Floats, variances: Floats) -> Floats:
+    """The posterior's lower quartile, so that a guess does not beat a result that is as good."""
+    return means - QUARTILE * np.sqrt(variances)
+
+
+def _gaffke(results: GroupTally, reach: Floats, back: Floats, alpha: float) -> Floats:
     """How far above its mean the Bayesian bootstrap reaches, with one more result `reach` above.
 
     The quantile is that of the beta law with the same moments, which begins `back` below the mean.
@@ -50,16 +63,16 @@ def _gaffke(results: GroupTally, reach: Floats, back: Floats, risk: float) -> Fl
 
     size, span = results.counts + 1.0, np.maximum(reach + back, 1e-300)
     mean = ((back + reach / size) / span).clip(1e-12, 1 - 1e-12)
-    spread = (results.squares / span / span + (reach / span) ** 2 * (1 - 1 / size)) / size
+    spread = (results.rss / span / span + (reach / span) ** 2 * (1 - 1 / size)) / size
     strength = (mean * (1 - mean) * (size + 1) / np.maximum(spread, 1e-100) - 1).clip(1, 1e12)
-    found: Floats = span * betaincinv(mean * strength, (1 - mean) * strength, 1 - risk) - back
+    found: Floats = span * betaincinv(mean * strength, (1 - mean) * strength, 1 - alpha) - back
     return found.clip(0)
 
 
 def margins(
-    results: GroupTally, groups: Integers, values: Floats, support: Support, risk: float
+    results: GroupTally, groups: Integers, values: Floats, support: Support, alpha: float
 ) -> Floats:
-    """How far below and above each group's mean the truth may lie, each but for this `risk`.
+    """How far below and above each group's mean the truth may lie, each but for this `alpha`.
 
     It is Gaffke's bound, which for results of 0 and 1 is Clopper and Pearson's. For others the one
     further result is as far out as any has been, which allows for a long tail, and the margin is
@@ -70,23 +83,23 @@ def margins(
     least: Floats
     if support.is_binary:
         down, up = results.means - support.low, support.high - results.means
-        results, least = results._replace(squares=results.counts * down * up), np.zeros(len(up))
+        results, least = results._replace(rss=results.counts * down * up), np.zeros(len(up))
         below, above = down, up
-    elif results.freedom < 2:
+    elif results.dof < 2:
         return np.full((2, len(results.counts)), np.inf)
     else:
         # Results that never differed may yet do so, by as much as they are large.
-        unseen = 0.0 if results.squares.any() else max(float(np.abs(results.means).max()), 1.0)
+        unseen = 0.0 if results.rss.any() else max(float(np.abs(results.means).max()), 1.0)
         residuals = values - results.means[groups]
         down = np.full(len(results.counts), max(-residuals.min(), unseen))
         up = np.full(len(results.counts), max(residuals.max(), unseen))
         below = np.minimum(down, results.means - values.min()).clip(0)
         above = np.minimum(up, values.max() - results.means).clip(0)
-        variances, freedom = results.variances()
+        variances, dof = results.variances()
         least = np.sqrt(variances / results.counts)
-        least *= -stdtrit(freedom, risk)
+        least *= -stdtrit(dof, alpha)
     return np.maximum(
-        [_gaffke(results, down, above, risk), _gaffke(results, up, below, risk)], least
+        [_gaffke(results, down, above, alpha), _gaffke(results, up, below, alpha)], least
     )
 
 
@@ -100,14 +113,14 @@ def binary_noise(values: Floats, support: Support, means: Floats) -> Floats:
 
 
 def model_intervals(
-    values: Floats, support: Support, means: Floats, variances: Floats, risk: float
+    values: Floats, support: Support, means: Floats, variances: Floats, alpha: float
 ) -> tuple[Floats, Floats]:
-    """For the means of a model of these values. Each end is wrong but for this `risk`."""
+    """For the means of a model of these values. Each end is wrong but for this `alpha`."""
     from scipy.special import betaincinv, stdtrit
 
-    freedom = len(values) - 2
-    is_bounded = freedom > 1 and (support.is_binary or np.ptp(values) > 0)
-    margin = -stdtrit(freedom, risk) * np.sqrt(variances) if is_bounded else np.inf
+    dof = len(values) - 2
+    is_bounded = dof > 1 and (support.is_binary or np.ptp(values) > 0)
+    margin = -stdtrit(dof, alpha) * np.sqrt(variances) if is_bounded else np.inf
     lows, highs = means - margin, means + margin
     if support.is_binary:
         # Also Clopper and Pearson's, for as many results as would give this variance.
@@ -117,9 +130,23 @@ def model_intervals(
         span = support.high - support.low
         wins = size * (support.clip(means) - support.low) / span
         losses = (size - wins).clip(0)
-        lows = np.minimum(lows, support.low + span * betaincinv(wins + 1e-9, losses + 1, risk))
-        highs = np.maximum(highs, support.high - span * betaincinv(losses + 1e-9, wins + 1, risk))
+        lows = np.minimum(lows, support.low + span * betaincinv(wins + 1e-9, losses + 1, alpha))
+        highs = np.maximum(highs, support.high - span * betaincinv(losses + 1e-9, wins + 1, alpha))
     return support.clip(lows), support.clip(highs)
+
+
+def without_dominated(scores: Floats, wins: Integers, counts: Integers) -> Floats:
+    """Each score, raised to that of any group with no more wins in no fewer trials."""
+    sizes, places = np.unique(-counts, return_inverse=True)
+    order, raised, best = (
+        np.argsort(wins, kind="stable"),
+        scores.copy(),
+        np.full(len(sizes), -np.inf),
+    )
+    for groups in np.split(order, np.flatnonzero(np.diff(wins[order])) + 1):
+        np.maximum.at(best, places[groups], scores[groups])
+        raised[groups] = np.maximum.accumulate(best)[places[groups]]
+    return raised
 
 
 def shrunk_means(means: Floats, variances: Floats) -> tuple[Floats, Floats]:
@@ -136,15 +163,15 @@ def shrunk_means(means: Floats, variances: Floats) -> tuple[Floats, Floats]:
     evidence = ((fits - np.log(total)) / 2 + np.log(sds)).ravel()
     chances = np.exp(evidence - evidence.max())
     chances /= chances.sum()
-    pull = variances * precisions
-    shrunk = means + pull * (centres - means)
+    shrinkage = variances * precisions
+    shrunk = means + shrinkage * (centres - means)
     mean = chances @ shrunk
-    spreads = variances * (1 - pull) + pull**2 / total + (shrunk - mean) ** 2
+    spreads = variances * (1 - shrinkage) + shrinkage**2 / total + (shrunk - mean) ** 2
     return mean, chances @ spreads
 
 
-def tail_factors(residuals: Floats, counts: Integers, risk: float) -> Floats:
-    """What long tails multiply the variance of a mean of so many results by, at this `risk`.
+def tail_factors(residuals: Floats, counts: Integers, alpha: float) -> Floats:
+    """What long tails multiply the variance of a mean of so many results by, at this `alpha`.
 
     The mean is taken to follow the Student's t that has its kurtosis.
     """
@@ -154,6 +181,6 @@ def tail_factors(residuals: Floats, counts: Integers, risk: float) -> Floats:
     if not squares.any():
         return np.ones(len(counts))
     excess = max(float(((squares / squares.mean()) ** 2).mean()) - 3, 1e-6)
-    freedom = 4 + 6 * counts.clip(1) / excess
-    factors: Floats = (stdtrit(freedom, risk) / ndtri(risk)) ** 2 * (1 - 2 / freedom)
+    dof = 4 + 6 * counts.clip(1) / excess
+    factors: Floats = (stdtrit(dof, alpha) / ndtri(alpha)) ** 2 * (1 - 2 / dof)
     return factors.clip(1)

@@ -60,13 +60,13 @@ class Scores:
         return float(np.logaddexp.reduce(logs))
 
 
-def lower_bound(bets: Sequence[tuple[Scores, bool]], risk: float) -> float:
+def lower_bound(bets: Sequence[tuple[Scores, bool]], alpha: float) -> float:
     """The least mean that the bets, with equal stakes, have not ruled out."""
     low, high = 0.0, 1.0
     for _ in range(32):
         middle = (low + high) / 2
         wealth = np.logaddexp.reduce([scores.log_wealth(middle, flip) for scores, flip in bets])
-        low, high = (middle, high) if wealth > math.log(len(bets) / risk) else (low, middle)
+        low, high = (middle, high) if wealth > math.log(len(bets) / alpha) else (low, middle)
     return low
 
 
@@ -145,11 +145,11 @@ class BettingTally:
         # Dividing by the weights when they add up to more keeps one huge weight from ruling.
         robust = self._modelled / self.rows + self._missed / max(self.weight, self.rows)
         points = self._earned / self.rows, self._normalised if self.weight else math.nan, robust
-        risk, has_overlap, found = (1 - confidence) / 2, self.has_overlap, {}
+        alpha, has_overlap, found = (1 - confidence) / 2, self.has_overlap, {}
         for name, point in zip(ESTIMATORS, points, strict=True):
             own = [self._own[name]] * has_overlap
-            low = lower_bound([(each, False) for each in (self._gains, *own)], risk)
-            high = 1 - lower_bound([(self._losses, False), *((each, True) for each in own)], risk)
+            low = lower_bound([(each, False) for each in (self._gains, *own)], alpha)
+            high = 1 - lower_bound([(self._losses, False), *((each, True) for each in own)], alpha)
             low, high = min(low, high), max(low, high)
             is_held = name == "doubly_robust"
             found[name] = Estimate(min(max(point, low), high) if is_held else point, low, high)

@@ -8,6 +8,7 @@ boundary is Robbins's mixture of likelihood ratios. That makes it an asymptotic 
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,10 +24,10 @@ _WEIGHTS = _EFFECTS / (1 + (_EFFECTS / 0.15) ** 2)
 _LOG_WEIGHTS = np.log(_WEIGHTS / _WEIGHTS.sum())
 
 
-def boundary(information: Floats, risk: float) -> Floats:
-    """The z-score that, with no true difference, is ever passed with a chance of at most `risk`."""
+def boundary(information: Floats, alpha: float) -> Floats:
+    """The z-score that, with no true difference, is ever passed with a chance of `alpha`."""
     drifts = np.sqrt(np.maximum(information, 1e-9))[:, None] * _EFFECTS
-    offsets = _LOG_WEIGHTS - drifts**2 / 2 + math.log(risk)
+    offsets = _LOG_WEIGHTS - drifts**2 / 2 + math.log(alpha)
     # The log e-value is convex in z, so Newton's method descends from where one term suffices.
     scores: Floats = (-offsets / drifts).min(axis=1)
     for _ in range(6):
@@ -43,14 +44,14 @@ class Pairs(NamedTuple):
     starts: Integers
     weights: Floats  # the precision of the gap, for results of unit variance
     gaps: Floats  # the arm's mean less the rival's
-    # If the true gap is g, weight * gap has the variance scatter + leverage * (gap - g)^2.
-    scatters: Floats  # (2, N) by permutation, and by the sandwich
+    # If the true gap is g, weight * gap has the variance variance + leverage * (gap - g)^2.
+    variances: Floats  # (2, N) by permutation, and by the sandwich
     leverages: Floats  # (2, N)
     unseen: float
 
 
 def pairs(cells: Cells, arm: int) -> Pairs:
-    counts, means, squares = cells.results
+    counts, means, rss = cells.results
     beside = np.full(cells.stretches.max() + 1, -1)
     beside[cells.stretches[cells.arms == arm]] = np.flatnonzero(cells.arms == arm)
     (other,) = np.nonzero((cells.arms != arm) & (beside[cells.stretches] >= 0))
@@ -59,9 +60,9 @@ def pairs(cells: Cells, arm: int) -> Pairs:
     share = counts[own] / total
     weights: Floats = share * counts[other]
     rest = 1 - share
-    scatters = [
-        weights * (squares[own] + squares[other]),
-        total * (rest**2 * squares[own] + share**2 * squares[other]),
+    variances = [
+        weights * (rss[own] + rss[other]),
+        total * (rest**2 * rss[own] + share**2 * rss[other]),
     ]
     leverages = [weights**2, total * weights * (rest**3 + share**3)]
     return Pairs(
@@ -69,7 +70,7 @@ def pairs(cells: Cells, arm: int) -> Pairs:
         cells.starts[other],
         weights,
         means[own] - means[other],
-        scatters / (total - 1),
+        variances / (total - 1),
         leverages / (total - 1),
         cells.unseen,
     )
@@ -81,16 +82,16 @@ class Contrasts(NamedTuple):
     information: Floats
     gaps: Floats
     # If the true gap is gap + x, the estimate's variance is the largest of a + 2 b x + c x^2.
-    variances: Floats  # (3, 3, K) a, b and c
+    variances: Floats  # (3, estimates, K) a, b and c
 
     def errors(self, shifts: Floats | float = 0.0) -> Floats:
         a, b, c = self.variances
         errors: Floats = np.sqrt((a + shifts * (2 * b + c * shifts)).max(axis=0).clip(0))
         return errors
 
-    def intervals(self, risk: float) -> tuple[Floats, Floats]:
-        """Each end is ever wrong with a chance of at most `risk`."""
-        a, b, c = self.variances * boundary(self.information, risk) ** 2
+    def intervals(self, alpha: float) -> tuple[Floats, Floats]:
+        """Each end is ever wrong with a chance of at most `alpha`."""
+        a, b, c = self.variances * boundary(self.information, alpha) ** 2
         is_bounded = (self.information > 0) & (c < 1).all(axis=0)
         room = np.where(is_bounded, 1 - c, 1.0)
         reach = np.sqrt((b**2 + a * room).clip(0))
@@ -100,15 +101,15 @@ class Contrasts(NamedTuple):
             np.where(is_bounded, self.gaps + highs, np.inf),
         )
 
-    def rules_out(self, tolerance: float, risk: float) -> Flags:
+    def rules_out(self, tolerance: float, alpha: float) -> Flags:
         """Whether the arm is shown not to be behind by `tolerance` (row 0), or ahead (row 1)."""
-        needed = boundary(self.information, risk)
+        needed = boundary(self.information, alpha)
         shifts = -tolerance - self.gaps, tolerance - self.gaps
         limits = needed * [self.errors(each) for each in shifts]
         found: Flags = (limits > 0) & (np.array([-shifts[0], shifts[1]]) >= limits)
         return found
 
-    def shortfalls(self, tolerance: float, risk: float) -> Floats:
+    def shortfalls(self, tolerance: float, alpha: float) -> Floats:
         """The information still likely to be needed to rule out a deficit of `tolerance`.
 
         It is 0 where that is done, and NaN where nothing tells.
@@ -121,9 +122,15 @@ class Contrasts(NamedTuple):
             rates = (scores.clip(0) ** 2 + QUARTILE**2) / self.information
         needed = self.information
         for _ in range(3):
-            needed = boundary(needed, risk) ** 2 / rates
-        is_proved = self.rules_out(tolerance, risk)[0]
+            needed = boundary(needed, alpha) ** 2 / rates
+        is_proved = self.rules_out(tolerance, alpha)[0]
         return np.where(is_proved, 0.0, np.maximum(needed - self.information, 1.0))
+
+
+def normal_contrasts(gaps: Floats, variances: Floats, noise: float) -> Contrasts:
+    """From a model's estimates of the gaps, and its variance of one result."""
+    variances, nil = variances.clip(1e-300), np.zeros(len(gaps))
+    return Contrasts(noise / variances, gaps, np.array([[variances], [nil], [nil]]))
 
 
 def contrasts(met: Pairs, arms: int) -> Contrasts:
@@ -134,7 +141,7 @@ def contrasts(met: Pairs, arms: int) -> Contrasts:
     divisors = np.where(information > 0, information, 1.0)
     gaps = summed(met.weights * met.gaps) / divisors
     misses = gaps[met.rivals] - met.gaps
-    terms = met.scatters + met.leverages * misses**2, met.leverages * misses, met.leverages
+    terms = met.variances + met.leverages * misses**2, met.leverages * misses, met.leverages
     variances = np.array([[summed(kind) for kind in term] for term in terms])
     # Arms with hardly a click between them vary at least as one click would make them.
     least = np.outer([met.unseen**2, 0.0, 0.0], np.ones(arms))
@@ -142,36 +149,37 @@ def contrasts(met: Pairs, arms: int) -> Contrasts:
     return Contrasts(information, gaps, variances / divisors**2)
 
 
-def risk_of_a_pair(risk: float, leaders: int, rivals: int) -> float:
+def pair_alpha(alpha: float, leaders: int, rivals: int) -> float:
     """A wrong set has its worst member pass the best arm outside it. Two that tie can both err."""
-    return risk / max(leaders * rivals, 2)
+    return alpha / max(leaders * rivals, 2)
 
 
 def may_decide(
-    cells: Cells, contenders: Integers, top: int, arms: int, tolerance: float, risk: float
+    pivot: Contrasts, contenders: Integers, top: int, tolerance: float, alpha: float
 ) -> bool:
-    """What any decision needs: the most played arm passes all rivals, or all leaders pass it."""
-    if len(contenders) <= top:
+    """What any decision needs of any contender: it passes all rivals, or all leaders pass it."""
+    if (rivals := len(contenders) - top) <= 0:
         return True
-    pivot = contenders[np.bincount(cells.arms, cells.results.counts)[contenders].argmax()]
-    rivals, found = len(contenders) - top, contrasts(pairs(cells, int(pivot)), arms)
-    passes = found.rules_out(tolerance, risk_of_a_pair(risk, top, rivals))[:, contenders]
+    passes = pivot.rules_out(tolerance, pair_alpha(alpha, top, rivals))[:, contenders]
     return bool((passes.sum(axis=1) >= [rivals, top]).any())
 
 
 def results_to_decide(
-    cells: Cells, leaders: Integers, rivals: Integers, arms: int, tolerance: float, risk: float
+    contrasts_of: Callable[[int], Contrasts],
+    leaders: Integers,
+    rivals: Integers,
+    tolerance: float,
+    alpha: float,
 ) -> float:
     """About how many more results will show that no rival beats a leader by over `tolerance`.
 
     It is 0 once that is shown, and NaN if the results give no idea.
     """
-    risk = risk_of_a_pair(risk, len(leaders), len(rivals))
+    alpha = pair_alpha(alpha, len(leaders), len(rivals))
     worst = np.zeros(len(rivals))
     for leader in leaders[::-1].tolist():
-        found = contrasts(pairs(cells, leader), arms)
-        found = Contrasts(*(each[..., rivals] for each in found))
-        worst = np.maximum(worst, found.shortfalls(tolerance, risk))
+        found = Contrasts(*(each[..., rivals] for each in contrasts_of(leader)))
+        worst = np.maximum(worst, found.shortfalls(tolerance, alpha))
         if np.isnan(worst).any():
             return math.nan
     # Two arms with n results each give n / 2 of information, and a leader's serve every rival.

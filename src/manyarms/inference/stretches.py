@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyarms.core.arrays import Flags, Floats, Integers
-from manyarms.inference.tally import GroupTally, renumbered, tally
+from manyarms.core.arrays import Integers
+from manyarms.data.results import Results, first_of_run
+from manyarms.data.tally import GroupTally, renumbered, tally
 
 # Each stretch gives up one result to its own level, so shorter ones would waste over 3%.
 _SHORTEST, _RESULTS_AN_ARM = 32, 4
@@ -13,43 +14,21 @@ _SHORTEST, _RESULTS_AN_ARM = 32, 4
 _PATIENCE = 16
 
 
-class Timeline(NamedTuple):
-    """An entry for each result, oldest first. Higher values are better."""
-
-    arms: Integers
-    values: Floats
-    moments: Integers  # the place of the first result of the same batch or import
-    offers: Integers  # equal where the same arms were on offer
-    epochs: Integers  # how often arms had been added
-    asked: Flags
-
-    def since(self, place: int) -> "Timeline":
-        later = Timeline(*(column[place:] for column in self))  # type: ignore[arg-type]
-        return later._replace(moments=later.moments - place)
-
-
-def first_of_run(keys: Floats | Integers) -> Integers:
-    """For each entry, the place at which its run of equal keys began."""
-    places = np.arange(len(keys))
-    places[1:][keys[1:] == keys[:-1]] = 0
-    return np.maximum.accumulate(places)
-
-
-def with_imports_joined(timeline: Timeline) -> Timeline:
+def with_imports_joined(results: Results) -> Results:
     """Imports in a row that share no arm are parts of one table, such as a file for each arm."""
-    moments = timeline.moments.copy()
-    sizes = np.bincount(moments[~timeline.asked])
+    batches, epochs = results.batches.copy(), results.epochs
+    sizes = np.bincount(batches[~results.chosen])
     seen: set[int] = set()
     first = end = 0
     for start in np.flatnonzero(sizes > 1).tolist():
-        follows = start == end and timeline.epochs[start] == timeline.epochs[first]
+        follows = start == end and epochs[start] == epochs[first]
         end = start + int(sizes[start])
-        arms = set(np.flatnonzero(np.bincount(timeline.arms[start:end])).tolist())
+        arms = set(np.flatnonzero(np.bincount(results.actions[start:end])).tolist())
         if follows and seen.isdisjoint(arms):
-            moments[start:end], seen = first, seen | arms
+            batches[start:end], seen = first, seen | arms
         else:
             first, seen = start, arms
-    return timeline._replace(moments=moments)
+    return results.replace(times=batches)
 
 
 class Cells(NamedTuple):
@@ -58,21 +37,21 @@ class Cells(NamedTuple):
     stretches: Integers
     arms: Integers
     results: GroupTally
-    starts: Integers  # the place in the timeline at which the stretch began
+    starts: Integers  # the row at which the stretch began
     unseen: float  # where results often tie: how far the next may yet differ from a run of them
 
 
-def cells(timeline: Timeline, arms: int, unseen: float = 0.0) -> Cells:
+def cells(results: Results, arms: int, unseen: float = 0.0) -> Cells:
     """A stretch is a few dozen results in a row under one offer. No batch or import is split."""
     length = max(_SHORTEST, _RESULTS_AN_ARM * arms)
-    settings = timeline.offers * (timeline.epochs.max() + 1) + timeline.epochs
-    settings = renumbered(2 * settings + timeline.asked)[1]
+    settings = results.offer_codes * (results.epochs.max() + 1) + results.epochs
+    settings = renumbered(2 * settings + results.chosen)[1]
     order = np.argsort(settings, kind="stable")
-    settings, moments = settings[order], timeline.moments[order]
-    batches = first_of_run(settings * len(order) + moments)
-    spans = first_of_run(settings * len(order) + moments // (_PATIENCE * length))
-    firsts = first_of_run(spans + (batches - spans) // length * length)
+    settings, batches = settings[order], results.batches[order]
+    runs = first_of_run(settings * len(order) + batches)
+    spans = first_of_run(settings * len(order) + batches // (_PATIENCE * length))
+    firsts = first_of_run(spans + (runs - spans) // length * length)
     firsts, stretches = renumbered(firsts)
-    keys, places = renumbered(stretches * arms + timeline.arms[order])
-    results = tally(places, timeline.values[order], len(keys))
-    return Cells(keys // arms, keys % arms, results, moments[firsts][keys // arms], unseen)
+    keys, places = renumbered(stretches * arms + results.actions[order])
+    sums = tally(places, results.values[order], len(keys))
+    return Cells(keys // arms, keys % arms, sums, batches[firsts][keys // arms], unseen)

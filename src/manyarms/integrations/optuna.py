@@ -4,8 +4,12 @@ import secrets
 import threading
 from typing import Any
 
+import numpy as np
+
 from manyarms.continuous import Box, Categorical, Integer, Log
+from manyarms.core.arrays import MAX_MAGNITUDE
 from manyarms.core.errors import InputError, missing_extra
+from manyarms.core.protocol import sign_of
 from manyarms.study.log.events import Ticket
 from manyarms.study.study import Study
 
@@ -63,33 +67,81 @@ class _Mirror:
         self._study = Study.create(None, box, goal=goal, seed=seed)
         self._tickets: dict[int, Ticket] = {}
         self._finished: set[int] = set()
+        self._rng = np.random.default_rng(seed)
+        self._sign = sign_of(goal)
 
     def _parameters(self, ticket: Ticket) -> dict[str, Any]:
         return {name: each.theirs(ticket.action[name]) for name, each in self._axes.items()}
 
     def follow(self, trials: list[FrozenTrial]) -> None:
+        new = [
+            each
+            for each in trials
+            if each.number not in self._finished and each.state.is_finished()
+        ]
+        self._finished.update(each.number for each in new)
         results, failures = [], []
-        for trial in trials:
-            if trial.number in self._finished or not trial.state.is_finished():
-                continue
-            self._finished.add(trial.number)
-            ticket = self._tickets.pop(trial.number, None)
-            value = trial.value if trial.state == TrialState.COMPLETE else None
-            worked = value is not None and abs(value) < 1e100
-            fits = all(trial.distributions.get(name) == each for name, each in self._space.items())
-            counts = fits and trial.state != TrialState.PRUNED
-            if ticket and counts and self._parameters(ticket).items() <= trial.params.items():
-                self._study.tell(ticket.id, value) if worked else self._study.fail(ticket.id)
+        for trial in new:
+            value, ticket = self._value(trial, trials), self._tickets.pop(trial.number, None)
+            if ticket and self._fits(trial) and self._ran(trial, ticket):
+                self._study.fail(ticket.id) if value is None else self._study.tell(ticket.id, value)
                 continue
             if ticket:
                 self._study.cancel(ticket.id)
-            # An enqueued trial may lie outside its own ranges.
-            if counts and all(each.holds(trial.params[name]) for name, each in self._axes.items()):
-                action = {name: each.ours(trial.params[name]) for name, each in self._axes.items()}
-                results.append((action, value)) if worked else failures.append(action)
+            if self._fits(trial) and (action := self._action(trial)):
+                failures.append(action) if value is None else results.append((action, value))
         self._study.observe_many(results)
         for action in failures:
             self._study.fail(self._study.observe(action, 0.0))
+
+    def _value(self, trial: FrozenTrial, trials: list[FrozenTrial]) -> float | None:
+        """None for a trial that counts as failed."""
+        if trial.state == TrialState.PRUNED:
+            return self._imputed(trial, trials)
+        is_usable = trial.state == TrialState.COMPLETE and abs(trial.value or 0) < MAX_MAGNITUDE
+        return trial.value if is_usable else None
+
+    def _imputed(self, trial: FrozenTrial, trials: list[FrozenTrial]) -> float | None:
+        """The final value of the rank that a pruned trial had among complete ones when it stopped.
+
+        Ranks serve since what a trial reports on the way may be in other units than its value.
+        """
+        complete = [each for each in trials if each.state == TrialState.COMPLETE]
+        values = [
+            self._sign * value for each in complete if (value := self._value(each, [])) is not None
+        ]
+        step = trial.last_step
+        if step is None or not values or not np.isfinite(own := trial.intermediate_values[step]):
+            return None
+        others = [
+            each.intermediate_values[step] for each in complete if step in each.intermediate_values
+        ]
+        beaten = sum(self._sign * other < self._sign * own for other in others) / max(
+            len(others), 1
+        )
+        return self._sign * float(np.quantile(values, beaten))
+
+    def _fits(self, trial: FrozenTrial) -> bool:
+        """A trial that ended early may lack some parameters, but those it has must be ours."""
+        own = [name for name in self._space if name in trial.distributions]
+        is_enough = len(own) == len(self._space) or (own and trial.state != TrialState.COMPLETE)
+        return bool(is_enough) and all(
+            trial.distributions[name] == self._space[name] for name in own
+        )
+
+    def _ran(self, trial: FrozenTrial, ticket: Ticket) -> bool:
+        asked = self._parameters(ticket).items()
+        return all(trial.params.get(name, value) == value for name, value in asked)
+
+    def _action(self, trial: FrozenTrial) -> dict[str, Any] | None:
+        """None if it lies outside the ranges, as an enqueued trial may."""
+        # What a trial never asked for had no part in its end, so any value serves.
+        action = self._study.space.name(self._rng.random(len(self._axes)))
+        for name in self._axes.keys() & trial.params.keys():
+            if not self._axes[name].holds(trial.params[name]):
+                return None
+            action[name] = self._axes[name].ours(trial.params[name])
+        return dict(action)
 
     def ask(self, number: int) -> dict[str, Any]:
         self._tickets[number] = self._study.ask()
@@ -101,7 +153,8 @@ class ManyarmsSampler(optuna.samplers.BaseSampler):
 
     The parameters that every completed trial has are chosen together, by
     `continuous.recommended()`. Any others go to `independent_sampler`, which by default is random.
-    A trial that fails or has an infinite value teaches it where not to go. A pruned one is ignored.
+    A trial that fails or has an infinite value teaches it where not to go. A pruned one counts
+    with the rank that it had among the complete trials when it was stopped.
 
     Examples:
         >>> import optuna

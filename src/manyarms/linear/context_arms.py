@@ -10,7 +10,15 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from manyarms.core.annotations import UNCHECKED, GivenContext
-from manyarms.core.arrays import MAX_ENTRIES, MAX_MAGNITUDE, Floats, Names, as_names
+from manyarms.core.arrays import (
+    MAX_ENTRIES,
+    MAX_MAGNITUDE,
+    Flags,
+    Floats,
+    Integers,
+    Names,
+    as_names,
+)
 from manyarms.core.errors import InputError, located, unknown
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Space
@@ -155,6 +163,13 @@ class ContextArms(Space):
         get = plain.get
         numbers = [get(name, MISSING) for name in self.numbers]
         return np.array(numbers + [_hash(name, get(name)) for name in self.categories], float)
+
+    def trial_points(self, arms: Integers, contexts: Floats) -> tuple[Floats, Flags]:
+        """Trials as points, for a model of where they work; and which axes are categories."""
+        numbers, hashes = np.split(contexts, [len(self.numbers)], axis=1)
+        # Beside a whole hash, a number would be lost in rounding.
+        points = np.column_stack([np.where(numbers == MISSING, 0.0, numbers), hashes % 2**16, arms])
+        return points, np.arange(points.shape[1]) >= len(self.numbers)
 
     def context(self, value: GivenContext | None) -> Floats:
         """A user's context, as `select` takes it."""

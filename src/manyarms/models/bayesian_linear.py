@@ -50,23 +50,23 @@ class LinearFit(NamedTuple):
     ridge: Ridge  # of theta and, last, the intercept
     noise_sd: float  # 0 if all the rewards so far are equal
     misfit: float
-    doubt: float  # the posterior chance that there is any misfit
+    misfit_chance: float  # the posterior chance that there is any misfit
 
 
 class _MarginalLikelihood:
     """The marginal likelihood, for any signal. NumPy takes all the misfits in each call."""
 
     def __init__(self, summaries: Summaries, results: float) -> None:
-        self.summaries, self.freedom = summaries, max(results - 1, 0)
+        self.summaries, self.dof = summaries, max(results - 1, 0)
         values, self.vectors = np.linalg.eigh(summaries.scatters[:, :-1, :-1])
         seen = values > 1e-13 * values[:, -1:]
         self.values = values * seen
-        self.pulls = (summaries.scatters[:, -1:, :-1] @ self.vectors)[:, 0] * seen
+        self.xty = (summaries.scatters[:, -1:, :-1] @ self.vectors)[:, 0] * seen
         self.totals = summaries.scatters[:, -1, -1:]
 
     def unexplained(self, variances: Floats) -> Floats:
         """(m, signals), from theta's posterior variances along the vectors, (m, n, signals)."""
-        explained: Floats = (self.pulls[:, None] ** 2 @ variances)[:, 0]
+        explained: Floats = (self.xty[:, None] ** 2 @ variances)[:, 0]
         return np.maximum(self.totals - explained, 1e-12 * self.totals)
 
     def log_posterior(self) -> Floats:
@@ -75,7 +75,7 @@ class _MarginalLikelihood:
         if not self.totals.all():
             return log_prior
         growths = 1 + self.values[..., None] * _SIGNALS
-        errors = self.freedom * np.log(self.unexplained(_SIGNALS / growths))
+        errors = self.dof * np.log(self.unexplained(_SIGNALS / growths))
         costs = self.summaries.log_penalties + np.log(self.summaries.weights) / 2
         logs: Floats = log_prior - costs[:, None] - (np.log(growths).sum(axis=1) + errors) / 2
         return logs
@@ -96,12 +96,12 @@ class _MarginalLikelihood:
 def fit_summaries(summaries: Summaries, results: float, basis: Floats | None = None) -> LinearFit:
     """If the results are in n of the d dimensions, `basis` has those as orthonormal columns."""
     evidence = _MarginalLikelihood(summaries, results)
-    signal, best, doubt = evidence.ratios()
+    signal, best, misfit_chance = evidence.ratios()
     variances = 1 / (1 / signal + evidence.values)
     vectors, centre = evidence.vectors[best], summaries.centres[best, :-1]
     if basis is not None:
         vectors, centre = basis @ vectors, basis @ centre
-    theta = vectors @ (variances[best] * evidence.pulls[best])
+    theta = vectors @ (variances[best] * evidence.xty[best])
     # The symmetric root, since rounding decides the eigenvectors of equal eigenvalues.
     root = math.sqrt(signal) * np.eye(len(centre) + 1)
     root[:-1, :-1] += vectors * (np.sqrt(variances[best]) - math.sqrt(signal)) @ vectors.T
@@ -109,9 +109,9 @@ def fit_summaries(summaries: Summaries, results: float, basis: Floats | None = N
     root[-1, -1] = 1 / math.sqrt(summaries.weights[best] or 1.0)
     ridge = ridge_at(root, np.append(theta, summaries.centres[best, -1] - centre @ theta))
     # Student's tails, at about 2.5 standard deviations, in a Gaussian's terms.
-    widening = math.expm1(6 / max(evidence.freedom, 1)) / 6
+    widening = math.expm1(6 / max(evidence.dof, 1)) / 6
     variance = evidence.unexplained(variances[..., None])[best, 0] * widening
-    return LinearFit(ridge, math.sqrt(variance), float(_MISFITS[best]), doubt)
+    return LinearFit(ridge, math.sqrt(variance), float(_MISFITS[best]), misfit_chance)
 
 
 def fit_arms(features: Floats, counts: Floats, means: Floats, within: float) -> LinearFit:

@@ -254,10 +254,10 @@ def _prior_sd(means: Floats, known: Floats, sd: float) -> float:
 
     `known` is the information on each, and `means` were fitted under the scale `sd`.
     """
-    pulls, free = means * (known + sd**-2.0), 1.0 - 1.0 / max(int(np.count_nonzero(known)), 1)
+    xty, free = means * (known + sd**-2.0), 1.0 - 1.0 / max(int(np.count_nonzero(known)), 1)
     for _ in range(_MOST_STEPS):
         variances = 1.0 / (known + sd**-2.0)
-        squares = float(np.sum((pulls * variances) ** 2))
+        squares = float(np.sum((xty * variances) ** 2))
         determined = free * float(known @ variances)
         last = sd
         sd = min(math.sqrt((squares + USUAL_SD**2) / (determined + 1.0)), WIDEST_SD)

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from manyarms.core.errors import Conflict, InputError, UnknownTicket
-from manyarms.dueling import Items
 from manyarms.dueling.contents import Content
 from manyarms.service.access import Bucket, Refusal
 from manyarms.study.assessment import NoResults
+from manyarms.study.kinds import codec_of
 from manyarms.study.log.events import Ticket
 from manyarms.study.study import Study
 
@@ -76,8 +76,8 @@ class BallotBox:
         study = self._study
         # A voter's keys must not reach the owner's tickets, or another voter's.
         key = key and "ballot " + hashlib.sha256(repr((voter, key)).encode()).hexdigest()
-        contexts = getattr(study.space, "contexts", None)
-        context = contexts and random.Random(key).choice(contexts)
+        has_context = codec_of(study.space).has_context
+        context = random.Random(key).choice(study.space.contexts) if has_context else None
         with self._issuing:
             voters = [each.tags.get("voter") for each in study.pending() if each.tags]
             if voters.count(voter) >= OPEN_FOR_A_VOTER:
@@ -91,7 +91,7 @@ class BallotBox:
         return facts | self._shown(ticket)
 
     def _shown(self, ticket: Ticket) -> dict[str, Any]:
-        if not isinstance(self._study.space, Items):
+        if not codec_of(self._study.space).has_members:
             return {"input": None, "sides": list(map(_parameters, ticket.action))}
         display = self._study.display(ticket)
         sides = [_side(display.first), _side(display.second)]
@@ -100,7 +100,7 @@ class BallotBox:
     def file(self, ticket: int, side: int, seal: str) -> Path:
         """Only a file that the study lists can be named this way."""
         self._require_seal(ticket, seal)
-        if isinstance(self._study.space, Items):
+        if codec_of(self._study.space).has_members:
             with suppress(InputError):
                 display = self._study.display(ticket)
                 path = (display.first, display.second)[side].file

@@ -12,6 +12,7 @@ from manyarms.core.errors import InputError, unknown
 from manyarms.service.access import Refusal, derived
 from manyarms.service.ballots import BallotBox
 from manyarms.study.awaitable import AsyncWriter
+from manyarms.study.kinds import codec_of
 from manyarms.study.study import Study
 
 Arguments = ParamSpec("Arguments")
@@ -26,7 +27,7 @@ class Hosted:
         self.writer = AsyncWriter(study, self._threads)
         self.voting_token: str | None = None
         self._box: BallotBox | None = None
-        if study.space.family == "dueling":
+        if codec_of(study.space).is_duel:
             self.voting_token = derived(owner, f"vote {study.id}")
             self._box = BallotBox(study, derived(owner, f"ballots {study.id}"), patience)
 

@@ -14,7 +14,7 @@ from manyarms.core.text import records
 from manyarms.service import schemas
 from manyarms.service.access import reply
 from manyarms.service.hosting import Hosted, hosted
-from manyarms.study.codecs import codec_of
+from manyarms.study.kinds import codec_of
 from manyarms.study.study import Study
 from manyarms.study.tables.shown import Shown
 
@@ -40,7 +40,7 @@ def _overview(host: Hosted) -> dict[str, Any]:
         "open_tickets": len(study.pending()),
         "columns": codec.columns,
         "has_context": codec.has_context,
-        "names": list(getattr(codec.space, "names", None) or ())[:_NAMES_LISTED],
+        "names": list(codec.space.names or ())[:_NAMES_LISTED],
         "voting_token": host.voting_token,
     }
 

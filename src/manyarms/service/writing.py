@@ -12,7 +12,7 @@ from manyarms.service import schemas
 from manyarms.service.access import reply
 from manyarms.service.hosting import hosted
 from manyarms.service.schemas import Key
-from manyarms.study.codecs import codec_of
+from manyarms.study.kinds import codec_of
 from manyarms.study.log.events import Row
 from manyarms.study.log.tags import checked_tags
 from manyarms.study.log.transaction import Taken

@@ -18,8 +18,8 @@ from manyarms.core.progress import progress_bar
 from manyarms.core.protocol import Environment, Policies, Policy, Problem, attribute, suited
 from manyarms.core.settings import Count, Horizon, Seed, checked, describe
 from manyarms.simulation.engine.cluster import Executor, play_on_executor
+from manyarms.simulation.engine.delays import Delay, Lateness
 from manyarms.simulation.engine.match import MAX_COUNTS, Match, Terms
-from manyarms.simulation.engine.post import Delay, Lateness
 from manyarms.simulation.engine.recording import Record, probes_by_label
 from manyarms.simulation.engine.series import Recipe, Series, instance, instance_stream, is_random
 from manyarms.simulation.engine.threads import play_on_threads, usable_cores

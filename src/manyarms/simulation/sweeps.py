@@ -17,7 +17,7 @@ from manyarms.core.errors import InputError, located
 from manyarms.core.protocol import Policies, PolicyLike, Problem
 from manyarms.core.settings import Count, Horizon, Seed, checked, describe
 from manyarms.simulation.engine.cluster import Executor
-from manyarms.simulation.engine.post import Delay, Lateness
+from manyarms.simulation.engine.delays import Delay, Lateness
 from manyarms.simulation.engine.recording import Record
 from manyarms.simulation.results.result import AxisScale, Result
 from manyarms.simulation.results.saving import save

@@ -126,6 +126,19 @@ class Box(Space):
     def name(self, action: Floats) -> dict[str, Any]:
         return self.parameters(self.point(action))
 
+    def value_text(self, name: str, value: object) -> str:
+        """To about a thousandth of its axis."""
+        axis = self.axes[name]
+        if not isinstance(value, float) or isinstance(axis, Categorical):
+            return str(value)
+        span = abs(value) if axis.scale == LOGARITHMIC else axis.high - axis.low
+        return f"{round(value, 3 - math.floor(math.log10(span))) if span else value:.12g}"
+
+    def label(self, parameters: Mapping[str, object]) -> str:
+        return " ".join(
+            f"{name}={self.value_text(name, each)}" for name, each in parameters.items()
+        )
+
     def action(self, parameters: object) -> Floats:
         """The inverse of `name`: a dict in the user's units, as a point of the unit cube."""
         if not isinstance(parameters, Mapping):

@@ -172,7 +172,8 @@ class Agent:
                 return
             is_duel = actions.ndim == 2 and actions.dtype == np.int64
             columns = (_Pairs if is_duel else _Rows)(actions), feedbacks, _rows_or_nothing(contexts)
-            is_long = len(values) > _INTERPRETED_RESULTS and not isinstance(contexts, list)
+            is_ragged = contexts is not None and contexts.dtype == object
+            is_long = len(values) > _INTERPRETED_RESULTS and not is_ragged
             teach = NativeCall(_teach) if is_long and self._can_compile else _teach
             taught = 0
             while taught < len(values):

@@ -1,13 +1,21 @@
 """What a study's results show, kept until the next one comes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from manyarms.analysis.base import Analysis
+from manyarms.analysis.verdict import Question, Setup, Verdict
 from manyarms.core.annotations import Context
 from manyarms.core.errors import InputError
+from manyarms.core.protocol import sign_of
+from manyarms.data.forgetting import Forgetting
+from manyarms.data.results import Results
+from manyarms.study.kinds import kind_of
 from manyarms.study.log.journal import Journal
+from manyarms.study.plan import Plan
 from manyarms.study.replica import Replica
-from manyarms.study.verdicts import assessor_of
-from manyarms.study.verdicts.base import Assessor, Evidence, Question, Verdict, evidence_of
+from manyarms.study.tables.dates import dated
 
 
 class NoResults(InputError):
@@ -23,42 +31,64 @@ class Terms(NamedTuple):
     context: Context = None
 
 
+def _setup(replica: Replica, plan: Plan) -> Setup:
+    bounds, control = plan.facts.get("bounds"), plan.extras.get("control")
+    return Setup(
+        space=replica.codec.space,
+        sign=sign_of(plan.goal),
+        exact=plan.facts.get("exact", False),
+        bounds=bounds and tuple(bounds),
+        control=None if control is None else replica.codec.member(control),
+        retired=tuple(sorted(replica.retired)),
+        forgetting=Forgetting(float(getattr(plan.policy, "half_life", None) or np.inf)),
+    )
+
+
+def _trials(replica: Replica) -> Results:
+    """The results and the failures, each at the time of its ask or else at its table's date."""
+    ledger = replica.ledger()
+    trials = ledger.trials()
+    times = dated(trials.times, trials.tags, trials.asked)
+    return trials.replace(times=times, epochs=np.searchsorted(np.sort(ledger.additions), times))
+
+
 class Assessment:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._last: tuple[int, Assessor, Evidence] | None = None
+        self._last: tuple[int, Analysis[Any]] | None = None
 
-    def current(self) -> tuple[Replica, Assessor, Evidence]:
-        """The caller holds the lock. The assessor is kept too, since it keeps its fit."""
+    def current(self) -> Analysis[Any]:
+        """The caller holds the lock."""
         replica = self._journal.current()
         if self._last is None or self._last[0] != replica.number:
-            evidence = evidence_of(replica, self._journal.plan)
-            self._last = replica.number, assessor_of(replica.codec), evidence
-        return replica, *self._last[1:]
+            kind, setup = kind_of(replica.codec.space), _setup(replica, self._journal.plan)
+            self._last = replica.number, kind.question(kind.model, _trials(replica), setup)
+        return self._last[1]
 
-    def _posed(self, terms: Terms) -> tuple[Assessor, Evidence, Replica, Question]:
-        replica, assessor, evidence = self.current()
+    def _posed(self, terms: Terms) -> tuple[Analysis[Any], Question]:
+        analysis, codec = self.current(), self._journal.current().codec
         top = terms.top or getattr(self._journal.plan.policy, "top", 1)
         if terms.top is None and top != 1:
-            top = min(top, len(replica.codec.space) - len(evidence.retired))
-        question = assessor.question(evidence, terms.confidence, terms.tolerance, top)
+            top = min(top, len(analysis.space) - len(analysis.setup.retired))
+        question = analysis.question(terms.confidence, terms.tolerance, top)
         if terms.context is not None:
-            question = question._replace(context=replica.codec.plain_context(terms.context))
-        return assessor, evidence, replica, question
+            question = question._replace(context=codec.context(codec.plain_context(terms.context)))
+        return analysis, question
 
     def can_stop(self, terms: Terms) -> bool:
         """Whether a run may end once decided. It refuses terms that cannot be answered."""
         with self._journal.lock:
-            return self._posed(terms)[0].stops(self._journal.plan.policy)
+            identify = bool(getattr(self._journal.plan.policy, "identify", False))
+            return self._posed(terms)[0].stops(identify)
 
     def is_decided(self, terms: Terms) -> bool:
         with self._journal.lock:
-            assessor, evidence, replica, question = self._posed(terms)
-            return len(evidence.values) > 0 and assessor.is_decided(evidence, replica, question)
+            analysis, question = self._posed(terms)
+            return analysis.result_count > 0 and analysis.is_decided(question)
 
     def verdict(self, terms: Terms) -> Verdict:
         with self._journal.lock:
-            assessor, evidence, replica, question = self._posed(terms)
-            if not len(evidence.values):
+            analysis, question = self._posed(terms)
+            if not analysis.result_count:
                 raise NoResults("there are no results yet, so there is nothing to recommend")
-            return assessor.verdict(evidence, replica, question)
+            return analysis.verdict(question)

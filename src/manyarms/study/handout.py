@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import math
 from itertools import count
 
 from manyarms.core.protocol import Space
@@ -13,17 +12,17 @@ class Handout:
     """Gives a copy of a ticket, with its arm's row of the table that the arms came from."""
 
     def __init__(self, space: Space) -> None:
-        self._space, self._table = space, getattr(space, "conditions", None)
+        self._space, self._table = space, space.conditions
 
     @functools.cached_property
     def _arms(self) -> dict[str, int]:
-        return dict(zip(getattr(self._space, "names", None) or (), count(), strict=False))
+        return dict(zip(self._space.names or (), count(), strict=False))
 
     def __call__(self, ticket: Ticket) -> Ticket:
         ticket = _own_copy(ticket)
         if self._table is None:
             return ticket
-        arm = self._arms.get(ticket.action, math.inf) if self._arms else ticket.action
+        arm = self._arms.get(ticket.action, len(self._table)) if self._arms else ticket.action
         # An arm that was added later has no row.
         if arm + 1 < len(self._table):
             cells = zip(self._table[0], self._table[arm + 1], strict=True)

@@ -6,7 +6,6 @@ import hashlib
 import json
 import secrets
 import time
-from collections.abc import Sized
 from typing import Any, Self
 
 from manyarms.catalogue import Builder
@@ -14,7 +13,7 @@ from manyarms.core.errors import InputError, located
 from manyarms.core.jit.notice import working_for
 from manyarms.core.protocol import Task, settled, started
 from manyarms.core.settings import Goal, describe
-from manyarms.study.codecs import codec_of
+from manyarms.study.kinds import codec_of, kind_of
 from manyarms.study.storage.packing import packed, unpacked
 
 _ENDLESS = 10**9
@@ -97,7 +96,7 @@ def _facts_within(bounds: tuple[float, float], space: Any) -> dict[str, Any]:
         size = max(1.0, reach)
         return facts | {"theta_bound": size, "prior_sd": size, "gap_bound": max(1.0, width)}
     # The distances of a metric space have units of the user's own.
-    if space.family == "continuous" and not isinstance(space, Sized):
+    if space.family == "continuous" and not codec_of(space).has_members:
         return facts | {"nu": width, "lipschitz": width}
     return facts
 
@@ -113,11 +112,11 @@ def new_plan(
     control: Any = None,
 ) -> Plan:
     codec = codec_of(space)
-    if goal not in codec.goals:
+    if codec.is_duel and goal != "maximize":
         raise InputError(f"goal = {goal!r} has no meaning here: the winner of a duel is the better")
-    if hasattr(space, "__len__"):
+    if codec.has_members:
         codec.require_enough(len(space), "are given")
-    policy = codec.recommended() if policy is None else policy
+    policy = kind_of(space).default(space) if policy is None else policy
     facts = {"noise_sd": codec.usual_noise} if bounds is None else _facts_within(bounds, space)
     if exact:
         facts["exact"] = True
@@ -132,7 +131,7 @@ def new_plan(
     extras = {}
     if control is not None:
         with located("control"):
-            if space.family == "dueling":
+            if codec.is_duel:
                 raise InputError("duels have no control; it is one of a study's arms")
             extras["control"] = codec.member_names([control])[0]
     own_id = _id_from(secrets.token_hex())

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from manyarms.continuous import Box, ContextBox
 from manyarms.core.errors import InputError
-from manyarms.models.gp.aggregation import single_results
+from manyarms.data.pooling import single_results
 from manyarms.study.storage.store import MemoryStore
 from manyarms.study.study import Study
 
@@ -44,7 +43,7 @@ def rehearse(study: Study) -> None:
         double.observe_many([(results[k][0], rng.integers(2), results[k][2]) for k in picks])
         _play(double, rng)
     # Results on a box are pooled only once they lie at hundreds of points.
-    if isinstance(study.space, Box | ContextBox):
+    if study._codec.axes and not study._codec.is_duel:
         two = single_results(np.zeros(1, bool), np.array([[0.0], [1.0]]), np.ones(2), np.ones(2))
         two.thinned(1, np.ones(1), 1.0)
     with study._journal.lock:

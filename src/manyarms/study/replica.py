@@ -6,17 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from manyarms.core.arrays import Flags
 from manyarms.core.errors import InputError
 from manyarms.core.jit.fingerprint import SOURCE_DIGEST
 from manyarms.core.jit.native import working_time
 from manyarms.core.protocol import Policy, attribute, feedback_sign
 from manyarms.core.sampling import policy_stream
+from manyarms.data.results import Results
+from manyarms.data.tally import spread
 from manyarms.study.agent import Agent
-from manyarms.study.codecs import codec_of
+from manyarms.study.avoidance import Avoidance
 from manyarms.study.inputs import SKIPPED, InputUses
+from manyarms.study.kinds import codec_of, kind_of
 from manyarms.study.log import events as log
 from manyarms.study.log.events import Event, Snapshot, Ticket
-from manyarms.study.log.results import Columns, Results
+from manyarms.study.log.ledger import Columns, Ledger
 from manyarms.study.plan import Plan
 from manyarms.study.storage import snapshot
 
@@ -29,7 +33,7 @@ _SNAPSHOT_BYTES_PER_SECOND = 10**8
 _LARGEST_SNAPSHOT = 2**29
 # Beyond these, rebuilding in bulk is quicker than going through the events one by one.
 _LONGEST_REPLAY, _LARGEST_IMPORT = 4_096, 256
-_DRAWS_FOR_A_NEW_ACTION = 200
+_DRAWS_FOR_A_NEW_ACTION, _COMMON_OFFERS = 200, 64
 
 
 class Choice(NamedTuple):
@@ -60,7 +64,7 @@ class Replica:
         """When each pending ticket was asked for."""
         self.retired: set[int] = set()
         self._additions: list[Any] = []
-        self._results: Results | None = None
+        self._ledger: Ledger | None = None
         self.input_uses: InputUses | None = None
         """In a study of outputs, from `count_inputs` until an event that it cannot follow."""
         self._replays_asks = True
@@ -77,6 +81,8 @@ class Replica:
         # A sequential policy's cancelled choice, which is still the one that it waits for.
         self._owed: Choice | None = None
         self._masked = True
+        # Only once a trial has failed.
+        self._avoidance: Avoidance | None = None
         return Agent(self._template, self._sign)
 
     def _skim(self) -> None:
@@ -87,17 +93,18 @@ class Replica:
             self.number, self.tickets = last, tickets
             self._unsaved_seconds = np.inf
 
-    def results(self) -> Results:
+    def ledger(self) -> Ledger:
         """Every event so far must have been committed."""
-        if self._results is None or self._results.upto != self.number:
-            self._results = Results(self._columns, self.codec, self.number)
-        return self._results
+        if self._ledger is None or self._ledger.upto != self.number:
+            self._ledger = Ledger(self._columns, self.codec, self.number)
+        return self._ledger
 
     def count_inputs(self) -> None:
         """Every event so far must have been committed."""
         uses = InputUses(self.codec.space.lookup, self._plan.seed)
-        for duel, tags, stands in self.results().outcomes():
-            uses.add(duel, tags, 1.0 if stands else SKIPPED)
+        every = self.ledger().every_outcome()
+        for duel, tags, lacks_result in zip(every.names, every.tags, every.failed, strict=True):
+            uses.add(duel, tags, SKIPPED if lacks_result else 1.0)
         for ticket in self.pending.values():
             uses.add(ticket.action, ticket.tags)
         self.input_uses = uses
@@ -112,28 +119,46 @@ class Replica:
             self._agent = self._rebuilt()
         return self._agent
 
-    def recommend(self) -> Any:
-        agent = self.agent()
-        self._offer(agent, None, ())
-        return agent.recommend()
-
     def _rebuilt(self) -> Agent:
-        agent, results = self._start(), self.results().as_asked()
-        offers, places = results.common_offers() if self.can("learn_within") else ([], None)
-        if offers and places is not None:
-            masks = [self.available(offer) for offer in offers]
-            agent.learn_within(results.actions, results.values, masks, places)
-        elif len(results):
-            logged = results.contexts
-            contexts = None if logged is None else self.codec.contexts(logged)
-            agent.learn(results.actions, results.values, contexts)
-        for _, action, context in results.failures() if self.can("fail") else ():
-            agent.withdraw(*self._awaited(agent, action, context), failed=True)
+        agent, ledger = self._start(), self.ledger()
+        self._teach(agent, ledger.results_as_asked())
+        if len(failures := ledger.failures()):
+            self._teach_failures(agent, failures)
         for key, ticket in self.pending.items():
             self._choices[key] = self._awaited(agent, ticket.action, ticket.context)
         self._move_stream_on()
         self._unsaved_seconds = np.inf
         return agent
+
+    def _teach(self, agent: Agent, results: Results) -> None:
+        if self.can("learn_within") and results.offer_codes.any():
+            codes, firsts, counts = np.unique(
+                results.offer_codes, return_index=True, return_counts=True
+            )
+            common = np.lexsort((-counts, codes == 0))[
+                : min(_COMMON_OFFERS, np.count_nonzero(codes))
+            ]
+            places = spread(np.arange(len(common)), codes[common], codes[-1] + 1, -1)
+            masks = [self.available(offer) for offer in results.offers[firsts[common]]]
+            agent.learn_within(results.actions, results.values, masks, places[results.offer_codes])
+        elif len(results):
+            agent.learn(results.actions, results.values, results.contexts)
+
+    def _teach_failures(self, agent: Agent, failures: Results) -> None:
+        if self.can("fail"):
+            contexts = failures.given_contexts
+            for row, name in enumerate(failures.names):
+                choice = self._awaited(agent, name, None if contexts is None else contexts[row])
+                agent.withdraw(*choice, failed=True)
+        elif avoidance := self._new_avoidance():
+            trials, self._avoidance = self.ledger().trials(), avoidance
+            avoidance.learn(trials.actions, trials.contexts, trials.failed)
+
+    def _new_avoidance(self) -> Avoidance | None:
+        """None if the policy learns from failures itself, or cannot be steered."""
+        kind, codec = kind_of(self.codec.space).avoidance, self.codec
+        can_steer = self.can("annotate") and (self.can("available") or not codec.has_members)
+        return kind(codec.space) if kind and can_steer and not self.can("fail") else None
 
     def _move_stream_on(self) -> None:
         """To random numbers that no earlier event has used."""
@@ -150,12 +175,30 @@ class Replica:
         mask[list(self.retired)] = False
         return mask
 
-    def _offer(self, agent: Agent, allowed: Any, taken: Iterable[Any]) -> None:
-        restricted = allowed is not None or bool(self.retired) or bool(taken)
+    def _offer(self, agent: Agent, allowed: Any, context: Any) -> None:
+        restricted = allowed is not None or bool(self.retired or self._batch or self._avoidance)
         if (restricted or self._masked) and self.can("available"):
-            agent.state.available[:] = self.available(allowed)
-            agent.state.available[[arm for arm in taken if type(arm) is int]] = False
+            offered = self.available(allowed)
+            offered[[arm for arm in self._batch if type(arm) is int]] = False
+            agent.state.available[:] = self._workable(offered, context)
         self._masked = restricted
+
+    def _workable(self, offered: Flags, context: Any) -> Flags:
+        return self._avoidance.narrow(offered, context) if self._avoidance else offered
+
+    def _select(self, agent: Agent, context: Any) -> tuple[Choice, Any]:
+        """The policy's choice, and the action that it stands for."""
+        if self.codec.offers_rows and (self._batch or self._avoidance):
+            offered = np.ones(len(context), bool)
+            offered[list(self._batch)] = False
+            rows = np.flatnonzero(self._workable(offered, context))
+            choice = Choice(*agent.select(self._rng, context[rows]))
+            return choice, int(rows[choice.action])
+        choice = Choice(*agent.select(self._rng, context))
+        if self._avoidance and (other := self._avoidance.substitute(choice.action)) is not None:
+            agent.withdraw(*choice, failed=False)
+            choice = Choice(other, agent.annotate(other, context))
+        return choice, choice.action
 
     def choose(self, context: Any, detail: Any) -> Ticket:
         """The next ticket, which the caller logs and passes to `open`."""
@@ -163,12 +206,14 @@ class Replica:
         allowed, unlike = log.ask_limits(detail)
         if not unlike:
             self._batch.clear()
-        self._offer(agent, allowed, self._batch)
         shown, repeats = self.codec.context(context), []
+        self._offer(agent, allowed, shown)
         while True:
-            choice = self._owed or Choice(*agent.select(self._rng, shown))
-            name = self.codec.name(choice.action)
-            mark = choice.action if type(choice.action) is int else str(name)
+            choice, action = (
+                (self._owed, self._owed.action) if self._owed else self._select(agent, shown)
+            )
+            name = self.codec.name(action)
+            mark = action if type(action) is int else str(name)
             if mark not in self._batch:
                 break
             # Left open for now, the repeats push a policy elsewhere.
@@ -213,9 +258,7 @@ class Replica:
             elif event.kind in log.CLOSINGS:
                 self._close(event)
             elif event.kind == log.OBSERVE:
-                if self._agent and self.can("annotate"):
-                    action, note = self._awaited(self._agent, event.action, event.context)
-                    self._agent.update(action, event.value or 0.0, note)
+                self._observe(event)
             elif event.kind == log.RETIRE:
                 self.retired.update(map(self.codec.member, event.detail))
             elif event.kind == log.ADD:
@@ -227,6 +270,13 @@ class Replica:
                 raise KeyError(event.kind)
             self.number = event.number
         self._unsaved_seconds += working_time() - began
+
+    def _observe(self, event: Event) -> None:
+        if self._agent and self.can("annotate"):
+            action, note = self._awaited(self._agent, event.action, event.context)
+            self._agent.update(action, event.value or 0.0, note)
+            if self._avoidance:
+                self._avoidance.add(action, self.codec.context(event.context), failed=False)
 
     def _go_stale(self) -> None:
         if self.can("annotate"):
@@ -277,12 +327,20 @@ class Replica:
             self._go_stale()
             if not key:
                 return
-        del self.pending[key], self.opened[key]
+        context = self.pending.pop(key).context
+        del self.opened[key]
         if self.input_uses and event.value is None:
             self.input_uses.add(event.action, event.tags, SKIPPED - 1.0)
         choice = self._choices.pop(key, None)
         if self._agent is None or choice is None:
             return
+        if event.kind == log.FAIL and not self._avoidance and self._new_avoidance():
+            # It must also know where trials have worked, which a rebuild tells it.
+            self._agent = None
+            return
+        if self._avoidance and event.kind != log.CANCEL:
+            action, shown = self.codec.action(event.action), self.codec.context(context)
+            self._avoidance.add(action, shown, failed=event.value is None)
         if event.value is not None:
             self._agent.update(choice.action, event.value, choice.note)
         elif self.sequential:
@@ -309,8 +367,9 @@ class Replica:
         ledger, policy = [self.tickets, sorted(self.retired), self._additions, tickets], b""
         if agent := self._agent:
             facts = [list(self._choices), self._rng.bit_generator.state, agent.has_just_chosen]
-            parts = agent.state, self._owed, tuple(self._choices.values()), facts
-            policy = snapshot.pack(parts, (self._template, None, None, None))
+            record = self._avoidance and self._avoidance.record
+            parts = agent.state, self._owed, tuple(self._choices.values()), facts, record
+            policy = snapshot.pack(parts, (self._template, None, None, None, None))
         # The ledger comes first, because its additions decide the template of the policy.
         data = snapshot.pack((ledger, np.frombuffer(policy, np.uint8)), None)
         self._saved_number, self._saved_bytes, self._unsaved_seconds = self.number, len(data), 0.0
@@ -329,8 +388,11 @@ class Replica:
         if len(policy):
             if additions:
                 self._start()
-            template = self._template, None, None, None
-            state, owed, choices, facts = snapshot.unpack(policy.data, template)
+            avoidance = self._new_avoidance()
+            template = self._template, None, None, None, avoidance and avoidance.record
+            state, owed, choices, facts, record = snapshot.unpack(policy.data, template)
+            if avoidance and record:
+                self._avoidance, avoidance.record = avoidance, record
             keys, self._rng.bit_generator.state, has_just_chosen = facts
             self._agent, self._owed = (
                 Agent(state, self._sign, has_just_chosen),

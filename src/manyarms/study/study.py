@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field
 
+from manyarms.analysis.groups import standings_by
+from manyarms.analysis.verdict import Verdict
 from manyarms.core.annotations import (
     UNCHECKED,
     GivenAction,
@@ -43,9 +45,10 @@ from manyarms.dueling.spaces import Items
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.ranking.rank import Ranking
 from manyarms.study.assessment import Assessment, Terms
-from manyarms.study.codecs import Codec
+from manyarms.study.codecs.base import Codec
 from manyarms.study.handout import Handout
 from manyarms.study.inputs import INPUT, has_inputs
+from manyarms.study.kinds import advice_for
 from manyarms.study.log.events import Source, Tags, Ticket
 from manyarms.study.log.journal import Journal
 from manyarms.study.log.sameness import copy_id, first_original, new_stamp
@@ -58,10 +61,6 @@ from manyarms.study.tables.exports import export_frame, failures_frame, history_
 from manyarms.study.tables.imports import Reading
 from manyarms.study.tables.intake import take_in
 from manyarms.study.tables.replacing import require_room_for_export, require_room_for_sheet
-from manyarms.study.verdicts.base import Verdict
-from manyarms.study.verdicts.duels import BestItem
-from manyarms.study.verdicts.groups import standings_by
-from manyarms.study.verdicts.record import progress_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -207,7 +206,7 @@ class Study:
     @property
     def result_count(self) -> int:
         with self._journal.lock:
-            return len(self._journal.current().results())
+            return len(self._journal.current().ledger().results())
 
     def ask(
         self,
@@ -311,7 +310,8 @@ class Study:
         if not replica.can("annotate"):
             warnings.warn(
                 f"the correction is stored, and counts in every verdict, but "
-                f"{type(self.policy).__name__} cannot unlearn a result{replica.codec.advice}",
+                f"{type(self.policy).__name__} cannot unlearn a result"
+                f"{advice_for(replica.codec.space)}",
                 stacklevel=3,
             )
 
@@ -455,7 +455,7 @@ class Study:
         with self._journal.lock:
             replica = self._journal.current()
             space, own = replica.codec.space, ticket
-            if space.family != "dueling":
+            if not replica.codec.is_duel:
                 raise InputError("only a study of duels has contents to display")
             if isinstance(own, Integral) and not isinstance(own, Ticket):
                 own = replica.pending.get(int(own), own)
@@ -471,7 +471,7 @@ class Study:
         _require_last(last)
         with self._journal.lock:
             replica = self._journal.current()
-            return history_frame(replica.codec, replica.results().latest(last), self.id)
+            return history_frame(replica.codec, replica.ledger().results().latest(last), self.id)
 
     def failures(self, last: int | None = None) -> "pd.DataFrame":
         """A row for each trial that failed: its ticket, conditions, reason, time, id and tags.
@@ -485,13 +485,13 @@ class Study:
         _require_last(last)
         with self._journal.lock:
             replica = self._journal.current()
-            failed = replica.results().failed_part().latest(last)
+            failed = replica.ledger().failures().latest(last)
             return failures_frame(replica.codec, failed, self.id, self._handed_out)
 
     def _exported(self) -> "pd.DataFrame":
         with self._journal.lock:
             replica = self._journal.current()
-            return export_frame(replica.codec, replica.results(), self.id)
+            return export_frame(replica.codec, replica.ledger().trials(), self.id)
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write `history()` and the failed trials. It replaces nothing but an earlier export."""
@@ -540,10 +540,10 @@ class Study:
             ['B', 'A']
         """
         with self._journal.lock:
-            _, assessor, evidence = self._assessment.current()
+            analysis = self._assessment.current()
             if by is None:
-                return assessor.standings(evidence)
-            return standings_by(assessor, evidence, by)
+                return analysis.standings()
+            return standings_by(analysis, by, self._journal.current().codec.context_parts())
 
     def leaderboard(self) -> Ranking | None:
         """What `rank` would make of the votes on items, from the fit that `status` uses.
@@ -551,22 +551,17 @@ class Study:
         It is None until two items have met, and in any other kind of study.
         """
         with self._journal.lock:
-            _, assessor, evidence = self._assessment.current()
-            return assessor.leaderboard(evidence) if isinstance(assessor, BestItem) else None
+            return self._assessment.current().leaderboard()
 
     def progress(self) -> "pd.DataFrame":
         """After each fifth of the results: their number, that fifth's mean and the best so far."""
         with self._journal.lock:
-            replica, _, evidence = self._assessment.current()
-        if replica.codec.space.family == "dueling":
-            raise InputError("duels measure no value, so they have no progress to show")
-        return progress_table(evidence)
+            return self._assessment.current().progress()
 
     def plot(self) -> "Figure":
         """The `status()` table as a Matplotlib figure."""
         with self._journal.lock:
-            _, assessor, evidence = self._assessment.current()
-            return assessor.figure(evidence)
+            return self._assessment.current().figure()
 
     @property
     def settings(self) -> Mapping[str, Any]:

@@ -18,7 +18,7 @@ from manyarms.continuous import (
     Objective,
     recommended,
 )
-from manyarms.models.gp.aggregation import aggregated, single_results
+from manyarms.data.pooling import pooled_near_the_best, single_results
 
 LINE, SQUARE = Box({"x": (0, 1)}), Box({"x": (0, 1), "y": (0, 1)})
 ORDERED = Box({"x": (0, 1), "y": (0, 1)}).unordered
@@ -47,10 +47,12 @@ def test_pooling_keeps_every_result_and_spares_the_best(count):
     rng = np.random.default_rng(0)
     points = rng.random((count, 2)).repeat(2, axis=0)
     values = np.sin(5 * points[:, 0]) * points[:, 1] + 0.1 * rng.normal(size=2 * count)
-    rows = aggregated(single_results(ORDERED, points, values, np.ones(2 * count)), np.ones(2))
+    rows = pooled_near_the_best(
+        single_results(ORDERED, points, values, np.ones(2 * count)), np.ones(2)
+    )
     few = rows.thinned(40, np.ones(2), 0.01)
-    assert len(few.counts) == 40 and few.counts.sum() == 2 * count == 2 * few.repeats.sum()
-    assert few.scatters.sum() / count == pytest.approx(0.01, rel=0.3)
+    assert len(few.counts) == 40 and few.counts.sum() == 2 * count == 2 * few.dof.sum()
+    assert few.rss.sum() / count == pytest.approx(0.01, rel=0.3)
     assert few.counts @ few.means == pytest.approx(values.sum())
     assert few.counts @ few.points == pytest.approx(points.sum(axis=0))
     assert few.counts[few.means > 0.5].mean() < few.counts[few.means < 0].mean() / 2

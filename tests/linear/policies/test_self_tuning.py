@@ -76,10 +76,10 @@ def test_updates_between_refits_keep_the_exact_posterior():
     rng = np.random.default_rng(0)
     coordinates, counts = feature_coordinates(SPHERE.features, False), np.full(15, 20.0)
     summary = Summary(counts, rng.normal(size=15), counts - 1)
-    fit = fit_arms(coordinates.features[:, :-1], counts, summary.means, summary.scatters.sum())
+    fit = fit_arms(coordinates.features[:, :-1], counts, summary.means, summary.rss.sum())
     model = linear_model(coordinates, summary, 0.0, fit)
     features, ridge = coordinates.features, model.estimates.ridge
-    assert fit.misfit > 0 and fit.doubt > 0.99
+    assert fit.misfit > 0 and fit.misfit_chance > 0.99
 
     def natural_parameters():
         """The posterior's, less what each arm's average contributes: those of the prior."""

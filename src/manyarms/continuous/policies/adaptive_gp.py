@@ -1,17 +1,12 @@
 """Upper confidence bounds from a Gaussian process that fits itself."""
 
-import numpy as np
-
-from manyarms.acquisition.schedule import preferences_for
 from manyarms.continuous.metric import MetricSpace
-from manyarms.core.arrays import fields
 from manyarms.core.protocol import Policy, Task
 from manyarms.core.settings import HalfLife, NonNegative, Positive, settings
 from manyarms.defaults.arms.state import ArmsState, arms_state
-from manyarms.defaults.box.history import new_history
-from manyarms.defaults.box.planning import scouting_plan
-from manyarms.defaults.box.state import BoxState
+from manyarms.defaults.box.state import BoxState, box_state
 from manyarms.defaults.context_box import ContextBoxState, context_box_state
+from manyarms.defaults.settings import settings_for
 from manyarms.models.coordinates import metric_coordinates
 from manyarms.spaces.box import Box, ContextBox
 
@@ -28,11 +23,12 @@ class AdaptiveGP(Policy):
     asks too. It recommends the one with the highest mean less half a standard deviation.
 
     In a long run, three things find a peak that the model does not expect. Of the order of t^(2/3)
-    plays in t are quasi-random scouts. Regret of that order is spent on bolder bounds, which widen
-    without limit. And the model doubts itself around any result far above its forecast. `optimism`
-    scales the width of all bounds, and `scouting` the scouts and the bold plays. With `identify`
-    every play of a long run is bold. A result's weight halves with each `half_life` results. On a
-    MetricSpace it plays as `linear.SelfTuning` does on arms, with no linear model.
+    plays in t are forced exploration, at quasi-random points. Regret of that order is spent on
+    wider bounds, which grow without limit. And the model's variance is raised around any result far
+    above its forecast. `optimism` scales all bounds, and `scouting` the first two of those things.
+    With `identify` every bound of a long run is wide. A result's weight halves with each
+    `half_life` results. On a MetricSpace it plays as `linear.SelfTuning` does on arms, with no
+    linear model.
 
     On a ContextBox it is Thompson sampling from one process on actions and contexts, with draws
     that are `0.7 * optimism` times as wide as the posterior, and twice that with `identify`.
@@ -54,17 +50,9 @@ class AdaptiveGP(Policy):
 
     def start(self, task: Task) -> BoxState | ArmsState | ContextBoxState:
         space = task.space
-        wishes = preferences_for(task, self.optimism, self.scouting, self.identify, self.half_life)
+        given = settings_for(task, self.optimism, self.scouting, self.identify, self.half_life)
         if isinstance(space, ContextBox):
-            optimism = self.optimism * (1 + self.identify)
-            return context_box_state(space, optimism, wishes.schedule.half_life)
+            return context_box_state(space, given)
         if isinstance(space, MetricSpace):
-            return arms_state(metric_coordinates(space.distances), wishes)
-        return BoxState(
-            preferences=wishes,
-            history=new_history(space),
-            plan=scouting_plan(0, np.zeros((0, space.dimension))),
-            clock=fields(asks=0, results=0, due=0, scouts=0, place=0, streak=0),
-            point=np.zeros(space.dimension),
-            scratch=np.zeros(space.dimension),
-        )
+            return arms_state(metric_coordinates(space.distances), given)
+        return box_state(space, given)

@@ -4,13 +4,15 @@ import math
 
 import numpy as np
 
-from manyarms.acquisition.surrogate import FEASIBLE, WILDEST, Feasibility, believing
+from manyarms.acquisition.surrogate import fence_around, kriging_believer
 from manyarms.core.arrays import Flags, Floats, Integers, read_only, transposed
+from manyarms.data.outliers import Fence
+from manyarms.data.pooling import Pooled, single_results
 from manyarms.defaults.arms.model import ArmsModel
 from manyarms.defaults.arms.tally import Summary
 from manyarms.models.bayesian_linear import LinearFit
 from manyarms.models.coordinates import Coordinates
-from manyarms.models.gp.aggregation import Aggregates, single_results
+from manyarms.models.feasibility import FEASIBLE, MOST_WORKED, fit_feasibility
 from manyarms.models.gp.process import GaussianProcess
 from manyarms.models.ridge import ArmEstimates, arm_estimates, empty_ridge
 
@@ -25,10 +27,10 @@ _LATE = 1e5
 _FEW_FAILURES = 0.2  # for each result
 
 
-def arm_rows(coordinates: Coordinates, summary: Summary, arms: Integers) -> Aggregates:
-    counts, means, scatters = (column[arms] for column in summary)
+def arm_rows(coordinates: Coordinates, summary: Summary, arms: Integers) -> Pooled:
+    counts, means, rss = (column[arms] for column in summary)
     rows = single_results(np.array(coordinates.unordered), coordinates.points[arms], means, counts)
-    return rows._replace(scatters=scatters, repeats=np.maximum(counts - 1, 0.0))
+    return rows._replace(rss=rss, dof=np.maximum(counts - 1, 0.0))
 
 
 def most_telling(summary: Summary, limit: int = MOST_ROWS) -> Integers:
@@ -41,10 +43,14 @@ def likely_to_work(coordinates: Coordinates, summary: Summary, failures: Floats)
     if not (coordinates.points.size and failures.any()):
         return np.ones(len(failures), bool)
     failed = Summary(failures, *np.zeros((2, len(failures))))
-    rows = (arm_rows(coordinates, each, most_telling(each, 128)) for each in (summary, failed))
+    worked, others = (
+        arm_rows(coordinates, each, most_telling(each, MOST_WORKED)) for each in (summary, failed)
+    )
     # The best arm often borders on those that fail, so while failures are rare a fair chance does.
     least = FEASIBLE / 2 if failures.sum() < _FEW_FAILURES * summary.counts.sum() else FEASIBLE
-    return Feasibility(*rows).allows(coordinates.points, least) | (summary.counts > failures)
+    return fit_feasibility(worked, others).allows(coordinates.points, least) | (
+        summary.counts > failures
+    )
 
 
 def _reach(results: float, sight: float) -> float:
@@ -55,7 +61,7 @@ def _reach(results: float, sight: float) -> float:
 def _model(estimates: ArmEstimates, effects: Floats, counts: Floats, averages: Floats) -> ArmsModel:
     scratch = *np.zeros((2, len(counts))), np.zeros(len(estimates.columns))
     arrays = np.zeros(len(counts)), effects, counts, averages, 1 / (1 + effects * counts)
-    return ArmsModel(0.0, 1.0, math.inf, 0.0, 0.0, estimates, *arrays, *scratch)
+    return ArmsModel(0.0, 1.0, Fence(), 0.0, 0.0, estimates, *arrays, *scratch)
 
 
 def _factored(factors: Floats) -> ArmEstimates:
@@ -87,18 +93,18 @@ def process_model(
     summary: Summary,
     fitted: tuple[GaussianProcess, Integers],
     awaited: Integers,
-    stretch: int,
+    interval: int,
 ) -> ArmsModel:
     """`fitted` is the process, and the arms that are its rows."""
     (process, arms), points, size = fitted, coordinates.points, len(awaited)
     rows, noise = np.full(size, -1), process.noise_variance
     rows[arms] = np.arange(len(arms))
     (pending,) = np.nonzero(awaited)
-    process = believing(process, points[pending], awaited[pending])
+    process = kriging_believer(process, points[pending], awaited[pending])
     means, variances = process.predict(points, rows)
     counts, variances = np.where(rows < 0, summary.counts, 0.0), variances / noise
     factors = np.zeros((size, 1))
-    if stretch > 1:
+    if interval > 1:
         bounds = np.where(counts > 0, -math.inf, means + 3 * np.sqrt(variances * noise))
         sharing = np.argsort(-bounds, kind="stable")[: min(_MOST_SHARING, (counts == 0).sum())]
         sds = np.sqrt(variances[sharing])
@@ -113,7 +119,7 @@ def process_model(
     return model._replace(
         centre=centre,
         noise_sd=math.sqrt(noise),
-        wildest=WILDEST * math.sqrt(noise + process.signal_variance),
+        fence=fence_around(fitted[0]),
         reach=_reach(results, _SHORT_SIGHT),
         own_reach=max(_reach(min(results, 200), _SHORT_SIGHT), results / (len(arms) + _DAMPING)),
         bases=means - centre,

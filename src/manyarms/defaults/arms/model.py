@@ -9,6 +9,7 @@ from numpy.random import Generator
 from manyarms.core.arrays import Flags, Floats
 from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.jit.lanes import lanes, where
+from manyarms.data.outliers import Fence
 from manyarms.models.algebra import combine_rows, first_largest
 from manyarms.models.ridge import ArmEstimates
 
@@ -39,7 +40,7 @@ class ArmsModel(NamedTuple):
 
     centre: float
     noise_sd: float  # 1 while all rewards are equal
-    wildest: float  # the furthest that a result counts from its arm's base
+    fence: Fence  # around the results that the process was fitted to
     reach: float  # the rounds in which knowledge of the shared part can pay, over a constant
     own_reach: float  # the same for an arm's own effect, which helps no other
     estimates: ArmEstimates  # of the shared part
@@ -53,7 +54,7 @@ class ArmsModel(NamedTuple):
     contrast: Floats  # (d,) scratch
 
     def add(self, arm: int, reward: float, weight: float) -> None:
-        reward = min(max(reward - self.centre - self.bases[arm], -self.wildest), self.wildest)
+        reward = self.fence.winsorised(reward) - self.centre - self.bases[arm]
         count, surprise, before = self.counts[arm], reward - self.averages[arm], self.shrinkage[arm]
         self.counts[arm] = count + weight
         self.averages[arm] += surprise * weight / (count + weight)
@@ -147,7 +148,8 @@ class ArmsModel(NamedTuple):
         for arm in range(len(self.means)):
             gap = max(self.means[leader] - self.means[arm], 0.0)
             variance = self.variance(leader) + self.variance(arm)
-            variance += unrelated * gap * gap / max(attempts[arm], 1.0)
+            if unrelated:
+                variance += gap * gap / max(attempts[arm], 1.0)
             cost = gap * gap / (2.0 * variance + 1e-300)
             if arm != leader and cost < least and cost + math.log(1.0 + attempts[arm]) < least:
                 challenger, least = arm, cost + math.log(1.0 + attempts[arm])

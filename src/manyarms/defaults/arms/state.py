@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.acquisition.schedule import FIRST_FIT, Preferences
-from manyarms.acquisition.surrogate import exactness, fit_rewards
+from manyarms.acquisition.surrogate import fit_rewards
 from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled
+from manyarms.data.exactness import Exactness, exactness
+from manyarms.data.failures import Reliability
 from manyarms.defaults.arms import fitting
 from manyarms.defaults.arms.controls import Check, control_since, control_within, no_check
 from manyarms.defaults.arms.model import TIE_BREAK, ArmsModel
@@ -22,16 +23,17 @@ from manyarms.defaults.arms.tally import (
     offer_key,
     record_all,
 )
+from manyarms.defaults.settings import FIRST_FIT, Settings
 from manyarms.models.bayesian_linear import fit_arms
 from manyarms.models.coordinates import Coordinates
-from manyarms.models.gp.process import Ascent, Hyperprior, hyperprior, new_ascent
+from manyarms.models.gp.process import Hyperprior, OptimiserState, hyperprior, new_optimiser
 
 NO_MODEL, LINEAR, PROCESS = range(3)
 # Below this maturity each trial counts, and the process is used wherever it can be.
 _YOUNG = 0.1
 # Later it takes over from the linear model once a misfit is this likely. On more axes than this,
 # it does so only while it can hold every tried arm.
-_DOUBTED, _FEW_AXES = 0.95, 10
+_MISFIT, _FEW_AXES = 0.95, 10
 # From this round on, and then every so many times sqrt(t) rounds, a neglected arm may be played.
 _FIRST_LOOK, _LOOK_SPACING = 100.0, 12.0
 
@@ -40,10 +42,10 @@ Note = tuple[int, int]  # the key of the set on offer, and the number of the ask
 
 @compiled
 class ArmsState(NamedTuple):
-    preferences: Preferences
+    settings: Settings
     coordinates: Coordinates
     prior: Hyperprior
-    ascent: Ascent
+    optimiser: OptimiserState
     tally: OfferTally
     check: Check
     model: ArmsModel
@@ -52,44 +54,22 @@ class ArmsState(NamedTuple):
     roster: Roster
 
     def select(self, rng: Generator, context: None) -> tuple[int, Note]:
-        mode, model, roster, available = self.mode[0], self.model, self.roster, self.available
+        mode, roster, available = self.mode[0], self.roster, self.available
         if roster.jitters[0] == 0.0:
             for arm in range(len(available)):
                 roster.jitters[arm] = TIE_BREAK * (1.0 - rng.random())
-        key, clock = offer_key(available), self.tally.sums[0]["results"]
+        key = offer_key(available)
         row, eligible, exhausted = self.tally.visit(key), available, False
         if mode["fresh"] or mode["barred"]:
             eligible = roster.eligible
             exhausted = not roster.narrow(available, mode["fresh"] != 0) and mode["exact"] != 0
-        leader = model.leader(eligible, roster.jitters)
-        arm = self.check.wanted(self.tally.drift, available)
+        leader = self.model.leader(eligible, roster.jitters)
+        arm = self._forced(leader, eligible, exhausted)
         if arm < 0:
-            arm = control_since(self.tally, leader, model.means, roster.awaited)
-        if arm < 0 and exhausted:
-            arm = roster.best_seen(eligible)
-        elif arm < 0 and mode["kind"] == NO_MODEL:
-            arm = roster.least_tried(eligible, roster.jitters)
-        elif arm < 0 and clock >= mode["look_at"] and not mode["fresh"]:
-            mode["look_at"] = clock + _LOOK_SPACING * math.sqrt(clock) / (
-                self.preferences.scouting + 1e-12
-            )
-            arm = roster.least_tried(available, model.means)
-            # Each arm gets a result, and one more whenever the rounds have grown a hundredfold.
-            due = max(math.log(clock / len(available)) / math.log(100), 0.5)
-            arm = arm if roster.attempts[arm] < due else -1
-        if arm < 0:
-            top_two = self.preferences.identify and not mode["young"]
-            if not top_two:
-                arm, bonus = model.most_promising(leader, self.preferences.optimism)
-                if arm != leader and not (mode["young"] or mode["fresh"]):
-                    arm = model.information_directed(leader, arm, bonus)
-            # Thompson's choice spreads the asks that are open together.
-            if top_two or roster.awaited[arm]:
-                arm = model.thompson(rng)
-            if top_two and rng.random() < 0.5:
-                arm = model.challenger(arm, roster.attempts, len(self.coordinates.unordered) == 0)
-            arm = control_within(self.tally, row, arm, available)
-        mode["due"] |= mode["watchful"] and roster.attempts[arm] > 0.0
+            arm = control_within(self.tally, row, self._by_model(rng, leader), available)
+        if roster.attempts[arm] > 0.0:
+            mode["asked_repeats"] += 1
+            mode["due"] |= mode["untested"]
         return arm, (key, self.annotate(arm, None)[1])
 
     def update(self, arm: int, reward: float, note: Note) -> None:
@@ -125,17 +105,20 @@ class ArmsState(NamedTuple):
     def needs_service(self) -> bool:
         mode = self.mode[0]
         asks = mode["asks"] if mode["kind"] == PROCESS else 0
-        return bool(mode["due"] or max(asks, mode["results"]) >= mode["stretch"])
+        return bool(mode["due"] or max(asks, mode["results"]) >= mode["interval"])
 
     def service(self) -> "ArmsState":
-        mode, tally, schedule = self.mode[0], self.tally, self.preferences.schedule
+        mode, tally = self.mode[0], self.tally
         if mode["stale"]:
             return self._afresh().service()
-        if (decay := schedule.decay(mode["results"])) < 1:
+        if (decay := self.settings.forgetting.decay(mode["results"])) < 1:
             fade(tally, decay)
             self.roster.failures[:] *= decay
         summary, clock = tally.summary(), int(tally.sums[0]["results"])
-        self._take_stock(summary, clock)
+        self.roster.attempts[:] = summary.counts + self.roster.awaited + self.roster.failures
+        self._judge_exactness(summary)
+        if mode["barred"] or self.roster.failures.any():
+            self._bar_failing(summary, clock)
         model = self._fitted(summary, clock)
         if tally.sums[0]["changes"] > mode["changes"]:
             means = model.bases + model.shrinkage * (model.estimates.means - model.averages)
@@ -150,15 +133,15 @@ class ArmsState(NamedTuple):
     def learn_within(
         self, arms: Integers, rewards: Floats, offers: list[Flags], places: Integers
     ) -> "ArmsState":
-        tally, schedule = self.tally, self.preferences.schedule
-        recent = schedule.remembered(len(arms))
+        tally, forgetting = self.tally, self.settings.forgetting
+        recent = forgetting.remembered(len(arms))
         arms, rewards = np.array(arms[recent], np.int64), np.array(rewards[recent], float)
         self.roster.latest[arms] = rewards
         # An arm without a result may have been added since, and so starts another set on offer.
         keys = [offer_key(each) for each in (*offers, self.roster.latest > -math.inf)]
-        rows = tally.make_rows(keys, places[recent] % len(keys), schedule.memory(len(arms)))
-        stretch = max(int(min(schedule.longest_stretch(), len(arms) + 1)), 1)
-        record_all(tally, rows, arms, rewards, stretch, schedule.decay(stretch))
+        rows = tally.make_rows(keys, places[recent] % len(keys), forgetting.memory(len(arms)))
+        interval = max(int(min(self.settings.schedule.longest, len(arms) + 1)), 1)
+        record_all(tally, rows, arms, rewards, interval, forgetting.decay(interval))
         tally.sums["results"] += recent.start
         # Changes that are long past call for no check.
         if tally.drift.share() > 0.99:
@@ -177,72 +160,112 @@ class ArmsState(NamedTuple):
         # Among many results of an arm, one failure changes nothing.
         self.mode[0]["due"] |= self.roster.failures[arm] > self.tally.totals[arm]
 
-    def _take_stock(self, summary: Summary, clock: int) -> None:
-        """Whether results are exact, and which arms are expected to fail."""
-        mode, roster, counts = self.mode[0], self.roster, summary.counts
-        roster.attempts[:] = counts + roster.awaited + roster.failures
-        means, scatter = summary.means[counts > 0], float(summary.scatters.sum())
-        repeats = float(np.maximum(counts - 1, 0).sum())
-        exact, watchful = exactness(means, repeats, scatter, self.preferences.exact)
-        mode["flat"] = not (len(means) and (scatter or np.ptp(means)))
-        mode["exact"], mode["watchful"] = exact, watchful
+    def _forced(self, leader: int, eligible: Flags, exhausted: bool) -> int:
+        """The arm that must be played whatever the model says, or -1."""
+        mode, roster = self.mode[0], self.roster
+        arm = self.check.wanted(self.tally.drift, self.available)
+        if arm < 0:
+            arm = control_since(self.tally, leader, self.model.means, roster.awaited)
+        if arm >= 0:
+            return arm
+        if exhausted:
+            return roster.best_seen(eligible)
+        if mode["kind"] == NO_MODEL:
+            return roster.least_tried(eligible, roster.jitters)
+        return -1 if mode["fresh"] else self._neglected()
+
+    def _neglected(self) -> int:
+        """Forced exploration: now and then the least tried arm, and otherwise -1."""
+        mode, clock = self.mode[0], self.tally.sums[0]["results"]
+        if clock < mode["look_at"]:
+            return -1
+        rate = self.settings.forced_exploration + 1e-12
+        mode["look_at"] = clock + _LOOK_SPACING * math.sqrt(clock) / rate
+        arm = self.roster.least_tried(self.available, self.model.means)
+        # Each arm gets a result, and one more whenever the rounds have grown a hundredfold.
+        due = max(math.log(clock / len(self.available)) / math.log(100), 0.5)
+        return arm if self.roster.attempts[arm] < due else -1
+
+    def _by_model(self, rng: Generator, leader: int) -> int:
+        mode, model, arm = self.mode[0], self.model, leader
+        top_two = self.settings.identify and not mode["young"]
+        if not top_two:
+            arm, bonus = model.most_promising(leader, self.settings.optimism)
+            if arm != leader and not (mode["young"] or mode["fresh"]):
+                arm = model.information_directed(leader, arm, bonus)
+        # Thompson's choice spreads the asks that are open together.
+        if top_two or self.roster.awaited[arm]:
+            arm = model.thompson(rng)
+        if top_two and rng.random() < 0.5:
+            unrelated = len(self.coordinates.unordered) == 0
+            arm = model.challenger(arm, self.roster.attempts, unrelated)
+        return arm
+
+    def _judge_exactness(self, summary: Summary) -> None:
+        mode, roster, tried = self.mode[0], self.roster, summary.counts > 0
+        counts, means, rss = (column[tried] for column in summary)
+        found = exactness(
+            means, rss, (counts - 1).clip(0), mode["asked_repeats"], self.settings.exact
+        )
+        mode["flat"] = not (len(means) and (rss.any() or np.ptp(means)))
+        mode["exact"], mode["untested"] = found >= Exactness.PRESUMED, found == Exactness.UNTESTED
         # One open repeat is enough to find out.
-        mode["fresh"] = exact or (watchful and (roster.awaited * (roster.attempts - 1) > 0).any())
-        if mode["barred"] or roster.failures.any():
-            # An arm that mostly fails is tried again at ever longer intervals.
-            patience = math.inf if exact else len(counts) * 2 ** roster.failures.clip(0, 60)
-            failing = (roster.failures > 2 * counts) & (clock < patience)
-            likely = fitting.likely_to_work(self.coordinates, summary, roster.failures)
-            roster.workable[:] = likely & ~failing
-            mode["barred"] = not roster.workable.all()
+        awaits_repeat = ((roster.awaited > 0) & (roster.attempts > 1)).any()
+        mode["fresh"] = mode["exact"] or (mode["untested"] and awaits_repeat)
+
+    def _bar_failing(self, summary: Summary, clock: int) -> None:
+        mode, roster = self.mode[0], self.roster
+        reliability = Reliability(summary.counts, roster.failures)
+        rests = reliability.mostly_fails() if mode["exact"] else reliability.rests(clock)
+        roster.workable[:] = (
+            fitting.likely_to_work(self.coordinates, summary, roster.failures) & ~rests
+        )
+        mode["barred"] = not roster.workable.all()
 
     def _fitted(self, summary: Summary, clock: int) -> ArmsModel:
         (tried,) = np.nonzero(summary.counts)
-        mode, schedule, coordinates = self.mode[0], self.preferences.schedule, self.coordinates
+        mode, schedule, coordinates = self.mode[0], self.settings.schedule, self.coordinates
         axes, results = len(coordinates.unordered), float(summary.counts.sum())
         maturity, was_process = schedule.maturity(clock), mode["kind"] == PROCESS
         mode["young"] = axes > 0 and maturity < _YOUNG
         centre = float(summary.means[tried[0]]) if len(tried) else 0.0
         if not (mode["young"] or coordinates.curved):
             means = summary.means - centre
-            fit = fit_arms(
-                coordinates.features[:, :-1], summary.counts, means, summary.scatters.sum()
-            )
+            fit = fit_arms(coordinates.features[:, :-1], summary.counts, means, summary.rss.sum())
             fits = axes > _FEW_AXES and len(tried) > fitting.MOST_ROWS
-            if not axes or fits or fit.doubt < _DOUBTED:
-                mode["kind"], mode["stretch"] = LINEAR, schedule.stretch(results, 1.0)
+            if not axes or fits or fit.misfit_chance < _MISFIT:
+                mode["kind"], mode["interval"] = LINEAR, schedule.interval(results)
                 return fitting.linear_model(coordinates, summary, centre, fit)
-        mode["stretch"] = stretch = schedule.stretch(results, maturity)
+        mode["interval"] = interval = schedule.interval(results, maturity)
         if mode["flat"] or clock < FIRST_FIT / 2 or clock + self.roster.failures.sum() < FIRST_FIT:
             mode["kind"] = NO_MODEL
             return fitting.blank_model(len(self.roster.latest))._replace(centre=centre)
         mode["kind"], arms = PROCESS, fitting.most_telling(summary)
         rows = fitting.arm_rows(coordinates, summary, arms)
-        process = fit_rewards(
-            rows, self.prior, self.ascent, self.model.noise_sd**2 * was_process, maturity
-        )
+        last_noise = self.model.noise_sd**2 if was_process else 0.0
+        process = fit_rewards(rows, self.prior, self.optimiser, last_noise, maturity)
         return fitting.process_model(
-            coordinates, summary, (process, arms), self.roster.awaited, stretch
+            coordinates, summary, (process, arms), self.roster.awaited, interval
         )
 
     def _afresh(self) -> "ArmsState":
         """The arms themselves have changed, so their results no longer hold."""
-        state = arms_state(self.coordinates, self.preferences)
+        state = arms_state(self.coordinates, self.settings)
         state.mode["all_asks"] = self.mode["all_asks"]
         return state._replace(available=self.available, roster=self.roster)
 
 
-def arms_state(coordinates: Coordinates, preferences: Preferences) -> ArmsState:
+def arms_state(coordinates: Coordinates, settings: Settings) -> ArmsState:
     arms, prior = len(coordinates.points), hyperprior(coordinates.unordered, nugget=True)
-    flags = ("due", "stale", "flat", "exact", "watchful", "fresh", "barred", "young")
+    flags = ("due", "stale", "flat", "exact", "untested", "fresh", "barred", "young")
     counters = dict.fromkeys(
-        ("kind", "stretch", "asks", "all_asks", "results", "changes", *flags), 0
+        ("kind", "interval", "asks", "all_asks", "asked_repeats", "results", "changes", *flags), 0
     )
     return ArmsState(
-        preferences=preferences,
+        settings=settings,
         coordinates=coordinates,
         prior=prior,
-        ascent=new_ascent(prior),
+        optimiser=new_optimiser(prior),
         tally=new_tally(arms),
         check=no_check(),
         model=fitting.blank_model(arms),

@@ -9,9 +9,9 @@ from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.jit.lanes import lanes, total, where
 from manyarms.core.jit.native import NativeCall
+from manyarms.data.outliers import Quarantine, empty_quarantine
 from manyarms.defaults.arms.drift import PRECISE, SETTLING, Drift, no_drift
 from manyarms.models.algebra import first_largest
-from manyarms.models.extremes import Extremes, no_extremes
 
 _MOST_OFFERS, _MOST_CELLS = 16, 2**15
 # It takes a few results to notice a change. So many of the last are then taken back.
@@ -42,7 +42,7 @@ def offer_key(available: Flags) -> int:
 class Summary(NamedTuple):
     counts: Floats  # (K,)
     means: Floats  # (K,)
-    scatters: Floats  # (K,)
+    rss: Floats  # (K,)
 
 
 @compiled
@@ -57,9 +57,9 @@ class OfferTally(NamedTuple):
     offsets: Floats  # (S,) as of the last summary
     counts: Floats  # (S, K)
     means: Floats  # (S, K)
-    scatters: Floats  # (K,)
+    rss: Floats  # (K,)
     totals: Floats  # (K,) the counts of all rows
-    extremes: Extremes  # two more results, each at a row and an arm
+    quarantine: Quarantine  # further results, each at a row and an arm
     drift: Drift
     recent: Floats  # (_UNDONE, 4) the last rows, arms, values and weights
     place: Floats  # (2,) scratch
@@ -108,16 +108,16 @@ class OfferTally(NamedTuple):
         for last in range(_UNDONE):
             if self.recent[last, 0] == row:
                 self.recent[last, 3] = 0.0
-        for side in range(2):
-            if self.extremes.places[side, 0] == row:
-                self.extremes.places[side, 0] = 0.0
+        for slot in range(len(self.quarantine.places)):
+            if self.quarantine.places[slot, 0] == row:
+                self.quarantine.places[slot, 0] = 0.0
         return row
 
     def noise_sd(self) -> float:
         """0 until it is known."""
         sums = self.sums[0]
-        known = sums["repeats"] >= _FEWEST_REPEATS and sums["scatter"] > 0.0
-        return math.sqrt(sums["scatter"] / sums["repeats"]) if known else 0.0
+        known = sums["dof"] >= _FEWEST_REPEATS and sums["rss"] > 0.0
+        return math.sqrt(sums["rss"] / sums["dof"]) if known else 0.0
 
     def arrive(self, ask: int) -> None:
         """The next result is that of the ask with this number.
@@ -148,15 +148,21 @@ class OfferTally(NamedTuple):
         if weight == 0.0:
             return 0.0, 0.0
         self.place[0], self.place[1] = row, arm
-        counted = self.extremes.exchange(self.place, value, weight)
-        if not math.isnan(counted):
-            others, last = self.extremes.others[0], self.recent[sums["results"] % _UNDONE]
-            if others["count"] == 1:
-                sums["origin"] = counted
-            last[0], last[1] = self.place[0], self.place[1]
-            last[2], last[3] = counted - sums["origin"], others["weight"]
-            self._add(int(last[0]), int(last[1]), last[2], last[3])
-        return self.extremes.winsorised(value) - self.offsets[row], weight
+        self.quarantine.add(self.place, value, weight)
+        for _ in range(self.quarantine.ready()):
+            slot = self.quarantine.release()
+            self._count(slot)
+        return self.quarantine.fence().winsorised(value) - self.offsets[row], weight
+
+    def _count(self, slot: int) -> None:
+        """A result that the quarantine has released."""
+        sums, quarantine = self.sums[0], self.quarantine
+        if not sums["has_origin"]:
+            sums["origin"], sums["has_origin"] = quarantine.values[slot], 1
+        last = self.recent[sums["results"] % _UNDONE]
+        last[0], last[1] = quarantine.places[slot, 0], quarantine.places[slot, 1]
+        last[2], last[3] = quarantine.values[slot] - sums["origin"], quarantine.weights[slot]
+        self._add(int(last[0]), int(last[1]), last[2], last[3])
 
     def _shows_a_change(self, arm: int, residual: float, count: float, noise_sd: float) -> bool:
         """The result also measures the offset, if its arm's mean was known before the last change.
@@ -181,15 +187,13 @@ class OfferTally(NamedTuple):
                 self.counts[row, arm] = count if count > _FORGOTTEN else 0.0
         for arm in range(len(self.totals)):
             self.totals[arm] *= decay
-            self.scatters[arm] *= decay
+            self.rss[arm] *= decay
         for last in range(_UNDONE):
             self.recent[last, 3] *= decay
-        for side in range(2):
-            self.extremes.weights[side] *= decay
-            if self.extremes.weights[side] <= _FORGOTTEN:
-                self.extremes.values[side] = math.nan
-        self.sums[0]["scatter"] *= decay
-        self.sums[0]["repeats"] *= decay
+        for slot in range(len(self.quarantine.weights)):
+            self.quarantine.weights[slot] *= decay
+        self.sums[0]["rss"] *= decay
+        self.sums[0]["dof"] *= decay
 
     def _add(self, row: int, arm: int, value: float, weight: float) -> None:
         """Welford's update, which a negative weight reverses."""
@@ -200,14 +204,14 @@ class OfferTally(NamedTuple):
         step = surprise * (weight / after) if after else -self.means[row, arm]
         self.means[row, arm] += step
         if before and after:
-            scatter = max(surprise * surprise * weight * before / after, -self.scatters[arm])
-            self.scatters[arm] += scatter
-            self.sums[0]["scatter"] += scatter
-            self.sums[0]["repeats"] += min(weight, 1.0)
+            rss = max(surprise * surprise * weight * before / after, -self.rss[arm])
+            self.rss[arm] += rss
+            self.sums[0]["rss"] += rss
+            self.sums[0]["dof"] += min(weight, 1.0)
 
     def _undo(self) -> None:
-        # The extremes are likely to be among those results.
-        self.extremes.values[0] = self.extremes.values[1] = math.nan
+        # Any outliers are likely to be among those results.
+        self.quarantine.sums[0]["held"] = 0
         for last in range(_UNDONE):
             row, arm = int(self.recent[last, 0]), int(self.recent[last, 1])
             self._add(row, arm, self.recent[last, 2], -self.recent[last, 3])
@@ -217,20 +221,20 @@ class OfferTally(NamedTuple):
         """Of each arm, in the rewards' own units. It renews `offsets`."""
         rows, origin = self.sums[0]["rows"], float(self.sums[0]["origin"])
         counts, means = self.counts[:rows].copy(), self.means[:rows].copy()
-        scatters = self.scatters.copy()
+        rss = self.rss.copy()
         whole = self._replace(
-            counts=counts, means=means, scatters=scatters, totals=self.totals.copy()
+            counts=counts, means=means, rss=rss, totals=self.totals.copy()
         )._replace(sums=self.sums.copy())
-        for (row, arm), value, weight in self.extremes.held():
+        for (row, arm), value, weight in zip(*self.quarantine.held(), strict=True):
             whole._add(int(row), int(arm), value - origin, weight)
         if rows == 1:
-            return Summary(counts[0], means[0] + origin, scatters)
+            return Summary(counts[0], means[0] + origin, rss)
         self.offsets[:rows] = _offsets(counts, means, self.noise_sd())
         means -= self.offsets[:rows, None]
         totals = counts.sum(axis=0)
         averages = (counts / np.where(totals > 0, totals, 1.0) * means).sum(axis=0)
-        scatters += (counts * (means - averages) ** 2).sum(axis=0)
-        return Summary(totals, averages + origin, scatters)
+        rss += (counts * (means - averages) ** 2).sum(axis=0)
+        return Summary(totals, averages + origin, rss)
 
 
 def _offsets(counts: Floats, means: Floats, noise_sd: float) -> Floats:
@@ -243,11 +247,11 @@ def _offsets(counts: Floats, means: Floats, noise_sd: float) -> Floats:
     free = np.arange(len(sizes)) != sizes.argmax()
     information = (np.diag(sizes + 1e-6) - shares @ counts.T)[np.ix_(free, free)]
     covariance = np.linalg.inv(information)
-    found, doubts = (
+    found, thresholds = (
         covariance @ contrasts[free],
         (_SIGNIFICANT * noise_sd) ** 2 * covariance.diagonal(),
     )
-    offsets[free] = found * (1 - doubts / np.maximum(found**2, doubts))
+    offsets[free] = found * (1 - thresholds / np.maximum(found**2, thresholds))
     return offsets
 
 
@@ -256,12 +260,12 @@ fade = NativeCall(OfferTally.fade)
 
 @NativeCall
 def record_all(
-    tally: OfferTally, rows: Integers, arms: Integers, rewards: Floats, stretch: int, decay: float
+    tally: OfferTally, rows: Integers, arms: Integers, rewards: Floats, interval: int, decay: float
 ) -> None:
-    """It fades by `decay` after each `stretch` of results."""
+    """It fades by `decay` after each `interval` of results."""
     for index in range(len(arms)):
         tally.record(rows[index], arms[index], rewards[index])
-        if (index + 1) % stretch == 0:
+        if (index + 1) % interval == 0:
             tally.fade(decay)
 
 
@@ -273,9 +277,9 @@ def new_tally(arms: int) -> OfferTally:
         offsets=np.zeros(rows),
         counts=np.zeros((rows, arms)),
         means=np.zeros((rows, arms)),
-        scatters=np.zeros(arms),
+        rss=np.zeros(arms),
         totals=np.zeros(arms),
-        extremes=no_extremes(2),
+        quarantine=empty_quarantine(2),
         drift=no_drift(),
         recent=np.zeros((_UNDONE, 4)),
         place=np.zeros(2),
@@ -287,8 +291,9 @@ def new_tally(arms: int) -> OfferTally:
             changed_at=-_ANCHORED,
             latest_ask=0,
             disordered_until=0,
+            has_origin=0,
             origin=0.0,
-            scatter=0.0,
-            repeats=0.0,
+            rss=0.0,
+            dof=0.0,
         ),
     )

@@ -5,39 +5,39 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyarms.acquisition.schedule import RefitSchedule
 from manyarms.core.arrays import Fields, Flags, Floats, doubled, fields
 from manyarms.core.jit.compilation import compiled
-from manyarms.models.extremes import Extremes, no_extremes
-from manyarms.models.gp.aggregation import (
-    Aggregates,
-    aggregated,
+from manyarms.data.forgetting import FORGOTTEN, Forgetting
+from manyarms.data.outliers import FEWEST_RESULTS, Quarantine, empty_quarantine
+from manyarms.data.pooling import (
+    Pooled,
     free_rows,
     point_codes,
+    pooled_near_the_best,
     single_results,
 )
+from manyarms.models.feasibility import MOST_FAILED
 from manyarms.models.gp.covariance import kernel_at
-from manyarms.models.gp.process import Ascent, hyperprior, new_ascent
+from manyarms.models.gp.process import OptimiserState, hyperprior, new_optimiser
 from manyarms.spaces.box import Box, snapped
 
 # The process is fitted to at most this many rows.
 _ROWS, _ROWS_AN_AXIS, _MOST_ROWS = 72, 24, 320
-_FREE_ROWS, _FAILURE_ROWS = 128, 64
-_FORGOTTEN = 0.01
+_FREE_ROWS = 128
 
 
 @compiled
 class TrialHistory(NamedTuple):
     levels: Floats  # (D,)
     discrete: bool  # whether every axis is
-    results: Aggregates  # the plan's candidates have the first rows
-    extremes: Extremes  # two more results
-    failures: Aggregates
+    results: Pooled  # the plan's candidates have the first rows
+    quarantine: Quarantine  # further results
+    failures: Pooled
     vertices: Floats  # the codes of the tried points that a draw could hit again
     pending: Floats  # (P, D)
     awaited: Flags  # (P,)
     totals: Fields
-    ascent: Ascent
+    optimiser: OptimiserState
 
     def expect(self, point: Floats) -> int:
         """The row of `pending` in which it now stands, or -1 if there was none."""
@@ -58,54 +58,63 @@ class TrialHistory(NamedTuple):
             self.awaited[row] = False
             self.totals[0]["open"] -= 1
 
-    def record(self, row: int, point: Floats, reward: float) -> None:
-        """In that row or, for -1, in a free one. It spoils `point`."""
-        totals = self.totals[0]
+    def record(self, row: int, point: Floats, reward: float, repeats: bool) -> None:
+        """In that row or, for -1, in a free one. `repeats` is as for `Pooled.record`."""
+        totals, quarantine = self.totals[0], self.quarantine
         totals["results"] += 1
-        counted = self.extremes.exchange(point, reward, 1.0)
-        if math.isnan(counted):
-            return
-        if row < 0 or counted != reward:
-            row = totals["rows"]
-            totals["rows"] += 1
-        self.results.record(row, point, counted, self.extremes.others[0]["weight"])
+        quarantine.add(point, reward, 1.0)
+        for _ in range(quarantine.ready()):
+            slot = quarantine.release()
+            value = quarantine.values[slot]
+            if row < 0 or value != reward:
+                row = totals["rows"]
+                totals["rows"] += 1
+            self.results.record(
+                row, quarantine.places[slot], value, quarantine.weights[slot], repeats
+            )
+            row = -1
 
     def record_failure(self, point: Floats) -> None:
         totals = self.totals[0]
         if totals["failure_rows"] < len(self.failures.counts):
-            self.failures.record(totals["failure_rows"], point, 0.0, 1.0)
+            self.failures.record(totals["failure_rows"], point, 0.0, 1.0, False)
             totals["failure_rows"] += 1
         totals["failures"] += 1
 
     def luckiest(self) -> Floats:
-        point: Floats = self.extremes.places[0]
+        """While results are too few for a model, or all alike."""
+        quarantine, best = self.quarantine, 0
+        for slot in range(quarantine.sums[0]["held"]):
+            best = slot if quarantine.values[slot] > quarantine.values[best] else best
+        point: Floats = quarantine.places[best]
         return point
 
     def lacks_room(self) -> bool:
         totals = self.totals[0]
-        rows, asks = len(self.results.counts) - totals["rows"], len(self.awaited) - totals["open"]
-        return bool(min(rows, asks, len(self.failures.counts) - totals["failure_rows"]) == 0)
+        # One result may set free all that are in quarantine.
+        lacks_rows = len(self.results.counts) - totals["rows"] < FEWEST_RESULTS
+        lacks_asks = len(self.awaited) == totals["open"]
+        return bool(lacks_rows or lacks_asks or len(self.failures.counts) == totals["failure_rows"])
 
     def weights(self) -> Floats:
-        return kernel_at(self.ascent.hyperparameters, self.results.unordered).weights
+        return kernel_at(self.optimiser.hyperparameters, self.results.unordered).weights
 
-    def rows(self) -> Aggregates:
-        """All results, those that are kept apart included."""
-        held = self.extremes.held()
-        if not held:
+    def rows(self) -> Pooled:
+        """All results, those in quarantine included."""
+        apart = single_results(self.results.unordered, *self.quarantine.held())
+        if not len(apart.counts):
             return self.results.occupied()
-        apart = single_results(self.results.unordered, *map(np.array, zip(*held, strict=True)))
         return self.results.joined(apart).thinned(2 * _MOST_ROWS, self.weights(), 0.0)
 
     def faded(self, decay: float) -> "TrialHistory":
         if decay < 1:
             for rows in self.results, self.failures:
-                for column in rows.counts, rows.scatters, rows.repeats:
+                for column in rows.counts, rows.rss, rows.dof:
                     column *= decay
-                rows.counts[rows.counts < _FORGOTTEN] = 0.0
-            self.extremes.weights[:] *= decay
-            self.extremes.values[self.extremes.weights < _FORGOTTEN] = math.nan
-            self.totals["scouts"] *= decay
+                rows.counts[rows.counts < FORGOTTEN] = 0.0
+            weights = decay * self.quarantine.weights
+            self.quarantine.weights[:] = np.where(weights < FORGOTTEN, 0.0, weights)
+            self.totals["forced"] *= decay
             self.totals["spent"] *= decay
         return self
 
@@ -123,7 +132,7 @@ class TrialHistory(NamedTuple):
         limit, weights = min(_ROWS + _ROWS_AN_AXIS * len(self.levels), _MOST_ROWS), self.weights()
         history = history._replace(
             results=results.thinned(limit, weights, noise_variance),
-            failures=failures.thinned(_FAILURE_ROWS, weights, 0.0),
+            failures=failures.thinned(MOST_FAILED, weights, 0.0),
         )
         return history.with_room(candidates)
 
@@ -140,24 +149,20 @@ class TrialHistory(NamedTuple):
             failures=failures.joined(free),
         )
 
-    def of(self, points: Floats, rewards: Floats, schedule: RefitSchedule) -> "TrialHistory":
+    def of(self, points: Floats, rewards: Floats, forgetting: Forgetting) -> "TrialHistory":
         """An empty history after all these results."""
-        self.totals["results"], recent = len(rewards), schedule.remembered(len(rewards))
+        self.totals["results"], recent = len(rewards), forgetting.remembered(len(rewards))
         points, rewards = np.array(points[recent], float), np.asarray(rewards[recent], float)
         for axis in np.flatnonzero(self.levels):
             points[:, axis] = snapped(points[:, axis], self.levels[axis])
-        counts = 0.5 ** (np.arange(len(rewards))[::-1] / schedule.half_life)
-        # Whatever the policy did in those trials, it does not now owe their scouts.
-        self.totals["scouts"] = math.inf
-        history, rest = self.noting(points), np.ones(len(rewards), bool)
-        for row in dict.fromkeys([rewards.argmax(), rewards.argmin()]):
-            self.extremes.exchange(points[row].copy(), rewards[row], counts[row])
-            rest[row] = False
+        counts = forgetting.weights(len(rewards))
+        # Whatever the policy did in those trials, it does not now owe their forced exploration.
+        self.totals["forced"] = math.inf
+        history, rest = self.noting(points), self.quarantine.add_all(points, rewards, counts)
         if not rest.any():
             return history
         others = single_results(self.results.unordered, points[rest], rewards[rest], counts[rest])
-        self.extremes.others[0] = rest.sum(), others.means.min(), others.means.max(), 0.0
-        return history._replace(results=aggregated(others, self.weights())).with_room(0)
+        return history._replace(results=pooled_near_the_best(others, self.weights())).with_room(0)
 
 
 def new_history(box: Box) -> TrialHistory:
@@ -167,11 +172,13 @@ def new_history(box: Box) -> TrialHistory:
         levels=box.levels,
         discrete=bool(box.levels.all()),
         results=empty,
-        extremes=no_extremes(box.dimension),
+        quarantine=empty_quarantine(box.dimension),
         failures=empty.joined(),
         vertices=np.zeros(0),
         pending=np.zeros((16, box.dimension)),
         awaited=np.zeros(16, bool),
-        totals=fields(**counters, seed=0, unanswered=0, terms=0, scouts=0.0, spent=0.0),
-        ascent=new_ascent(prior),
+        totals=fields(
+            **counters, seed=0, unanswered=0, terms=0, asked_repeats=0, forced=0.0, spent=0.0
+        ),
+        optimiser=new_optimiser(prior),
     )

@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.acquisition.schedule import FIRST_FIT, Preferences
-from manyarms.acquisition.surrogate import WILDEST
-from manyarms.core.arrays import Fields, Floats
+from manyarms.core.arrays import Fields, Floats, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.sampling import uniform_index
-from manyarms.defaults.box.history import TrialHistory
-from manyarms.defaults.box.planning import TrialPlan, next_plan
-from manyarms.spaces.box import snapped
+from manyarms.defaults.box.history import TrialHistory, new_history
+from manyarms.defaults.box.planning import TrialPlan, next_plan, plan_without_model
+from manyarms.defaults.settings import FIRST_FIT, Settings
+from manyarms.spaces.box import Box, snapped
 
 # A choice is played until that has taken about this share off its variance.
 _STREAK = 0.1
@@ -24,7 +23,7 @@ Note = tuple[int, int, float, int]  # the plan, the candidate, its mean, and the
 
 @compiled
 class BoxState(NamedTuple):
-    preferences: Preferences
+    settings: Settings
     history: TrialHistory
     plan: TrialPlan
     clock: Fields  # `asks` and `results` are since the plan was made
@@ -37,8 +36,8 @@ class BoxState(NamedTuple):
         if not totals["seed"]:
             # For the plans, since a service has no generator.
             totals["seed"] = 1 + uniform_index(rng, 2**53)
-        if clock["scouts"] < len(plan.scouts) or not len(plan.points):
-            self._scout(rng)
+        if clock["forced"] < len(plan.forced) or not len(plan.points):
+            self._explore(rng)
             return point, self.annotate(point, None)
         clock["asks"] += 1
         totals["unanswered"] += 1
@@ -54,7 +53,9 @@ class BoxState(NamedTuple):
             point[axis] = plan.points[place, axis]
         if plan.awaited[place] or (plan.exact and plan.tried[place]):
             self._nudge(rng, posterior.variance(place))
-        clock["due"] |= plan.watchful and plan.tried[place]
+        if plan.tried[place]:
+            totals["asked_repeats"] += 1
+            clock["due"] |= plan.untested
         plan.tried[place] = True
         plan.awaited[place] += 1
         if plan.exact and self.history.discrete:
@@ -68,12 +69,16 @@ class BoxState(NamedTuple):
         history.totals[0]["unanswered"] = 0
         history.settle(row)
         if number == plan.number:
-            surprise = (history.extremes.winsorised(reward) - plan.centre) / plan.scale - expected
-            limit = WILDEST * math.sqrt(1.0 + plan.posterior.noise)
             plan.posterior.turn_to(place)
-            plan.posterior.correct(min(max(surprise, -limit), limit))
+            plan.posterior.correct(
+                (plan.fence.winsorised(reward) - plan.centre) / plan.scale - expected
+            )
             plan.awaited[place] -= 1
-        history.record(place if number == plan.number else -1, self._snapped(point), reward)
+        # Exact results are asked for beside their candidate, and differ for that reason alone.
+        repeats = history.discrete or not plan.exact
+        history.record(
+            place if number == plan.number else -1, self._snapped(point), reward, repeats
+        )
 
     def annotate(self, point: Floats, context: None) -> Note:
         self.clock[0]["asks"] += 1
@@ -96,9 +101,9 @@ class BoxState(NamedTuple):
             if history.lacks_room():
                 history = history.tidied(len(plan.points), plan.noise_variance)
             return self._replace(plan=plan, history=history)
-        history = self.history.faded(self.preferences.schedule.decay(self.clock[0]["results"]))
+        history = self.history.faded(self.settings.forgetting.decay(self.clock[0]["results"]))
         history = history.tidied(0, self.plan.noise_variance)
-        plan = next_plan(history, self.preferences, self.plan)
+        plan = next_plan(history, self.settings, self.plan)
         history = history.with_room(len(plan.points))
         return self._replace(history=history, plan=plan, clock=np.zeros_like(self.clock))
 
@@ -106,7 +111,7 @@ class BoxState(NamedTuple):
         if not len(rewards):
             return self
         self.clock[0]["due"] = 1
-        return self._replace(history=self.history.of(points, rewards, self.preferences.schedule))
+        return self._replace(history=self.history.of(points, rewards, self.settings.forgetting))
 
     def cancel(self, point: Floats, note: Note) -> None:
         number, place, _, row = note
@@ -123,7 +128,7 @@ class BoxState(NamedTuple):
 
     def _is_due(self) -> bool:
         clock = self.clock[0]
-        return bool(clock["due"] or max(clock["asks"], clock["results"]) >= self.plan.stretch)
+        return bool(clock["due"] or max(clock["asks"], clock["results"]) >= self.plan.interval)
 
     def _snapped(self, point: Floats) -> Floats:
         for axis in range(len(point)):
@@ -131,31 +136,35 @@ class BoxState(NamedTuple):
             self.scratch[axis] = snapped(point[axis], levels) if levels else point[axis]
         return self.scratch
 
-    def _scout(self, rng: Generator) -> None:
+    def _explore(self, rng: Generator) -> None:
         clock, point = self.clock[0], self.point
-        planned = clock["scouts"] < len(self.plan.scouts)
+        planned = clock["forced"] < len(self.plan.forced)
         for axis in range(len(point)):
             if planned:
-                point[axis] = self.plan.scouts[clock["scouts"], axis]
+                point[axis] = self.plan.forced[clock["forced"], axis]
             elif self.history.results.unordered[axis] or self.plan.number:
                 point[axis] = rng.random()
             else:
                 # People put their best guess near the middle of a range.
                 point[axis] = 0.4 + 0.2 * rng.random()
-        clock["scouts"] += 1
-        self.history.totals[0]["scouts"] += self.history.totals[0]["results"] >= FIRST_FIT
+        clock["forced"] += 1
+        totals = self.history.totals[0]
+        if totals["results"] >= FIRST_FIT:
+            totals["forced"] += 1
+        if planned and self.plan.probes:
+            totals["asked_repeats"] += 1
 
     def _choose(self, moves_on: bool) -> None:
-        """Start a streak on the highest upper bound, a bold one while regret can be spared."""
+        """Start a streak on the highest upper bound, a wide one while regret can be spared."""
         plan, clock, totals = self.plan, self.clock[0], self.history.totals[0]
-        bold = totals["spent"] < plan.allowance
-        place, regret = plan.most_promising(plan.bold if bold else plan.deviations, moves_on)
+        is_wide = totals["spent"] < plan.allowance
+        place, regret = plan.most_promising(plan.wide_beta if is_wide else plan.beta, moves_on)
         noise = plan.posterior.noise
         streak = _STREAK * noise / (plan.posterior.variance(place) + 1e-300)
-        clock["place"], clock["streak"] = place, 1 + int(min(streak, _STREAK * plan.stretch))
+        clock["place"], clock["streak"] = place, 1 + int(min(streak, _STREAK * plan.interval))
         if moves_on:
             clock["streak"] = 1
-        if bold:
+        if is_wide:
             # With next to no noise, one play would otherwise use up the allowance for good.
             totals["spent"] += clock["streak"] * regret / math.sqrt(max(noise, 1e-3))
 
@@ -166,3 +175,14 @@ class BoxState(NamedTuple):
             if not self.history.levels[axis]:
                 moved = abs(self.point[axis] + reach * (2.0 * rng.random() - 1.0))
                 self.point[axis] = min(moved, 2.0 - moved)
+
+
+def box_state(box: Box, settings: Settings) -> BoxState:
+    return BoxState(
+        settings=settings,
+        history=new_history(box),
+        plan=plan_without_model(0, np.zeros((0, box.dimension))),
+        clock=fields(asks=0, results=0, due=0, forced=0, place=0, streak=0),
+        point=np.zeros(box.dimension),
+        scratch=np.zeros(box.dimension),
+    )

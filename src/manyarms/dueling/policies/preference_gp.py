@@ -8,20 +8,28 @@ from numpy.random import Generator
 
 from manyarms.acquisition.candidates import Candidates
 from manyarms.acquisition.duels import best_duels
+from manyarms.acquisition.schedule import RefitSchedule, long_run_for
 from manyarms.core.arrays import Fields, Floats, doubled, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task
 from manyarms.core.settings import settings
 from manyarms.dueling.parameters import Domain, Parameters, domain_of
 from manyarms.dueling.points import Points
-from manyarms.models.gp.preferences import Duels, fit_preferences, pooled, preference_hyperprior
-from manyarms.models.gp.process import Ascent, new_ascent
+from manyarms.models.feasibility import SAFE, duel_outcomes
+from manyarms.models.gp.preferences import (
+    Duels,
+    PreferenceProcess,
+    fit_preferences,
+    pooled,
+    preference_hyperprior,
+)
+from manyarms.models.gp.process import OptimiserState, new_optimiser
 from manyarms.spaces.box import snapped
 
 _LEADERS, _NEAR, _FAR, _FINEST_STEP = 4, 120, 80, 0.02
 _MOST_PLANNED, _MOST_AWAITED = 8, 64
 # Each duel has a fit of its own up to this many, or fewer if the horizon is known to be long.
-_PRECIOUS, _PATIENCE, _NO_HORIZON = 200, 30_000, 10**9
+_LONG_RUN, _PATIENCE = 200, 30_000
 _GROWTH = 0.25
 
 
@@ -29,13 +37,14 @@ _GROWTH = 0.25
 class PreferenceGPState(NamedTuple):
     """A row holds a pair and its results. The last few are the plan, which is played in turn."""
 
-    precious: int
+    schedule: RefitSchedule
     domain: Domain
-    ascent: Ascent
+    optimiser: OptimiserState
     pairs: Floats  # (capacity, 2, D) in the unit cube
     counts: Floats  # (capacity,)
     wins: Floats  # (capacity,)
     awaited: Floats  # (capacity,)
+    failed: Floats  # (capacity,)
     leaders: Floats  # (_LEADERS, D) the best points at the last fit
     duel: Floats  # (2, D) scratch
     counters: Fields
@@ -78,6 +87,11 @@ class PreferenceGPState(NamedTuple):
     def cancel(self, duel: Floats, note: int) -> None:
         self.awaited[note // 2] -= 1.0
 
+    def fail(self, duel: Floats, note: int) -> None:
+        self.awaited[note // 2] -= 1.0
+        self.failed[note // 2] += 1.0
+        self.counters[0]["due"] = 0
+
     def needs_service(self) -> bool:
         counters = self.counters[0]
         is_spent = counters["left"] == 0 or counters["results"] >= counters["due"]
@@ -86,7 +100,7 @@ class PreferenceGPState(NamedTuple):
     def service(self) -> Self:
         state = self
         while state.counters[0]["rows"] + _MOST_PLANNED >= len(state.counts):
-            growing = "pairs", "counts", "wins", "awaited"
+            growing = "pairs", "counts", "wins", "awaited", "failed"
             state = state._replace(**{name: doubled(getattr(state, name)) for name in growing})
         if self.needs_service():
             state.plan()
@@ -98,7 +112,8 @@ class PreferenceGPState(NamedTuple):
             Duels(units, np.ones(len(scores)), scores), self.domain.unordered
         )
         self.counters["rows"], self.counters["results"] = len(counts), len(scores)
-        return self._replace(pairs=pairs, counts=counts, wins=wins, awaited=0 * counts).service()
+        state = self._replace(pairs=pairs, counts=counts, wins=wins)
+        return state._replace(awaited=0 * counts, failed=0 * counts).service()
 
     def plan_at_random(self, rng: Generator) -> None:
         """Only the first duel. On a ball its points are drawn from the cube within."""
@@ -112,39 +127,62 @@ class PreferenceGPState(NamedTuple):
         counters = self.counters[0]
         counters["rows"] = counters["planned"] = counters["left"] = 1
 
-    def plan(self) -> None:
-        counters, domain = self.counters[0], self.domain
-        results, rows = int(counters["results"]), int(counters["rows"])
+    def refitted(self) -> PreferenceProcess:
+        counters, results = self.counters[0], self.counters[0]["results"]
         # With no result yet, a duel that counts for nothing leaves the prior.
         known = np.flatnonzero(self.counts) if results else [0]
         duels = Duels(self.pairs[known], self.counts[known], self.wins[known])
         is_afresh = results > 2 * counters["fitted"] + 2
-        process = fit_preferences(duels, domain.unordered, self.ascent, 10 if is_afresh else 2)
+        process = fit_preferences(
+            duels, self.domain.unordered, self.optimiser, 10 if is_afresh else 2
+        )
         if is_afresh or not counters["fitted"]:
             best = np.argsort(-process.predict(process.points))
             self.leaders[:] = np.resize(process.points[best[:_LEADERS]], self.leaders.shape)
+        return process
 
-        rng = np.random.default_rng([int(counters["seed"]), rows])
+    def candidates(self, rng: Generator) -> Floats:
+        """Points near the leaders and anywhere, of those that are likely to work."""
+        domain = self.domain
         draws = Candidates(domain.levels, domain.unordered, rng)
         near = draws.near(self.leaders, _FINEST_STEP, _NEAR)
-        points = np.unique(
-            domain.within(np.vstack([self.leaders, near, draws.uniform()[:_FAR]])), axis=0
-        )
+        points = np.vstack([self.leaders, near, draws.uniform()[:_FAR]])
+        points = np.unique(domain.within(points), axis=0)
+        if not self.failed.any():
+            return points
+        if not self.counts.any():
+            return rng.permutation(domain.within(draws.uniform()))[:2]
+        outcomes = duel_outcomes(self.pairs, domain.unordered, self.counts, self.failed)
+        chances = outcomes.feasibility().chances(points)
+        allowed: Floats = points[chances >= min(SAFE, np.sort(chances)[-2])]
+        return allowed
+
+    def plan(self) -> None:
+        counters = self.counters[0]
+        results, rows = int(counters["results"]), int(counters["rows"])
+        process, rng = self.refitted(), np.random.default_rng([int(counters["seed"]), rows])
+        points = self.candidates(rng)
         awaited = np.repeat(np.arange(rows), self.awaited[:rows].astype(int))[-_MOST_AWAITED:]
         asks = results + int(self.awaited.sum())
-        stretch = max(int(_GROWTH * asks), 1) if asks >= self.precious else 1
-        planned = min(stretch, _MOST_PLANNED)
+        interval = self.schedule.interval(asks) if asks >= self.schedule.long_run else 1
+        planned = min(interval, _MOST_PLANNED)
         pairs, means = best_duels(
-            process, points, self.pairs[awaited], planned, stretch // planned, rng
+            process, points, self.pairs[awaited], planned, interval // planned, rng
         )
 
         # A plan that was never played gives back its rows.
-        while rows > 1 and not (self.counts[rows - 1] or self.awaited[rows - 1]):
+        while rows > 1 and not (
+            self.counts[rows - 1] or self.awaited[rows - 1] or self.failed[rows - 1]
+        ):
             rows -= 1
         self.pairs[rows : rows + planned] = pairs[::-1]
         self.leaders[:] = np.resize(points[np.argsort(-means)[:_LEADERS]], self.leaders.shape)
         counters["plan"], counters["planned"], counters["rows"] = rows, planned, rows + planned
-        counters["left"], counters["due"], counters["fitted"] = stretch, results + stretch, results
+        counters["left"], counters["due"], counters["fitted"] = (
+            interval,
+            results + interval,
+            results,
+        )
 
 
 @settings
@@ -173,15 +211,16 @@ class PreferenceGP(Policy):
         domain, capacity = domain_of(task.space), 128
         dimension = len(domain.levels)
         return PreferenceGPState(
-            precious=min(_PRECIOUS, _PATIENCE // task.horizon)
-            if task.horizon < _NO_HORIZON
-            else _PRECIOUS,
+            schedule=RefitSchedule(
+                _GROWTH, float(int(long_run_for(task.horizon, _LONG_RUN, _PATIENCE)))
+            ),
             domain=domain,
-            ascent=new_ascent(preference_hyperprior(domain.unordered)),
+            optimiser=new_optimiser(preference_hyperprior(domain.unordered)),
             pairs=np.zeros((capacity, 2, dimension)),
             counts=np.zeros(capacity),
             wins=np.zeros(capacity),
             awaited=np.zeros(capacity),
+            failed=np.zeros(capacity),
             leaders=np.zeros((_LEADERS, dimension)),
             duel=np.zeros((2, dimension)),
             counters=fields(seed=0, rows=0, results=0, fitted=0, due=1, plan=0, planned=0, left=0),

@@ -79,7 +79,7 @@ def _name(results: HeadToHead, strengths: Floats, left: Flags, named: Integers) 
     results.leaders(strengths, left, named)
 
 
-class _Case(NamedTuple):
+class _PairEvidence(NamedTuple):
     """The evidence for some items against every other."""
 
     points: Floats  # (n, K)
@@ -87,7 +87,9 @@ class _Case(NamedTuple):
     lacking: Floats  # (n, K) of the log e-value that is needed; 0 for a retired rival
 
 
-def _case(results: HeadToHead, named: Integers, available: Flags, standard: Standard) -> _Case:
+def _pair_evidence(
+    results: HeadToHead, named: Integers, available: Flags, standard: Standard
+) -> _PairEvidence:
     confidence, tolerance, top, pairs_apart = standard
     items = len(available)
     records, evidence = np.zeros((len(named), items, 2)), np.zeros((len(named), items))
@@ -102,7 +104,7 @@ def _case(results: HeadToHead, named: Integers, available: Flags, standard: Stan
     exempt = (lacking[:, retired] + math.log(top + retired.sum()) > 0).sum(axis=1)
     lacking = np.maximum(lacking + np.log(top + exempt)[:, None], 0.0) * available
     lacking[np.arange(len(named)), named] = 0.0
-    return _Case(records[..., 0], records[..., 1], lacking)
+    return _PairEvidence(records[..., 0], records[..., 1], lacking)
 
 
 def _proven(
@@ -121,7 +123,7 @@ def _proven(
             hopeful.append(item)
     if len(hopeful) < standard.top:
         return None
-    lacking = _case(results, np.array(hopeful), available, standard).lacking
+    lacking = _pair_evidence(results, np.array(hopeful), available, standard).lacking
     unpassed_by = dict(zip(hopeful, lacking > 0, strict=True))
     chosen = np.zeros(len(available), bool)
     for item in hopeful:
@@ -149,7 +151,7 @@ def duel_verdict(
     arguments = results, strengths, (available if proven is None else proven).copy(), named
     (machine_code(_name, *arguments) if top * len(strengths) > _MANY_PAIRS else _name)(*arguments)
     item, rivals = int(named[0]), available & ~np.isin(np.arange(len(available)), named)
-    points, games, lacking = _case(results, named, available, standard)
+    points, games, lacking = _pair_evidence(results, named, available, standard)
     if not rivals.any():
         return BestItemTest(named.tolist(), item, 0.5, (0.0, 1.0), True, 0.0 * lacking)
 

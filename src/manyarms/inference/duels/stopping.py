@@ -1,8 +1,8 @@
 """How much evidence names an item, so that the chance of ever naming a wrong one is bounded.
 
 Call an item wrong if a rival beats it by more than the tolerance. Its mean wealth against all such
-rivals is a fair bet, so by Ville's inequality it reaches `1 / (risk * share)` with a chance of at
-most `risk * share`. The wrong items' shares add up to at most 1.
+rivals is a fair bet, so by Ville's inequality it reaches `1 / (alpha * share)` with a chance of at
+most `alpha * share`. The wrong items' shares add up to at most 1.
 
 **Exempt rivals.** An item need not pass those that are retired or are named with it. If it passes
 all but r rivals, that mean is still `1 / (1 + r)` of its least wealth, however the r were chosen.

@@ -7,23 +7,24 @@ their posterior, with truncated importance weights.
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from manyarms.core.arrays import Flags, Floats, Integers
-from manyarms.inference.changes import change_in_residuals
+from manyarms.data.exactness import is_zero_inflated
+from manyarms.data.outliers import penalty_floor
+from manyarms.data.pooling import sites_of
+from manyarms.data.results import Results
+from manyarms.data.tally import PRIOR_DOF, tally
+from manyarms.inference.changes import Residuals, centred
 from manyarms.inference.intervals import Support, binary_noise, model_intervals, tail_factors
-from manyarms.inference.screening import is_lumpy
-from manyarms.inference.surfaces.sites import gathered
-from manyarms.inference.tally import PRIOR_FREEDOM, tally
 from manyarms.models.gp.covariance import LENGTHS
 from manyarms.models.gp.process import (
     GaussianProcess,
     Observations,
     fit,
     hyperprior,
-    new_ascent,
+    new_optimiser,
     observations,
 )
 
@@ -41,32 +42,19 @@ _KINK_SD = 4.0
 _KINK_ODDS = 0.25
 
 
-class Sample(NamedTuple):
-    """Results at `points[places]`, oldest first. The points lie in about the unit cube."""
-
-    points: Floats
-    places: Integers
-    values: Floats
-    unordered: Flags
-    support: Support
-    exact: bool = False
-    errors: Floats | None = None
-    """For arms, which also have effects of their own: further variance in the mean of each."""
-
-
-def _local_noise(points: Floats, unordered: Flags, squares: Floats, freedom: Floats) -> Floats:
+def _local_noise(points: Floats, unordered: Flags, rss: Floats, dof: Floats) -> Floats:
     """Each site's noise over the pooled one: a kernel smooth, with a cross-validated bandwidth."""
     from scipy.spatial.distance import cdist
 
-    if not squares.any() or not freedom.sum() > 0:
+    if not rss.any() or not dof.sum() > 0:
         return np.ones(len(points))
-    squares = squares * (freedom.sum() / squares.sum())
+    rss = rss * (dof.sum() / rss.sum())
     distances = cdist(points * ~unordered, points * ~unordered, "sqeuclidean")
     distances += cdist(points * unordered, points * unordered, "hamming") * len(unordered) / 4
     weights = np.exp(-distances / (2 * len(unordered) * _BANDWIDTHS[:, None, None] ** 2))
-    sums, degrees = weights @ squares + PRIOR_FREEDOM, weights @ freedom + PRIOR_FREEDOM
-    others = (sums - squares) / (degrees - freedom)
-    gains = (squares.sum() - np.log(others) @ freedom - (squares / others).sum(axis=1)) / 2
+    sums, degrees = weights @ rss + PRIOR_DOF, weights @ dof + PRIOR_DOF
+    others = (sums - rss) / (degrees - dof)
+    gains = (rss.sum() - np.log(others) @ dof - (rss / others).sum(axis=1)) / 2
     best = gains.argmax()
     found: Floats = sums[best] / degrees[best]
     return found if gains[best] > _EVIDENCE else np.ones(len(points))
@@ -78,65 +66,84 @@ class Regression:
     noise: Floats
     """The variance of one result at each site."""
 
-    def __init__(self, sample: Sample) -> None:
-        self.sample, are_arms = sample, sample.errors is not None
-        self._prior = hyperprior(sample.unordered, nugget=are_arms)
-        counts = np.bincount(sample.places)
+    def __init__(
+        self,
+        results: Results,
+        points: Floats,
+        unordered: Flags,
+        support: Support,
+        exact: bool = False,
+        errors: Floats | None = None,
+    ) -> None:
+        """The table's actions number the `points`, which lie in about the unit cube.
+
+        With `errors` the points are arms, which also have effects of their own. Each is further
+        variance in an arm's mean.
+        """
+        self.points, self._places, self._rows = points, results.actions, results.batches
+        self._unordered, self._support, self._exact = unordered, support, exact
+        self._are_arms = errors is not None
+        self._draw_in_penalties(results.values)
+        self._prior, counts = hyperprior(unordered, nugget=self._are_arms), self._own.counts
         # A fit costs the cube of the sites, and few axes need few.
-        limit = 256 if are_arms else min(32 + 32 * len(sample.unordered), 192)
-        self.sites = gathered(sample.points, counts, sample.unordered, limit)
-        self.results = tally(
-            self.sites.places[sample.places], sample.values, len(self.sites.points)
-        )
-        errors = 0.0 if sample.errors is None else sample.errors
+        limit = 256 if self._are_arms else min(32 + 32 * len(unordered), 192)
+        self.sites = sites_of(points, counts, unordered, limit)
+        self.site_of = self.sites.places[self._places]
+        """Each result's site."""
+        self.results = tally(self.site_of, self.values, len(self.sites.points))
+        errors = np.zeros(len(counts)) if errors is None else errors
         self._errors = np.bincount(self.sites.places, errors * counts) / self.results.counts
-        self._ascent = new_ascent(self._prior)
-        if sample.exact:
-            self._fit_with_known(self.results.squares / self.results.counts)
-        elif sample.support.is_binary:
-            self._fit_with_known(
-                binary_noise(
-                    sample.values, sample.support, np.full_like(self._errors, sample.values.mean())
-                )
-            )
-            self._fit_with_known(
-                binary_noise(sample.values, sample.support, self.mode.fitted()), steps=_REFIT_STEPS
-            )
+        self._optimiser = new_optimiser(self._prior)
+        if exact:
+            self._fit_with_known(self.results.rss / self.results.counts)
+        elif support.is_binary:
+            overall = np.full_like(self._errors, self.values.mean())
+            self._fit_with_known(binary_noise(self.values, support, overall))
+            noise = binary_noise(self.values, support, self.mode.fitted())
+            self._fit_with_known(noise, steps=_REFIT_STEPS)
         else:
             self._fit_with_noise()
 
+    def _draw_in_penalties(self, values: Floats) -> None:
+        own = tally(self._places, values, len(self.points))
+        floor = -np.inf if self._support.is_binary else penalty_floor(own.means, own.rss, own.dofs)
+        self.is_penalised = own.means < floor
+        """For each point."""
+        self.values = np.where(self.is_penalised[self._places], floor, values)
+        self._own = tally(self._places, self.values, len(self.points)) if floor > -np.inf else own
+
     def _data(self, noise: Floats) -> Observations:
-        counts, means, squares = self.results
+        counts, means, rss = self.results
         data = observations(
             self.sites.points,
             means,
             counts.astype(float),
-            unordered=self.sample.unordered,
+            unordered=self._unordered,
             noise=noise,
             errors=self._errors,
-            scatter=float(squares.sum()),
-            freedom=self.results.freedom,
+            rss=float(rss.sum()),
+            dof=self.results.dof,
         )
-        return data._replace(scatter=float((squares / np.where(noise, noise, np.inf)).sum()))
+        return data._replace(rss=float((rss / np.where(noise, noise, np.inf)).sum()))
 
     def _fit_with_known(self, noise: Floats, **options: int) -> None:
         errors = self._errors + noise / self.results.counts
-        data = self._data(0 * noise)._replace(errors=errors, freedom=0.0)
-        self.mode, self.noise = fit(data, self._prior, self._ascent, **options), noise
+        data = self._data(0 * noise)._replace(errors=errors, dof=0.0)
+        self.mode, self.noise = fit(data, self._prior, self._optimiser, **options), noise
 
     def _fit_with_noise(self) -> None:
-        counts, means, squares = self.results
-        self.mode = fit(self._data(np.ones(len(means))), self._prior, self._ascent)
+        counts, means, rss = self.results
+        self.mode = fit(self._data(np.ones(len(means))), self._prior, self._optimiser)
         # What the fit leaves of a site's mean counts for the share of a degree that it leaves.
         left = self.mode.noise_variance / counts / self.mode.leave_one_out()[1]
-        squares = squares + counts * (means - self.mode.fitted()) ** 2
-        noise = _local_noise(self.sites.points, self.sample.unordered, squares, counts - 1 + left)
-        if self.sample.errors is not None:
+        rss = rss + counts * (means - self.mode.fitted()) ** 2
+        noise = _local_noise(self.sites.points, self._unordered, rss, counts - 1 + left)
+        if self._are_arms:
             # An arm may be noisier than its neighbours, and answers for that itself.
-            own = self.results.squares / self.mode.noise_variance + PRIOR_FREEDOM * noise
-            noise = np.maximum(noise, own / (counts - 1 + PRIOR_FREEDOM))
+            own = self.results.rss / self.mode.noise_variance + PRIOR_DOF * noise
+            noise = np.maximum(noise, own / (counts - 1 + PRIOR_DOF))
         if np.ptp(noise):
-            self.mode = fit(self._data(noise), self._prior, self._ascent, _REFIT_STEPS)
+            self.mode = fit(self._data(noise), self._prior, self._optimiser, _REFIT_STEPS)
         self.noise = noise * self.mode.noise_variance
 
     @functools.cached_property
@@ -192,7 +199,7 @@ class Regression:
         return mean, weights @ (variances + (means - mean) ** 2)
 
     def rows(self, arms: int, tried: Integers) -> Integers:
-        """For each arm, the site that is its alone, or -1. `tried` are the sample's points."""
+        """For each arm, the site that is its alone, or -1. `tried` are the results' points."""
         rows, sites = np.full(arms, -1), self.sites.places
         rows[tried] = np.where(self.sites.is_single[sites], sites, -1)
         return rows
@@ -202,53 +209,52 @@ class Regression:
         means, variances = self.predict(arms, rows)
         is_alone = rows[tried] >= 0
         # An arm that shares a site is judged by its own results too.
-        own, shared = tally(self.sample.places, self.sample.values, len(tried)), tried[~is_alone]
-        pooled = own.squares.sum() / own.freedom if own.freedom else np.inf
+        own, shared = self._own, tried[~is_alone]
+        pooled = own.rss.sum() / own.dof if own.dof else np.inf
         errors = (np.minimum(self.noise[sites], pooled) / own.counts)[~is_alone]
         gains = variances[shared] / (variances[shared] + errors)
         means[shared] += gains * (own.means[~is_alone] - means[shared])
         variances[shared] *= (1 - gains).clip(1e-12)
         return means, variances
 
-    def tail_factors(self, counts: Integers, risk: float) -> Floats:
+    def tail_factors(self, counts: Integers, alpha: float) -> Floats:
         """What long tails multiply the variance of an arm with so many results by."""
-        sites = self.sites.places[self.sample.places]
-        if self.sample.support.is_binary or not self.noise.all():
+        sites = self.site_of
+        if self._support.is_binary or not self.noise.all():
             return np.ones(len(counts))
-        residuals = (self.sample.values - self.results.means[sites]) / np.sqrt(self.noise[sites])
+        residuals = (self.values - self.results.means[sites]) / np.sqrt(self.noise[sites])
         sizes = self.results.counts[sites]
         residuals = residuals[sizes > 1] / np.sqrt(1 - 1 / sizes[sizes > 1])
-        return tail_factors(residuals, counts, risk)
+        return tail_factors(residuals, counts, alpha)
 
     def unseen(self, counts: Floats | int) -> Floats:
         """The variance that allows for a result which so many did not show: the rule of three."""
-        found: Floats = np.square(2 * np.ptp(self.sample.values) / counts) * (not self.sample.exact)
-        return found
+        return np.square(np.divide(0.0 if self._exact else 2 * np.ptp(self.values), counts))
 
     @functools.cached_property
-    def _is_lumpy(self) -> bool:
-        return is_lumpy(self.sample.values)
+    def _is_zero_inflated(self) -> bool:
+        return is_zero_inflated(self.values, self._own)
 
-    def intervals(self, means: Floats, variances: Floats, risk: float) -> tuple[Floats, Floats]:
-        """Each end is wrong but for this `risk`."""
-        values, support = self.sample.values, self.sample.support
-        if self._is_lumpy and not support.is_binary:
+    def intervals(self, means: Floats, variances: Floats, alpha: float) -> tuple[Floats, Floats]:
+        """Each end is wrong but for this `alpha`."""
+        values, support = self.values, self._support
+        if self._is_zero_inflated and not support.is_binary:
             variances = np.maximum(variances, self.unseen(len(values)))
-        return model_intervals(values, support, means, variances, risk)
+        return model_intervals(values, support, means, variances, alpha)
 
-    def least(self, point: Floats, rows: Integers | None, risk: float) -> float:
+    def least(self, point: Floats, rows: Integers | None, alpha: float) -> float:
         """The lowest lower end by any plausible process.
 
         The point was chosen where their average is highest, which flatters that average.
         """
         found = np.hstack([each.predict(point[None], rows) for each in self._ensemble[0]])
-        return float(self.intervals(found[0], found[1], risk)[0].min())
+        return float(self.intervals(found[0], found[1], alpha)[0].min())
 
     def known_as_if_tried(self, variances: Floats) -> Flags:
         """Whether a mean is as well known as one result would make it."""
-        return variances <= self.results.counts @ self.noise / len(self.sample.values)
+        return variances <= self.results.counts @ self.noise / len(self.values)
 
-    def at_peak(self, point: Floats, risk: float) -> tuple[Floats, Floats]:
+    def at_peak(self, point: Floats, alpha: float) -> tuple[Floats, Floats]:
         """The interval at a point that was chosen as the best.
 
         A smooth fit cuts the tip off a kinked peak. So the upper end also allows for a model with
@@ -257,26 +263,27 @@ class Regression:
         from scipy.special import expit
 
         mean, variance = self.predict(point[None])
-        low, high = self.intervals(mean, variance, risk)
+        low, high = self.intervals(mean, variance, alpha)
         gaps, weights = self.sites.points - point, self.mode.kernel.weights
-        cone = np.sqrt(gaps**2 @ (weights * ~self.sample.unordered / weights.mean()))
+        cone = np.sqrt(gaps**2 @ (weights * ~self._unordered / weights.mean()))
         kinked = self.mode.predict_with_term(point, cone, _KINK_SD)
-        if (chance := expit(kinked[2] + np.log(_KINK_ODDS))) > risk:
-            high = np.maximum(high, self.intervals(kinked[:1], kinked[1:2], risk / chance)[1])
-        return np.minimum(low, self.least(point, None, risk)), high
+        if (chance := expit(kinked[2] + np.log(_KINK_ODDS))) > alpha:
+            high = np.maximum(high, self.intervals(kinked[:1], kinked[1:2], alpha / chance)[1])
+        return np.minimum(low, self.least(point, None, alpha)), high
 
-    def change(self, moments: Integers) -> int:
-        """The place of the first result after a change in the function; 0 if none shows."""
-        sample, size = self.sample, len(self.sample.values)
-        if sample.exact or not moments[-1] or not self.noise.all():
-            return 0
+    def residuals(self, shifts: Floats) -> list[Residuals]:
+        """Of all results together, and by region, once each has lost its level's shift."""
+        if self._exact or not self.noise.all():
+            return []
         # A long study is scanned in a sample of its results, with all the latest.
+        size = len(self.values)
         spread = np.linspace(0, size - 1, min(size, _SCANNED), dtype=np.int64)
         rows = np.union1d(spread, np.arange(max(size - _SCANNED // 4, 0), size))
-        tried, places = np.unique(sample.places[rows], return_inverse=True)
-        residuals = sample.values[rows] - self.mode.predict(sample.points[tried])[0][places]
-        sites = self.sites.places[sample.places[rows]]
-        regions = gathered(self.sites.points, self.results.counts, sample.unordered, _REGIONS)
-        return change_in_residuals(
-            residuals, self.noise[sites], regions.places[sites], moments[rows]
-        )
+        tried, places = np.unique(self._places[rows], return_inverse=True)
+        errors = (self.values - shifts)[rows] - self.mode.predict(self.points[tried])[0][places]
+        sites = self.site_of[rows]
+        regions = sites_of(
+            self.sites.points, self.results.counts, self._unordered, _REGIONS
+        ).places[sites]
+        by_region = centred(self._rows[rows], errors, self.noise[sites], regions, regions)
+        return [by_region, by_region._replace(groups=0 * regions)]

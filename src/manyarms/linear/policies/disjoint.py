@@ -8,12 +8,13 @@ from numpy.random import Generator
 
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.jit.compilation import compiled
+from manyarms.data.forgetting import Forgetting
+from manyarms.defaults.history import History, empty_history
 from manyarms.linear.context_arms import ContextArms
 from manyarms.models.algebra import dot
 from manyarms.models.contextual.features import Features, linear_features
 from manyarms.models.contextual.fitting import moments_of, room_for
 from manyarms.models.contextual.hierarchy import inverse_roots, solved
-from manyarms.models.contextual.history import History, history_of
 from manyarms.models.contextual.inputs import fit_inputs
 from manyarms.models.ridge import Ridge
 
@@ -80,7 +81,7 @@ class DisjointState(NamedTuple):
 
 
 def _fitted(rule: Rule, history: History, numbers: int, available: Flags) -> DisjointState:
-    sample, arms = history.sample(), len(available)
+    sample, arms = history.results(), len(available)
     features = linear_features(fit_inputs(sample.contexts, numbers, room_for(arms, numbers)[0]))
     moments = moments_of(features, sample, arms)
     roots = inverse_roots(moments.grams, np.full(features.size, rule.regularization))
@@ -89,7 +90,7 @@ def _fitted(rule: Rule, history: History, numbers: int, available: Flags) -> Dis
         rule=rule,
         features=features,
         roots=roots,
-        thetas=np.ascontiguousarray(solved(roots, moments.pulls)),
+        thetas=np.ascontiguousarray(solved(roots, moments.xty)),
         growths=(-np.log(shrinkage).sum(axis=1)).clip(0),
         history=history,
         available=available,
@@ -101,5 +102,5 @@ def _fitted(rule: Rule, history: History, numbers: int, available: Flags) -> Dis
 def disjoint(space: ContextArms, rule: Rule) -> DisjointState:
     # Any less would be lost in the rounding of the sums of squares.
     rule = Rule(max(rule.regularization, 1e-6), *map(float, rule[1:]))
-    history = history_of(np.empty((0, len(space.columns) + 2)), math.inf)
+    history = empty_history(len(space.columns), Forgetting())
     return _fitted(rule, history, len(space.numbers), np.ones(len(space), np.bool_))

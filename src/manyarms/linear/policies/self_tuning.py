@@ -4,17 +4,17 @@ from typing import Annotated
 
 from pydantic import Field
 
-from manyarms.acquisition.schedule import preferences_for
 from manyarms.core.errors import InputError
-from manyarms.core.protocol import Policy, Task
+from manyarms.core.protocol import Policy, PolicyState, Task
 from manyarms.core.settings import HalfLife, Positive, Real, settings
-from manyarms.defaults.arms.state import ArmsState, arms_state
-from manyarms.defaults.context_arms import ContextState, context_state
-from manyarms.defaults.exploring import Exploring, exploring
-from manyarms.defaults.thompson import LearnedThompsonState, learned_thompson
+from manyarms.defaults.arms.state import arms_state
+from manyarms.defaults.context_arms import context_state
+from manyarms.defaults.exploring import exploring
+from manyarms.defaults.settings import settings_for
+from manyarms.defaults.thompson import learned_thompson
 from manyarms.linear.context_arms import ContextArms
 from manyarms.linear.oracles import oracle_of
-from manyarms.linear.spaces import Arms, Ball, ChangingArms, Cube
+from manyarms.linear.spaces import Arms, Ball, Body, ChangingArms, Cube
 from manyarms.models.contextual.hierarchy import arm_loadings
 from manyarms.models.coordinates import feature_coordinates
 
@@ -58,21 +58,21 @@ class SelfTuning(Policy):
     half_life: HalfLife | None = None
     explore: Annotated[Real, Field(ge=0, le=1)] = 0.0
 
-    def start(self, task: Task) -> ArmsState | LearnedThompsonState | ContextState | Exploring:
+    def start(self, task: Task) -> PolicyState:
         space = task.space
+        given = settings_for(task, self.optimism, 1.0, self.identify, self.half_life)
         if isinstance(space, ContextArms):
             loadings = arm_loadings(len(space), space.features)
-            optimism = 2 * self.optimism if self.identify else self.optimism
             sizes = len(space.numbers), len(space.columns)
-            return context_state(loadings, *sizes, optimism, self.half_life, self.explore)
-        wishes = preferences_for(task, self.optimism, 1.0, self.identify, self.half_life)
-        if self.explore and isinstance(space, Ball | Cube):
-            raise InputError(f"explore spreads choices over arms, and {space} has none")
-        state = (
-            arms_state(feature_coordinates(space.features, space.unrelated, space.one_hot), wishes)
-            if isinstance(space, Arms)
-            else learned_thompson(
-                oracle_of(space, intercept=True), getattr(space, "radius", 0.0), wishes
+            return context_state(loadings, *sizes, given, self.explore)
+        state: PolicyState
+        if isinstance(space, Arms):
+            state = arms_state(
+                feature_coordinates(space.features, space.unrelated, space.one_hot), given
             )
-        )
+        else:
+            radius = space.radius if isinstance(space, Body) else 0.0
+            if self.explore and radius:
+                raise InputError(f"explore spreads choices over arms, and {space} has none")
+            state = learned_thompson(oracle_of(space, intercept=True), radius, given)
         return exploring(state, self.explore) if self.explore else state

@@ -62,8 +62,8 @@ class Features(NamedTuple):
         size, directions = self.projection.shape
         points = self.inputs.of(contexts) @ self.projection
         slopes, weights = self._similarities(points) ** 2, thetas[:, 1 + size :] @ self.whitener.T
-        pulls = weights.T[:, :, None] * self.anchors[:-1].T[:, None]
-        towards = slopes @ pulls.reshape(len(pulls), len(thetas) * directions)
+        moves = weights.T[:, :, None] * self.anchors[:-1].T[:, None]
+        towards = slopes @ moves.reshape(len(moves), len(thetas) * directions)
         curved = -towards.reshape(len(points), len(thetas), directions)
         curved -= 2 * (slopes @ weights.T)[:, :, None] * points[:, None]
         usual = curved.mean(axis=0)

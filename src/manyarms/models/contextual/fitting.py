@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
+from manyarms.data.results import Results
 from manyarms.models.contextual.features import Features, fit_features
 from manyarms.models.contextual.hierarchy import (
     HierarchyFit,
@@ -23,18 +24,6 @@ _MOST_ENTRIES = 2**24  # of all the arms' covariances, unless the numbers alone 
 _BLOCK = 1_024
 _ROWS_FOR_RELEVANCE, _ROWS_FOR_PRIOR = 256, 20_000
 _COLD_FITS, _COLD_STEPS = 3, 3
-
-
-class ContextSample(NamedTuple):
-    contexts: Floats  # (n, C)
-    arms: Integers
-    values: Floats
-    weights: Floats
-
-    def take(self, rows: slice | Integers) -> "ContextSample":
-        return ContextSample(
-            self.contexts[rows], self.arms[rows], self.values[rows], self.weights[rows]
-        )
 
 
 class Prior(NamedTuple):
@@ -86,20 +75,20 @@ def room_for(arms: int, numbers: int) -> tuple[int, int]:
     return min(_MOST_INDICATORS, spare // 2), min(_MOST_COMPONENTS, spare // 2)
 
 
-def moments_of(features: Features, sample: ContextSample, arms: int) -> Moments:
-    grams, pulls = np.zeros((arms, features.size, features.size)), np.zeros((arms, features.size))
-    order = np.argsort(sample.arms, kind="stable")
+def moments_of(features: Features, sample: Results, arms: int) -> Moments:
+    grams, xty = np.zeros((arms, features.size, features.size)), np.zeros((arms, features.size))
+    order = np.argsort(sample.actions, kind="stable")
     for block in blocks_of(len(order)):
         part = sample.take(order[block])
         rows, roots = features.of(part.contexts), np.sqrt(part.weights)
         rows *= roots[:, None]
-        present, firsts = np.unique(part.arms, return_index=True)
+        present, firsts = np.unique(part.actions, return_index=True)
         for arm, first, last in zip(present, firsts, [*firsts[1:], len(rows)], strict=True):
             own = rows[first:last]
             grams[arm] += own.T @ own
-            pulls[arm] += (roots[first:last] * part.values[first:last]) @ own
+            xty[arm] += (roots[first:last] * part.values[first:last]) @ own
     squares = float(sample.weights @ sample.values**2)
-    return Moments(grams, pulls, squares, float(sample.weights.sum()))
+    return Moments(grams, xty, squares, float(sample.weights.sum()))
 
 
 def _carried_over(prior: Prior, inputs: Inputs) -> Floats:
@@ -112,7 +101,7 @@ def _carried_over(prior: Prior, inputs: Inputs) -> Floats:
 
 
 def refit(
-    sample: ContextSample, loadings: Floats, prior: Prior, steps: int = 1, curved: bool = True
+    sample: Results, loadings: Floats, prior: Prior, steps: int = 1, curved: bool = True
 ) -> Fit:
     """New features and a new posterior, and a prior that is `steps` nearer to the likeliest."""
     contexts, count, arms = sample.contexts, len(sample.values), len(loadings)
@@ -120,7 +109,7 @@ def refit(
     span = float(np.ptp(sample.values))
     shares = (sample.values - level) / (span or math.inf)
     scale = span * math.sqrt(np.average(shares**2, weights=sample.weights))
-    sample = sample._replace(values=(sample.values - level) / (scale or math.inf))
+    sample = sample.replace(values=(sample.values - level) / (scale or math.inf))
     numbers = len(prior.inputs.medians)
     indicators, components = room_for(arms, numbers)
     # Few arms have few boundaries to find, so they get their detail later, and are quicker for it.
@@ -146,7 +135,7 @@ def refit(
     return Fit(features, found, level, scale, Prior(inputs, relevance, variances), moments)
 
 
-def likely_prior(sample: ContextSample, loadings: Floats, numbers: int) -> Prior:
+def likely_prior(sample: Results, loadings: Floats, numbers: int) -> Prior:
     """For results that come all at once."""
     prior = first_prior(numbers, sample.contexts.shape[1])
     some = sample.take(spread_rows(len(sample.values), _ROWS_FOR_PRIOR))
@@ -155,5 +144,5 @@ def likely_prior(sample: ContextSample, loadings: Floats, numbers: int) -> Prior
     return prior
 
 
-def fit(sample: ContextSample, loadings: Floats, numbers: int) -> Fit:
+def fit(sample: Results, loadings: Floats, numbers: int) -> Fit:
     return refit(sample, loadings, likely_prior(sample, loadings, numbers), _COLD_STEPS)

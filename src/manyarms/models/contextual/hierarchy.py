@@ -29,7 +29,7 @@ class Moments(NamedTuple):
     """Weighted sums over each arm's results."""
 
     grams: Floats  # (K, D, D)
-    pulls: Floats  # (K, D) of the features times the value
+    xty: Floats  # (K, D) of the features times the value
     squares: float  # of the values
     weight: float
 
@@ -40,7 +40,7 @@ class HierarchyFit(NamedTuple):
     roots: Floats  # (K, D, D)
     thetas: Floats  # (K, D)
     noise: float
-    freedom: float  # the effective number of parameters
+    dof: float  # the effective number of parameters
     variances: Floats  # (3, groups) for the next fit
 
 
@@ -102,11 +102,11 @@ def _common_parts(
     return parts
 
 
-def _moved(variances: Floats, squares: Floats, freedoms: Floats) -> Floats:
+def _moved(variances: Floats, squares: Floats, dofs: Floats) -> Floats:
     """One step for each part. The columns have a common level, as have the kernel's bands."""
     columns = variances.shape[1] - len(BANDS) - 2
     logs, centres = np.log(variances), np.log(usual_variances(columns))
-    weights = freedoms.clip(1e-12) / 2
+    weights = dofs.clip(1e-12) / 2
     wanted = logs + np.log(squares.clip(1e-300) / (2 * weights * variances)).clip(
         -_LARGEST_STEP, _LARGEST_STEP
     )
@@ -126,7 +126,7 @@ def posterior(
     own = variances[OWN, groups]
     priors = variances[[SHARED] + [BY_FEATURES] * (loadings.shape[1] - 1)][:, groups]
     roots = inverse_roots(moments.grams, 1 / own)
-    alone = solved(roots, moments.pulls)
+    alone = solved(roots, moments.xty)
     # How far the results determine each coefficient, from 0 to 1.
     known = (1 - np.einsum("kij,kij->ki", roots, roots) / own).clip(0)
     information = loadings.T**2 @ known / own
@@ -137,19 +137,19 @@ def posterior(
     parts_known = information / (1 / priors + information)
     total = known.sum(axis=0)
     overlap = (parts_known * (loadings.T**2 @ known**2) / (information * own).clip(1e-300)).sum(0)
-    freedoms = (total - overlap).clip(0.1 * total), parts_known[0], parts_known[1:].sum(axis=0)
+    dofs = (total - overlap).clip(0.1 * total), parts_known[0], parts_known[1:].sum(axis=0)
     squares = (
         ((thetas - common) ** 2).sum(axis=0),
         _SHARED_DISCOUNT * parts[0] ** 2,
         (parts[1:] ** 2).sum(axis=0),
     )
-    freedom = float(np.sum(freedoms))
-    errors = moments.squares - (thetas * moments.pulls + thetas * (thetas - common) / own).sum()
+    dof = float(np.sum(dofs))
+    errors = moments.squares - (thetas * moments.xty + thetas * (thetas - common) / own).sum()
     # One more result with the values' own variance keeps a perfect fit from passing for no noise.
-    noise = (max(errors, 0.0) + 1) / (max(moments.weight - freedom, 0.0) + 1)
+    noise = (max(errors, 0.0) + 1) / (max(moments.weight - dof, 0.0) + 1)
 
     def by_group(rows: tuple[Floats, ...]) -> Floats:
         return np.array([np.bincount(groups, row, variances.shape[1]) for row in rows])
 
-    moved = _moved(variances, by_group(squares) / noise, by_group(freedoms))
-    return HierarchyFit(roots, thetas, noise, freedom, moved)
+    moved = _moved(variances, by_group(squares) / noise, by_group(dofs))
+    return HierarchyFit(roots, thetas, noise, dof, moved)

@@ -6,7 +6,8 @@ import numpy as np
 
 from manyarms.core.arrays import Flags, Floats
 from manyarms.core.jit.compilation import compiled
-from manyarms.models.contextual.fitting import ContextSample, Fit
+from manyarms.data.results import Results
+from manyarms.models.contextual.fitting import Fit
 from manyarms.models.contextual.hierarchy import OWN
 
 _LEAST_CELLS, _MOST_CELLS, _CELLS_PER_PAIR = 2**10, 2**20, 8
@@ -46,7 +47,7 @@ def no_effects(columns: int) -> RareEffects:
     return RareEffects(np.zeros((1, 2)), np.ones(columns))
 
 
-def fit_effects(fit: Fit, sample: ContextSample) -> RareEffects:
+def fit_effects(fit: Fit, sample: Results) -> RareEffects:
     """A column's variance is the covariance of the residuals that share a value and an arm."""
     inputs, contexts = fit.features.inputs, sample.contexts
     numbers, columns = len(inputs.medians), contexts.shape[1]
@@ -56,12 +57,12 @@ def fit_effects(fit: Fit, sample: ContextSample) -> RareEffects:
         is_rare[:, column] = ~np.isin(contexts[:, column], inputs.values[inputs.columns == column])
     (rows,) = np.nonzero(is_rare.any(axis=1))
     sample, is_rare = sample.take(rows), is_rare[rows]
-    residuals = (sample.values - fit.fitted(sample.contexts, sample.arms)) / (fit.scale or 1.0)
+    residuals = (sample.values - fit.fitted(sample.contexts, sample.actions)) / (fit.scale or 1.0)
     found = [np.empty((3, 0))]
     for column in np.flatnonzero(is_rare.any(axis=0)).tolist():
         own = is_rare[:, column]
         weights, errors = sample.weights[own], sample.weights[own] * residuals[own]
-        keys, places = np.unique(sample.contexts[own, column] + sample.arms[own], False, True)
+        keys, places = np.unique(sample.contexts[own, column] + sample.actions[own], False, True)
         counts, sums = np.bincount(places, weights), np.bincount(places, errors)
         products = (sums @ sums - errors @ errors) / fit.posterior.noise
         pairs = counts @ counts - weights @ weights

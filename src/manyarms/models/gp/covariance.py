@@ -6,20 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Flags, Floats
-from manyarms.core.jit.compilation import compiled, kernel
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.jit.native import NativeCall
+from manyarms.data.pooling import squared_gap
 
 # The prior variance of the constant mean, which is thus left to the data.
 CONSTANT = 4.0
 # The places of the hyperparameters' logarithms in their vector. The length scales come last.
 SMOOTH, ADDITIVE, NOISE, NUGGET, SMOOTHNESS, SHARPNESS, LENGTHS = range(7)
-
-
-@kernel
-def squared_gap(one: float, other: float, unordered: bool) -> float:
-    if unordered:
-        return 0.0 if one == other else 1.0
-    return (one - other) * (one - other)
 
 
 def _plain(array: Floats) -> Floats:

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Flags, Floats
+from manyarms.data.pooling import sites_of
 from manyarms.models.gp.covariance import ADDITIVE, LENGTHS, SMOOTH, kernel_at
-from manyarms.models.gp.process import Ascent, Hyperprior, hyperprior
+from manyarms.models.gp.process import Hyperprior, OptimiserState, hyperprior
 
 MOST_PAIRS = 400
 _NEWTON_STEPS = 30
@@ -33,20 +34,12 @@ class Duels(NamedTuple):
 
 def pooled(duels: Duels, unordered: Flags) -> Duels:
     """Beyond `MOST_PAIRS`, duels between like pairs of points become one, at their mean."""
-    from scipy.cluster.vq import vq
-
     if len(duels.counts) <= MOST_PAIRS:
         return duels
-    # Two categories are as far apart as the ends of an axis, or nearly.
-    flat = (duels.pairs * np.where(unordered, 10.0, 1.0)).reshape(len(duels.counts), -1)
-    nearest = vq(flat, flat[np.linspace(0, len(flat) - 1, MOST_PAIRS).astype(int)])[0]
-    _, first, places = np.unique(nearest, return_index=True, return_inverse=True)
-    counts, wins = (np.bincount(places, each).astype(float) for each in duels[1:])
-    pairs = duels.pairs[first]
-    shifts = np.zeros_like(pairs)
-    np.add.at(shifts, places, (duels.pairs - pairs[places]) * duels.counts[:, None, None])
-    pairs = pairs + ~unordered * shifts / counts[:, None, None]
-    return Duels(pairs, counts, wins)
+    flat = duels.pairs.reshape(len(duels.counts), -1)
+    sites = sites_of(flat, duels.counts, np.tile(unordered, 2), MOST_PAIRS)
+    counts, wins = (np.bincount(sites.places, each).astype(float) for each in duels[1:])
+    return Duels(sites.points.reshape(len(counts), 2, -1), counts, wins)
 
 
 def preference_hyperprior(unordered: Flags) -> Hyperprior:
@@ -73,14 +66,14 @@ class PreferenceProcess:
             -np.diff(self._dome(duels.pairs))[:, 0],
         )
 
-        def log_posterior(weights: Floats, leads: Floats) -> float:
-            fit = duels.wins @ leads - duels.counts @ np.logaddexp(0, leads)
-            return float(fit - weights @ (leads - self._offsets) / 2)
+        def log_posterior(weights: Floats, differences: Floats) -> float:
+            fit = duels.wins @ differences - duels.counts @ np.logaddexp(0, differences)
+            return float(fit - weights @ (differences - self._offsets) / 2)
 
-        weights, leads = np.zeros(len(prior)), self._offsets
-        height = log_posterior(weights, leads)
+        weights, differences = np.zeros(len(prior)), self._offsets
+        height = log_posterior(weights, differences)
         for _ in range(_NEWTON_STEPS):
-            chances = expit(leads)
+            chances = expit(differences)
             roots = np.sqrt(duels.counts * chances * (1 - chances))
             matrix = roots[:, None] * prior * roots
             matrix.ravel()[:: len(matrix) + 1] += 1
@@ -90,18 +83,20 @@ class PreferenceProcess:
             move = prior @ step
             if step @ move + (roots * move) @ (roots * move) < 1e-3:
                 break
-            while (higher := log_posterior(weights + step, leads + move)) < height - 1e-9:
+            while (higher := log_posterior(weights + step, differences + move)) < height - 1e-9:
                 step, move = step / 2, move / 2
-            weights, leads, height = weights + step, leads + move, higher
+            weights, differences, height = weights + step, differences + move, higher
         self._weights = weights
         self._whitener: Floats = lapack.dtrtri(factor, lower=1)[0] * roots
+        self.log_evidence = height - float(np.log(factor.diagonal()).sum())
+        """Laplace's approximation to the log marginal likelihood (their equation 3.32)."""
 
     def _dome(self, points: Floats) -> Floats:
         heights: Floats = -self._curvature * ((points - 0.5) ** 2 @ self._ordered)
         return heights
 
     def _differences(self, points: Floats) -> Floats:
-        """The covariance of each duel's lead with the utility at each point."""
+        """The covariance of each duel's difference with the utility at each point."""
         cross = self.kernel.between(self.points, points)
         return cross[::2] - cross[1::2]
 
@@ -126,11 +121,11 @@ class PreferenceProcess:
 
 
 def fit_preferences(
-    duels: Duels, unordered: Flags, ascent: Ascent, steps: int
+    duels: Duels, unordered: Flags, optimiser: OptimiserState, steps: int
 ) -> PreferenceProcess:
-    """After so many steps towards the hyperparameters' mode. `ascent` is moved on in place."""
+    """After so many steps towards the hyperparameters' mode. `optimiser` is moved on in place."""
     prior, duels = preference_hyperprior(unordered), pooled(duels, unordered)
     for _ in range(steps):
-        process = PreferenceProcess(duels, unordered, ascent.hyperparameters.copy())
-        ascent.step(process.gradient() + prior.gradient(ascent.hyperparameters))
+        process = PreferenceProcess(duels, unordered, optimiser.hyperparameters.copy())
+        optimiser.step(process.gradient() + prior.gradient(optimiser.hyperparameters))
     return process

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Flags, Floats, Integers
-from manyarms.models.gp.covariance import LENGTHS, NOISE, NUGGET, kernel_at
+from manyarms.models.gp.covariance import CONSTANT, LENGTHS, NOISE, NUGGET, kernel_at
 
 # This share of the prior variance is always noise, which keeps the algebra sound.
 _JITTER = 1e-10
@@ -32,8 +32,8 @@ class Observations(NamedTuple):
     means: Floats  # (N,)
     shares: Floats  # (N,) the variance of each mean, over that of the noise
     errors: Floats  # (N,) further variance of each mean, which is known
-    scatter: float
-    freedom: float
+    rss: float
+    dof: float
     centre: float
     scale: float
 
@@ -46,23 +46,21 @@ def observations(
     unordered: Flags | None = None,
     noise: Floats | float = 1.0,
     errors: Floats | float = 0.0,
-    scatter: float = 0.0,
-    freedom: float = 0.0,
+    rss: float = 0.0,
+    dof: float = 0.0,
 ) -> Observations:
     """The mean of `counts` results at each point. Its variance is `s2 * noise / counts + errors`.
 
     The noise variance s2 is a hyperparameter. So `noise` says how it varies between points, and
-    with `noise=0` all of it is known: that is `errors`, or nil. `scatter` is the sum of squares
-    about the means, each over its `noise`, with `freedom` degrees of freedom; it tells of s2.
+    with `noise=0` all of it is known: that is `errors`, or nil. `rss` is the sum of squares
+    about the means, each over its `noise`, with `dof` degrees of freedom; it tells of s2.
     `unordered` marks the axes on which values are only equal or not.
     """
     ones, centre = np.ones(len(means)), float(means.mean())
-    spread = float(((means - centre) ** 2).mean()) + (scatter / freedom if freedom else 0.0)
+    spread = float(((means - centre) ** 2).mean()) + (rss / dof if dof else 0.0)
     unordered = np.zeros(points.shape[1], bool) if unordered is None else unordered
     shares, scale = ones * noise / counts, math.sqrt(spread) or 1.0
-    return Observations(
-        points, unordered, means, shares, ones * errors, scatter, freedom, centre, scale
-    )
+    return Observations(points, unordered, means, shares, ones * errors, rss, dof, centre, scale)
 
 
 class Hyperprior(NamedTuple):
@@ -146,10 +144,10 @@ class GaussianProcess:
 
     @property
     def log_marginal_likelihood(self) -> float:
-        """Of the means, and of the scatter, in the caller's units and without powers of 2 pi."""
+        """Of the means, and of the rss, in the caller's units and without powers of 2 pi."""
         data = self.data
         means = np.log(self._whitener.diagonal() / data.scale).sum()
-        within = data.scatter / self.noise_variance + data.freedom * math.log(self.noise_variance)
+        within = data.rss / self.noise_variance + data.dof * math.log(self.noise_variance)
         return float(means - (self._whitened @ self._whitened + within) / 2)
 
     def gradient(self) -> Floats:
@@ -159,7 +157,7 @@ class GaussianProcess:
         gradient = self.kernel.gradient(data.points, factors)
         gradient[NUGGET] = self._nugget * factors.trace()
         gradient[NOISE] = self._noise * (factors.diagonal() @ data.shares)
-        gradient[NOISE] += data.scatter / self.noise_variance - data.freedom
+        gradient[NOISE] += data.rss / self.noise_variance - data.dof
         return gradient / 2
 
     def solve(self, columns: Floats) -> Floats:
@@ -170,6 +168,11 @@ class GaussianProcess:
         """The posterior means of the data's own points."""
         residuals: Floats = self.data.scale * self._errors * self._weights
         return self.data.means - residuals
+
+    def mean_function(self) -> tuple[float, Floats]:
+        """The posterior mean is c + sum_j w_j (k(x, x_j) - CONSTANT). This gives c and w."""
+        weights = self.data.scale * self._weights
+        return self.data.centre + CONSTANT * float(weights.sum()), weights
 
     def leave_one_out(self) -> tuple[Floats, Floats]:
         """How far each of the data's means lies above what the others predict, and its variance."""
@@ -211,11 +214,13 @@ class GaussianProcess:
         """
         (mean,), (variance,) = self.predict(point[None])
         whitened = self._whitener @ term
-        lever = self.data.scale * whitened @ (self._whitener @ self._cross(point[None], None))[:, 0]
+        overlap = (
+            self.data.scale * whitened @ (self._whitener @ self._cross(point[None], None))[:, 0]
+        )
         precision = whitened @ whitened + sd**-2
         multiple = whitened @ self._whitened / precision
         evidence = multiple**2 * precision / 2 - math.log(sd**2 * precision) / 2
-        return np.array([mean - lever * multiple, variance + lever**2 / precision, evidence])
+        return np.array([mean - overlap * multiple, variance + overlap**2 / precision, evidence])
 
     def joint(self, points: Floats, rows: Integers | None = None) -> tuple[Floats, Floats]:
         """The posterior means of these points, and their covariance matrix."""
@@ -243,7 +248,7 @@ class Forecast(NamedTuple):
         return Forecast(self.process, *map(np.concatenate, zip(self[1:], other[1:], strict=True)))
 
 
-class Ascent(NamedTuple):
+class OptimiserState(NamedTuple):
     """Rprop (Riedmiller and Braun, 1993): a step grows while its gradient keeps its sign.
 
     It needs no line search, and a few more steps follow a posterior that moves with each result.
@@ -258,21 +263,21 @@ class Ascent(NamedTuple):
         self.hyperparameters[:] = (self.hyperparameters + self.steps).clip(_LEAST, _MOST)
 
 
-def new_ascent(prior: Hyperprior) -> Ascent:
-    return Ascent(prior.mean.copy(), np.full(len(prior.mean), _FIRST_STEP))
+def new_optimiser(prior: Hyperprior) -> OptimiserState:
+    return OptimiserState(prior.mean.copy(), np.full(len(prior.mean), _FIRST_STEP))
 
 
 def fit(
-    data: Observations, prior: Hyperprior, ascent: Ascent | None = None, steps: int = 30
+    data: Observations, prior: Hyperprior, optimiser: OptimiserState | None = None, steps: int = 30
 ) -> GaussianProcess:
     """The process near the mode of the hyperparameters' posterior, after at most so many steps.
 
-    An `ascent` is a warm start, and is moved on in place.
+    An `optimiser` state is a warm start, and is moved on in place.
     """
-    ascent = ascent or new_ascent(prior)
+    optimiser = optimiser or new_optimiser(prior)
     for _ in range(steps):
-        process = GaussianProcess(data, ascent.hyperparameters.copy())
-        ascent.step(process.gradient() + prior.gradient(ascent.hyperparameters))
-        if np.abs(ascent.steps).max() < 3 * _SMALLEST_STEP:
+        process = GaussianProcess(data, optimiser.hyperparameters.copy())
+        optimiser.step(process.gradient() + prior.gradient(optimiser.hyperparameters))
+        if np.abs(optimiser.steps).max() < 3 * _SMALLEST_STEP:
             break
     return process

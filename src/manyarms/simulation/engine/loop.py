@@ -32,18 +32,18 @@ class Ledger(NamedTuple):
     stopped: Integers  # (1,) the rounds played when the policy first had its answer
     live: Integers  # (words,) the memory of the policy's state, if it is to be copied; else empty
     snapshots: Integers  # (checkpoints, words)
-    relayed: Integers  # (2,) how often the loop has gone on to another run, and how often it may
+    batch_place: Integers  # (2,) how often the loop has gone on to a new run, and how often it may
     copies: Integers  # (copies, 5) what it copies then: target, its step, source, its step, bytes
 
 
 @kernel
-def _start_next_run(relayed: Integers, copies: Integers) -> None:
+def _start_next_run(batch_place: Integers, copies: Integers) -> None:
     """Put the ledger aside, and set it, the states and the generators to the next run's start."""
-    run = relayed[0]
+    run = batch_place[0]
     for row in range(len(copies)):
         target = copies[row, 0] + run * copies[row, 1]
         copy_memory(target, copies[row, 2] + run * copies[row, 3], copies[row, 4])
-    relayed[0] += 1
+    batch_place[0] += 1
 
 
 def advance(
@@ -53,20 +53,20 @@ def advance(
     ledger: Ledger,
     policy_rng: Generator,
     environment_rng: Generator,
-    post: Any,
+    queue: Any,
     sign: float,
     stop: int,
 ) -> tuple[int, Any]:
     """Play until round `stop`, a need for service, or a fault.
 
-    Returns which it was, and a fault's action. `sign` turns the feedback into the policy's. `post`
+    Returns which it was, and a fault's action. `sign` turns the feedback into the policy's. `queue`
     holds late results, or is None, and then Numba compiles nothing that concerns it.
     """
-    agent, world, book, mail = borrow(policy), borrow(environment), borrow(ledger), borrow(post)
+    agent, world, book, delayed = borrow(policy), borrow(environment), borrow(ledger), borrow(queue)
     agent_rng, world_rng, gate = borrow(policy_rng), borrow(environment_rng), borrow(guard)
     is_played = False
-    if post is not None:
-        is_played = mail.is_delivering(book.played[0] + 1)
+    if queue is not None:
+        is_played = delayed.is_delivering(book.played[0] + 1)
     while True:
         round_ = book.played[0] + 1
         if not is_played:
@@ -86,13 +86,13 @@ def advance(
             if round_ == book.play_rounds[book.sampled[0]]:
                 write_action(action, book.plays[book.sampled[0]])
                 book.sampled[0] += 1
-            if post is None:
+            if queue is None:
                 agent.update(action, sign * feedback, note)
             else:
-                mail.hold(round_, action, sign * feedback, note)
-        if post is not None:
+                delayed.hold(round_, action, sign * feedback, note)
+        if queue is not None:
             is_played = False
-            if not mail.deliver(round_, agent):
+            if not delayed.deliver(round_, agent):
                 return PAUSED, None
         book.played[0] = round_
         if round_ == book.checkpoints[book.recorded[0]]:
@@ -106,8 +106,8 @@ def advance(
             if book.recorded[0] == len(book.checkpoints):
                 if book.stopped[0] == NOT_STOPPED and has_stopped(agent):
                     book.stopped[0] = round_
-                if book.relayed[0] < book.relayed[1]:
-                    _start_next_run(book.relayed, book.copies)
+                if book.batch_place[0] < book.batch_place[1]:
+                    _start_next_run(book.batch_place, book.copies)
                     round_ = 0
         if round_ == stop or needs_service(agent):
             return PAUSED, None

@@ -20,8 +20,8 @@ from manyarms.core.protocol import (
     settled,
     started,
 )
+from manyarms.simulation.engine.delays import Lateness
 from manyarms.simulation.engine.loop import NOT_STOPPED, PLAY_WIDTH, Ledger
-from manyarms.simulation.engine.post import Lateness
 from manyarms.simulation.engine.recording import Probe
 
 MAX_COUNTS = MAX_ENTRIES // 10
@@ -85,6 +85,6 @@ class Match:
             stopped=np.array([NOT_STOPPED]),
             live=np.zeros(0, np.int64),
             snapshots=np.zeros((0, 0), np.int64),
-            relayed=np.zeros(2, np.int64),
+            batch_place=np.zeros(2, np.int64),
             copies=np.zeros((0, 5), np.int64),
         )

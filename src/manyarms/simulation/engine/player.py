@@ -24,6 +24,8 @@ from manyarms.core.protocol import (
     next_context,
 )
 from manyarms.core.sampling import Stream, policy_stream
+from manyarms.simulation.engine.batched_runs import BatchedRuns
+from manyarms.simulation.engine.delays import empty_queue
 from manyarms.simulation.engine.loop import (
     BAD_FEEDBACK,
     ILLEGAL_ACTION,
@@ -34,9 +36,7 @@ from manyarms.simulation.engine.loop import (
 )
 from manyarms.simulation.engine.match import Match
 from manyarms.simulation.engine.outcomes import Outcome
-from manyarms.simulation.engine.post import empty_post
 from manyarms.simulation.engine.recording import Recorder
-from manyarms.simulation.engine.relay import Relay
 from manyarms.simulation.engine.turns import Turn
 from manyarms.simulation.engine.workspace import Workspace
 
@@ -104,10 +104,10 @@ class Player:
         self._slot: Any = [None]
         if match.is_native and match.terms.lateness:
             self._find_slot()
-        self._relay = None
+        self._batched = None
         if match.is_native and policy and world and not (probes or match.terms.lateness):
             streams = self._policy_stream, self._environment_stream
-            self._relay = Relay(self._ledger, (policy, world), streams)
+            self._batched = BatchedRuns(self._ledger, (policy, world), streams)
         if match.policy_is_native and not match.is_native:
             native, new_state = NativePolicy(match.policy_state), self._new_policy
             self._new_policy = lambda: native.holding(new_state())
@@ -128,12 +128,12 @@ class Player:
     def appetite(self) -> int:
         """How many runs are worth giving to `play` at once."""
         fit = self._chunk // self.match.task.horizon
-        return min(fit, 8 * self._in_a_row, self._relay.capacity if self._relay else 1) or 1
+        return min(fit, 8 * self._in_a_row, self._batched.capacity if self._batched else 1) or 1
 
     def play(self, runs: Sequence[int], cancelled: threading.Event) -> list[Outcome]:
         """The first of these runs, and as many more as the loop goes on to by itself."""
-        if relay := self._relay if len(runs) > 1 and runs[0] else None:
-            ledger = relay.ledger_for(runs)
+        if batched := self._batched if len(runs) > 1 and runs[0] else None:
+            ledger = batched.ledger_for(runs)
         else:
             ledger = (
                 self._ledger.fresh() if runs[0] else self.match.ledger(self.match.terms.samples)
@@ -146,17 +146,17 @@ class Player:
             raise
         except Exception as error:
             round_ = min(ledger.played[0] + 1, self.match.task.horizon)
-            place = place_of(self.match.terms.seed, runs[ledger.relayed[0]])
+            place = place_of(self.match.terms.seed, runs[ledger.batch_place[0]])
             raise failure_at(f"{place}: round {round_}", error)  # noqa: B904
         finally:
             self._turn.leave()
-        relayed, outcomes = int(ledger.relayed[0]), []
-        seconds /= relayed + 1
-        if relay and relayed:
-            earlier = relay.finished(relayed)
+        batch_place, outcomes = int(ledger.batch_place[0]), []
+        seconds /= batch_place + 1
+        if batched and batch_place:
+            earlier = batched.finished(batch_place)
             parts = runs, earlier.curve, earlier.counts.copy(), earlier.stopped[:, 0].tolist()
             outcomes = [self._outcome(seconds, *each) for each in zip(*parts, strict=False)]
-        own = runs[relayed], ledger.curve.copy(), ledger.counts.copy(), ledger.stopped[0]
+        own = runs[batch_place], ledger.curve.copy(), ledger.counts.copy(), ledger.stopped[0]
         last = self._outcome(seconds, *own)
         if last.run == 0:
             last = last._replace(plays=np.column_stack([ledger.play_rounds[:-1], ledger.plays]))
@@ -179,46 +179,46 @@ class Player:
             ledger = recorder.following(policy, ledger)
         world = self._new_world()
         others = world, self._guard, ledger, *rngs
-        post, waits_end = None, horizon
+        queue, waits_end = None, horizon
         if self._delay_stream:
             delay_rng = self._delay_stream.at_run(run)
-            post, waits_end = empty_post(terms.lateness, horizon, repeated(self._slot, 1)), 0
-        loop = self._first_loop = self._first_loop or self._loop(policy, *others, post)
+            queue, waits_end = empty_queue(terms.lateness, horizon, repeated(self._slot, 1)), 0
+        loop = self._first_loop = self._first_loop or self._loop(policy, *others, queue)
         played, all_played, total_seconds, in_loop, first = 0, 0, 0.0, 0.0, policy
         while played < horizon:
             if cancelled.is_set():
                 raise Cancelled
             began = time.perf_counter()
-            if post is not None and played == waits_end:
-                post = post.with_waits(terms.lateness.waits(delay_rng, played, horizon), played)
-                waits_end = played + len(post.waits) if post.is_random else horizon
+            if queue is not None and played == waits_end:
+                queue = queue.with_waits(terms.lateness.waits(delay_rng, played, horizon), played)
+                waits_end = played + len(queue.waits) if queue.is_random else horizon
             if needs_service(policy):
                 began += self._turn.take()
                 before, policy = policy, policy.service()
                 if policy is not before:
                     # The loop can only reset a state that is in its workspace.
-                    ledger.relayed[1] = ledger.relayed[0]
+                    ledger.batch_place[1] = ledger.batch_place[0]
                     ledger = recorder.following(policy, ledger) if recorder else ledger
                     others = world, self._guard, ledger, *rngs
-                    loop = self._loop(policy, *others, post)
+                    loop = self._loop(policy, *others, queue)
             stop = min(played + self._chunk, waits_end)
             if recorder:
                 stop = min(stop, recorder.next_pause(ledger))
             self._turn.leave_for(in_loop)
             entered = time.perf_counter()
-            status, action = loop(policy, *others, post, sign, stop)
+            status, action = loop(policy, *others, queue, sign, stop)
             ended = time.perf_counter()
             seconds, in_loop = ended - began, ended - entered
             if status != PAUSED:
                 self._raise_fault(status, action)
             played = int(ledger.played[0])
-            rounds = int(ledger.relayed[0]) * horizon + played - all_played
+            rounds = int(ledger.batch_place[0]) * horizon + played - all_played
             all_played, total_seconds = all_played + rounds, total_seconds + seconds
             if recorder:
                 recorder.catch_up(_own_state(policy), ledger)
             self._chunk = int(min(8 * self._chunk, rounds * _CHUNK_SECONDS / (seconds + 1e-9))) or 1
             self._report(rounds)
-        self._in_a_row = int(ledger.relayed[0]) + 1 if policy is first else 0
+        self._in_a_row = int(ledger.batch_place[0]) + 1 if policy is first else 0
         return total_seconds
 
     def _raise_fault(self, status: int, action: Any) -> None:

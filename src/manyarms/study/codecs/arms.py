@@ -12,13 +12,11 @@ from manyarms.study.codecs.base import Codec
 
 
 class ArmChoice(Codec):
+    has_members = True
+
     def __init__(self, space: Any) -> None:
         super().__init__(space)
         self.columns = ["arm"]
-
-    @staticmethod
-    def suits(space: Any) -> bool:
-        return hasattr(space, "__len__")
 
     def action(self, name: Any) -> int:
         return self.member(name)
@@ -30,8 +28,16 @@ class ArmChoice(Codec):
             if features is not None:
                 raise InputError(f"{name!r} is a retired arm; bring it back without features")
             return [[str(name), None]]
-        if not isinstance(self.space, Arms):
-            return super().additions(name, features, retired)
+        return self._new_arm(name, features)
+
+    def _new_arm(self, name: Any, features: Any) -> list[list[Any]]:
+        return super().additions(name, features, set())
+
+
+class FeatureArmChoice(ArmChoice):
+    """Arms that have features, to which more can be added."""
+
+    def _new_arm(self, name: Any, features: Any) -> list[list[Any]]:
         if self.space.names is None and str(name) != str(len(self.space)):
             raise InputError(f"these arms have no names, so the new one is {len(self.space)}")
         if features is None and self.space.unrelated:
@@ -42,7 +48,7 @@ class ArmChoice(Codec):
         self.space.require_length(len(row), "features")
         return [[str(name), row.tolist()]]
 
-    def extended(self, additions: list[list[Any]]) -> "ArmChoice":
+    def extended(self, additions: list[list[Any]]) -> "FeatureArmChoice":
         ((name, row),) = additions
         if row is None:
             return self
@@ -52,4 +58,6 @@ class ArmChoice(Codec):
         if conditions is not None:
             conditions = np.vstack([conditions, np.full(conditions.shape[1], None)])
         kinds = {"feature_names": self.space.feature_names, "one_hot": self.space.one_hot}
-        return ArmChoice(Arms(features, names, conditions=conditions, **(kinds if row else {})))
+        return FeatureArmChoice(
+            Arms(features, names, conditions=conditions, **(kinds if row else {}))
+        )

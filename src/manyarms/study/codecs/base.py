@@ -4,16 +4,18 @@ import functools
 import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from manyarms.analysis.groups import ContextPart
 from manyarms.core.arrays import MAX_MAGNITUDE
 from manyarms.core.errors import InputError, unknown
-from manyarms.core.settings import Goal, describe
+from manyarms.core.settings import describe
+from manyarms.data.results import Results, objects
 from manyarms.io.cells import as_text, parse_number
+from manyarms.spaces.axes import Axis
 
 
 def as_value(value: Any) -> float:
@@ -35,26 +37,36 @@ def cell_number(cell: str) -> Any:
     return cell if number is None else number
 
 
+def _part_values(name: str, trials: Results) -> list[Any]:
+    return [context.get(name) for context in trials.given_contexts]
+
+
 class OutOfRange(InputError):
     """A sound result, from beyond the ranges that this study searches."""
 
 
 class Codec(ABC):
-    goals: ClassVar[tuple[Goal, ...]] = ("maximize", "minimize")
     columns: list[str]
     """Those of an action in a table."""
     is_flat: ClassVar[bool] = False
     """Whether its own tables have a column for each part of a context, rather than one of JSON."""
+    has_members: ClassVar[bool] = False
+    """Whether actions are made of the names of arms or items."""
+    is_duel: ClassVar[bool] = False
+    has_context: ClassVar[bool] = False
+    offers_rows: ClassVar[bool] = False
+    """Whether an action is one of the context's rows."""
 
     def __init__(self, space: Any) -> None:
-        self.space, self.has_context = space, hasattr(space, "context")
+        self.space = space
         self.column_types: dict[str, Any] = {}
         self.context_columns: list[str] = []
         """The names in a context, if it is a dict."""
-
-    @staticmethod
-    @abstractmethod
-    def suits(space: Any) -> bool: ...
+        self.numbers: tuple[str, ...] = ()
+        self.categories: tuple[str, ...] = ()
+        """Those among them that take any number, and any value at all."""
+        self.axes: list[Axis] = []
+        """Of a box, or of each side of a duel on one."""
 
     @abstractmethod
     def action(self, name: Any) -> Any:
@@ -64,15 +76,6 @@ class Codec(ABC):
     def usual_noise(self) -> float:
         """Theory's: unit noise in linear problems, and otherwise rewards from 0 to 1."""
         return 1.0 if self.space.family == "linear" else 0.5
-
-    def recommended(self) -> Any:
-        return import_module(f"manyarms.{self.space.family}").recommended()
-
-    @property
-    def advice(self) -> str:
-        """Ends a message about something that a policy cannot do."""
-        suits = isinstance(self.space, self.recommended().spaces)
-        return f"; {self.space.family}.recommended() can" if suits else ""
 
     def name(self, action: Any) -> Any:
         return self.space.name(action)
@@ -85,11 +88,6 @@ class Codec(ABC):
 
     def from_cells(self, cells: list[Any]) -> Any:
         return self.from_cell(cells[0])
-
-    @property
-    def named(self) -> bool:
-        """Whether actions are made of the names of members."""
-        return hasattr(self.space, "__len__")
 
     def from_cell(self, cell: str) -> str:
         """A member's name, which reading a table may have trimmed."""
@@ -109,14 +107,19 @@ class Codec(ABC):
 
     def some_context(self, rng: np.random.Generator) -> Any:
         """Any context that a user could give."""
-        if box := getattr(self.space, "context_box", None):
-            return box.name(rng.random(box.dimension))
-        return 0 if self.has_context else None
+        return None
+
+    def context_parts(self) -> dict[str, ContextPart]:
+        """By which trials can be grouped."""
+        return {
+            name: ContextPart(functools.partial(_part_values, name), name in self.categories)
+            for name in self.context_columns
+        }
 
     def contexts(self, values: Iterable[Any]) -> Any:
-        """Many logged contexts: an array, or a list if their shapes differ."""
+        """Many logged contexts: an array, which is of objects if their shapes differ."""
         rows = list(map(self.context, values))
-        return np.array(rows) if len(set(map(np.shape, rows))) == 1 else rows
+        return np.array(rows) if len(set(map(np.shape, rows))) == 1 else objects(rows)
 
     def context_from_cells(self, cells: list[Any]) -> Any:
         return dict(zip(self.context_columns, cells, strict=True))
@@ -146,10 +149,6 @@ class Codec(ABC):
         """Many logged actions, a row each, as policies know them."""
         return np.array([self.action(name) for name in names])
 
-    def tried(self, actions: NDArray[Any], contexts: Any) -> NDArray[Any]:
-        """The rows of `Evidence.actions`."""
-        return actions
-
     # The rest is for spaces with members that can be named, added and retired.
 
     @functools.cached_property
@@ -158,7 +157,7 @@ class Codec(ABC):
         return {name: index for index, name in enumerate(names)}
 
     def member(self, name: Any) -> int:
-        if not hasattr(self.space, "__len__"):
+        if not self.has_members:
             raise InputError(f"{type(self.space).__name__} has no arms or items to name")
         if (member := self._members.get(str(name))) is not None:
             return member

@@ -9,20 +9,15 @@ import numpy as np
 from manyarms.core.arrays import Floats
 from manyarms.io.cells import as_text
 from manyarms.spaces.axes import Categorical
-from manyarms.spaces.box import Box, ContextBox
 from manyarms.study.codecs.base import Codec, OutOfRange, cell_number
 
 
 class Parameters(Codec):
     def __init__(self, space: Any) -> None:
         super().__init__(space)
-        self.columns = list(space.axes)
+        self.columns, self.axes = list(space.axes), list(space.axes.values())
         # Left to itself, pandas would turn the choices None and 16 into NaN and 16.0.
         self.column_types = {n: object for n, a in space.axes.items() if isinstance(a, Categorical)}
-
-    @staticmethod
-    def suits(space: Any) -> bool:
-        return isinstance(space, Box)
 
     def action(self, name: Any) -> Floats:
         action: Floats = self.space.action(name)
@@ -62,13 +57,14 @@ class Parameters(Codec):
 
 
 class ContextParameters(Parameters):
+    has_context = True
+
     def __init__(self, space: Any) -> None:
         super().__init__(space)
         self.context_columns = list(space.contexts)
 
-    @staticmethod
-    def suits(space: Any) -> bool:
-        return isinstance(space, ContextBox)
+    def some_context(self, rng: np.random.Generator) -> Any:
+        return self.space.context_box.name(rng.random(len(self.context_columns)))
 
     def context_from_cells(self, cells: list[Any]) -> Any:
         return Parameters(self.space.context_box).from_cells(cells)

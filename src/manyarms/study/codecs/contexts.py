@@ -7,22 +7,19 @@ from numpy.random import Generator
 from manyarms.core.arrays import Floats
 from manyarms.linear.context_arms import ContextArms
 from manyarms.linear.spaces import Arms
-from manyarms.study.codecs.arms import ArmChoice
+from manyarms.study.codecs.arms import ArmChoice, FeatureArmChoice
 
 
 class ContextChoice(ArmChoice):
     space: ContextArms
-    is_flat = True
+    is_flat = has_context = True
 
     def __init__(self, space: ContextArms) -> None:
         super().__init__(space)
         self.context_columns = list(space.columns)
+        self.numbers, self.categories = space.numbers, space.categories
         while self.columns[0] in map(str.casefold, space.columns):
             self.columns = [self.columns[0] + "_"]
-
-    @staticmethod
-    def suits(space: Any) -> bool:
-        return isinstance(space, ContextArms)
 
     def context(self, value: Any) -> Floats:
         return self.space.encoded(value)
@@ -34,9 +31,9 @@ class ContextChoice(ArmChoice):
         return {name: rng.random() for name in self.context_columns}
 
     @property
-    def _arms(self) -> ArmChoice:
+    def _arms(self) -> FeatureArmChoice:
         arms = self.space.arms
-        return ArmChoice(arms if isinstance(arms, Arms) else Arms(names=arms))
+        return FeatureArmChoice(arms if isinstance(arms, Arms) else Arms(names=arms))
 
     def additions(self, name: Any, features: Any, retired: set[int]) -> list[list[Any]]:
         return self._arms.additions(name, features, retired)

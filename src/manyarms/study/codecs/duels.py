@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from manyarms import dueling
+from manyarms.analysis.groups import ContextPart
 from manyarms.core.arrays import as_names
 from manyarms.core.errors import InputError
 from manyarms.core.settings import settings_of
@@ -34,18 +34,11 @@ def require_pair(name: Any) -> None:
 
 
 class ItemDuels(Codec):
-    goals = ("maximize",)
+    is_duel = has_members = True
 
     def __init__(self, space: Any) -> None:
         super().__init__(space)
         self.columns = ["first", "second"]
-
-    @staticmethod
-    def suits(space: Any) -> bool:
-        return space.family == "dueling" and hasattr(space, "__len__")
-
-    def recommended(self) -> Any:
-        return dueling.recommended(identify=True)
 
     def action(self, name: Any) -> tuple[int, int]:
         require_pair(name)
@@ -89,4 +82,15 @@ class ItemDuels(Codec):
         given = settings_of(self.space) | {"names": names}
         if rows := [row for _, rows in additions for row in rows or ()]:
             given["contents"] = list(dict.fromkeys([*self.space.contents, *map(tuple, rows)]))
-        return ItemDuels(type(self.space)(**given))
+        return type(self)(type(self.space)(**given))
+
+
+class ContextDuels(ItemDuels):
+    has_context = True
+
+    def some_context(self, rng: np.random.Generator) -> int:
+        return 0
+
+    def context_parts(self) -> dict[str, ContextPart]:
+        names = self.space.contexts
+        return {"context": ContextPart(lambda trials: [names[k] for k in trials.contexts], True)}

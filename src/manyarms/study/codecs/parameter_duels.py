@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from manyarms import dueling
 from manyarms.core.arrays import Floats
 from manyarms.study.codecs.base import Codec
 from manyarms.study.codecs.box import Parameters
@@ -15,22 +14,16 @@ _SIDES = "first", "second"
 
 
 class ParameterDuels(Codec):
-    goals = ("maximize",)
+    is_duel = True
 
     def __init__(self, space: Any) -> None:
         super().__init__(space)
         self.side = side = Parameters(space.box)
+        self.axes = side.axes
         self.columns = [f"{each}_{name}" for each in _SIDES for name in side.columns]
         self.column_types = {
             f"{each}_{name}": object for each in _SIDES for name in side.column_types
         }
-
-    @staticmethod
-    def suits(space: Any) -> bool:
-        return isinstance(space, dueling.Parameters)
-
-    def recommended(self) -> Any:
-        return dueling.PreferenceGP()
 
     def action(self, name: Any) -> Floats:
         require_pair(name)

@@ -7,9 +7,6 @@ import numpy as np
 
 from manyarms.core.arrays import as_finite
 from manyarms.core.errors import InputError
-from manyarms.dueling import DBGD, PreferenceGP
-from manyarms.linear.spaces import ChangingArms
-from manyarms.spaces.box import MAX_AXES
 from manyarms.study.codecs.base import Codec, cell_number
 from manyarms.study.codecs.duels import duel_score, require_pair
 
@@ -24,10 +21,6 @@ class Vectors(Codec):
     def __init__(self, space: Any) -> None:
         super().__init__(space)
         self.columns = [f"x{axis + 1}" for axis in range(space.dimension)]
-
-    @staticmethod
-    def suits(space: Any) -> bool:
-        return True
 
     def action(self, name: Any) -> Any:
         point = as_finite(name, "the action", 1).copy()
@@ -45,13 +38,11 @@ class Vectors(Codec):
 class ChangingChoice(Vectors):
     """A row of the context. The verdict is on the features of the rows that were tried."""
 
+    has_context = offers_rows = True
+
     def __init__(self, space: Any) -> None:
         super().__init__(space)
         self.columns = ["arm"]
-
-    @staticmethod
-    def suits(space: Any) -> bool:
-        return isinstance(space, ChangingArms)
 
     def action(self, name: Any) -> int:
         if not isinstance(name, int | float | np.integer | np.floating) or name % 1 or name < 0:
@@ -73,26 +64,16 @@ class ChangingChoice(Vectors):
     def some_context(self, rng: np.random.Generator) -> Any:
         return rng.random((2, self.space.dimension)) / self.space.dimension
 
-    def tried(self, actions: Any, contexts: Any) -> Any:
-        return np.array([rows[row] for row, rows in zip(actions, contexts, strict=True)], float)
-
 
 class PointDuels(Codec):
     """Duels between points. They show which is better, but never by how much."""
 
-    goals = ("maximize",)
+    is_duel = True
 
     def __init__(self, space: Any) -> None:
         super().__init__(space)
         seats = ("first", "second")
         self.columns = [f"{seat}_x{axis + 1}" for seat in seats for axis in range(space.dimension)]
-
-    @staticmethod
-    def suits(space: Any) -> bool:
-        return space.family == "dueling" and not hasattr(space, "__len__")
-
-    def recommended(self) -> Any:
-        return PreferenceGP() if self.space.dimension <= MAX_AXES else DBGD()
 
     def action(self, name: Any) -> Any:
         require_pair(name)

@@ -86,4 +86,4 @@ def fate_of(journal: Journal, replica: Replica, ticket: Any) -> Fate:
 
 def _asked(journal: Journal, replica: Replica, ticket: int) -> Any:
     journal.require_committed()
-    return replica.codec.from_json(replica.results().asked(ticket))
+    return replica.codec.from_json(replica.ledger().asked(ticket))

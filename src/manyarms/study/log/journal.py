@@ -12,7 +12,7 @@ from manyarms.core.jit.native import before_compiling
 from manyarms.core.jit.notice import working_for
 from manyarms.study.log.batching import Batcher, Job
 from manyarms.study.log.events import Event, Ticket
-from manyarms.study.log.results import Columns
+from manyarms.study.log.ledger import Columns
 from manyarms.study.plan import Plan
 from manyarms.study.replica import Replica
 from manyarms.study.storage.store import Interrupted, Key, Store

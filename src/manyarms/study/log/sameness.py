@@ -15,7 +15,7 @@ import numpy as np
 
 from manyarms.core.arrays import Integers
 from manyarms.study.log.events import Event, Source
-from manyarms.study.log.results import Results
+from manyarms.study.log.ledger import Ledger
 
 # Few enough for a float to hold.
 _STAMP_BYTES = 6
@@ -89,14 +89,14 @@ def _spelled(stamps: Integers) -> list[str]:
 class Held:
     """Finds a study's own tickets and results by their names. It reads nothing once it is made."""
 
-    def __init__(self, results: Results, study: str) -> None:
-        self.study, every = first_original(study), results.every_outcome()
+    def __init__(self, ledger: Ledger, study: str) -> None:
+        self.study, every = first_original(study), ledger.every_outcome()
         ids = every.ids.tolist()
-        contexts = [None] * len(ids) if every.contexts is None else every.contexts
-        values = results.values_as_told.tolist(), results.values_now.tolist()
-        rows = zip(ids, every.names, contexts, every.times.tolist(), *values, strict=True)
+        contexts = [None] * len(ids) if every.given_contexts is None else every.given_contexts
+        values = ledger.values_as_told.tolist(), ledger.values_now.tolist()
+        rows = zip(ids, every.names, contexts, every.times_told.tolist(), *values, strict=True)
         self._outcomes = dict(zip(ids, rows, strict=True))
-        tickets = dict(enumerate(_spelled(results.ticket_stamps), start=1))
+        tickets = dict(enumerate(_spelled(ledger.ticket_stamps), start=1))
         self._stamps = dict(zip(ids, _spelled(every.stamps), strict=True)) | tickets
         self._batches = set(tickets.values())
         self._imported: defaultdict[tuple[str, int], list[tuple[str, int]]] = defaultdict(list)

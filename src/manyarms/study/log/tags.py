@@ -8,7 +8,7 @@ import numpy as np
 
 from manyarms.core.errors import InputError
 from manyarms.core.text import require_unicode
-from manyarms.study.codecs import Codec
+from manyarms.study.codecs.base import Codec
 from manyarms.study.log.events import Tags
 
 MAX_TAGS, MAX_TEXT = 100, 100_000

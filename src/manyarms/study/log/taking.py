@@ -62,7 +62,7 @@ class Taking:
     @functools.cached_property
     def _held(self) -> Held:
         self._journal.require_committed()
-        return Held(self._replica.results(), self._journal.plan.id)
+        return Held(self._replica.ledger(), self._journal.plan.id)
 
     @property
     def notes(self) -> list[str]:
@@ -188,7 +188,7 @@ class Taking:
         """Where an arm was changed in one cell, the sheet's others still show the ticket's."""
         if recorded.id < 0:
             return False
-        asked = self._codec.from_json(self._replica.results().asked(recorded.id))
+        asked = self._codec.from_json(self._replica.ledger().asked(recorded.id))
         try:
             run = self._shown.really_run(recorded._replace(action=asked), written.cells)
         except InputError:

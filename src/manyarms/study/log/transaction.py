@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from manyarms.core.errors import Conflict, InputError, located
 from manyarms.core.text import require_unicode
 from manyarms.study.inputs import INPUT, has_inputs
+from manyarms.study.kinds import advice_for
 from manyarms.study.log import events as log
 from manyarms.study.log.events import Event, Row, Tags, Ticket
 from manyarms.study.log.fates import Fate, fate_of
@@ -65,13 +66,13 @@ class Transaction:
 
     def _require(self, what: str, *abilities: str) -> None:
         if not all(map(self._replica.can, abilities)):
-            raise InputError(f"{self._policy} cannot {what}{self._codec.advice}")
+            raise InputError(f"{self._policy} cannot {what}{advice_for(self._codec.space)}")
 
     def require_parallel(self, tickets: int) -> None:
         if self._replica.sequential and tickets > 1:
             raise InputError(
                 f"{self._policy} needs each result before it can choose again, "
-                f"so it cannot have {tickets} tickets open{self._codec.advice}"
+                f"so it cannot have {tickets} tickets open{advice_for(self._codec.space)}"
             )
 
     def _earlier(self, key: str | None, expected: int) -> list[Event]:
@@ -113,8 +114,8 @@ class Transaction:
         if available is not None:
             self._require("limit its choice", "available")
             codec.require_enough(int(replica.available(available).sum()), "are available")
-        if distinct and codec.space.family != "dueling" and hasattr(codec.space, "__len__"):
-            arms = int(replica.available(available).sum())
+        if distinct and (codec.offers_rows or (codec.has_members and not codec.is_duel)):
+            arms = len(context) if codec.offers_rows else int(replica.available(available).sum())
             if count > arms:
                 raise InputError(f"{count} distinct arms were asked for, and {arms} are available")
         if has_inputs(codec.space) and replica.input_uses is None:

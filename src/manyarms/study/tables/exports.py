@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from manyarms.core.errors import InputError
 from manyarms.io.failures import FAILURE, last_headed
-from manyarms.study.codecs import Codec
+from manyarms.study.codecs.base import Codec
 from manyarms.study.log.events import Source, Ticket
-from manyarms.study.log.results import Results
+from manyarms.study.log.ledger import LoggedResults
 from manyarms.study.log.sameness import first_original
 from manyarms.study.tables.shown import Shown
 from manyarms.study.tables.verbatim import VERBATIM, loosely, verbatim_cells
@@ -35,7 +35,7 @@ class Provenance(str):
     origins: NDArray[np.object_]
 
     @classmethod
-    def of(cls, study: str, results: Results, id_heading: str) -> Self:
+    def of(cls, study: str, results: LoggedResults, id_heading: str) -> Self:
         made = cls(study)
         made.id_heading, made.ids = id_heading, results.ids
         made.stamps, made.origins = results.stamps, results.origins
@@ -120,17 +120,16 @@ def _unused(heading: str, table: "pd.DataFrame") -> str:
     return heading
 
 
-def history_frame(codec: Codec, results: Results, study: str) -> "pd.DataFrame":
+def history_frame(codec: Codec, results: LoggedResults, study: str) -> "pd.DataFrame":
     import pandas as pd
 
-    results.read_ahead()
+    times = pd.to_datetime(results.times_told, unit="s", utc=True)
     frame = _action_frame(codec, list(map(codec.cells, results.names)))
     ids = pd.Series(results.ids, dtype="Int64")
     frame.insert(0, own_name("ticket", codec), ids.where(ids > 0))
-    if (contexts := results.contexts) is not None:
+    if (contexts := results.given_contexts) is not None:
         frame = _with_contexts(frame, codec, list(contexts))
     frame[own_name("value", codec)] = results.values.copy()
-    times = pd.to_datetime(results.times, unit="s", utc=True)
     # An imported time is a whole millisecond, which its float may fall just short of.
     frame[own_name("time", codec)] = times.round("us").floor("ms")
     frame[own_name("id", codec)] = results.ids
@@ -143,7 +142,7 @@ def history_frame(codec: Codec, results: Results, study: str) -> "pd.DataFrame":
 
 
 def failures_frame(
-    codec: Codec, failed: Results, study: str, with_conditions: Callable[[Ticket], Ticket]
+    codec: Codec, failed: LoggedResults, study: str, with_conditions: Callable[[Ticket], Ticket]
 ) -> "pd.DataFrame":
     """As the history, but with an arm's conditions and the reason in place of the value."""
     import pandas as pd
@@ -186,8 +185,7 @@ def exported(history: "pd.DataFrame", reasons: Sequence[str | None] = ()) -> "pd
     return table
 
 
-def export_frame(codec: Codec, results: Results, study: str) -> "pd.DataFrame":
-    trials = results.with_failures()
+def export_frame(codec: Codec, trials: LoggedResults, study: str) -> "pd.DataFrame":
     table = exported(history_frame(codec, trials, study), trials.reasons.tolist())
     _require_distinct_headings(table, own_name("id", codec))
     return table

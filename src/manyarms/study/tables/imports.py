@@ -30,8 +30,7 @@ from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.io.headings import squeezed
 from manyarms.io.roles import column_option, finds_roles
 from manyarms.io.table import TOTALS, Table, open_table
-from manyarms.study.codecs import Codec
-from manyarms.study.codecs.base import OutOfRange
+from manyarms.study.codecs.base import Codec, OutOfRange
 from manyarms.study.log.events import Row, Tags
 from manyarms.study.log.tags import OWN_COLUMNS, checked_tags
 from manyarms.study.tables.counts import MAX_PAST_RESULTS, from_shares, repeated
@@ -165,10 +164,10 @@ class _Reader:
         for column in () if self.returned else (*self.action, *self.context):
             column.refuse_errors()
         for column in self.action:
-            if not self.codec.named and column.heading not in self.codec.column_types:
+            if not self.codec.has_members and column.heading not in self.codec.column_types:
                 column.numbers()  # refuses a mark that could be for thousands
         for name, column in zip(self.codec.context_columns, self.context, strict=False):
-            if name in getattr(self.codec.space, "numbers", ()):
+            if name in self.codec.numbers:
                 column.numbers()
         chance = chances.each(parse_number).tolist() if chances else [math.nan] * len(numbers)
         if self._ends_with_totals():
@@ -231,7 +230,7 @@ class _Reader:
                 self.left_out["with no value"].append(row)
             return result
         is_waiting = math.isnan(number) and is_pending(text)
-        if not text or (is_waiting and self.codec.space.family != "dueling"):
+        if not text or (is_waiting and not self.codec.is_duel):
             self.left_out["with no value"].append(row)
             return None
         cells = tuple([column.cells[row] for column in self.tags.values()])
@@ -251,13 +250,13 @@ class _Reader:
 
     def _feedback(self, action: Any, text: str, number: float) -> float:
         """In a duel the cell may name the winner."""
-        if math.isnan(number) and self.codec.space.family == "dueling" and self.codec.named:
+        if math.isnan(number) and self.codec.is_duel and self.codec.has_members:
             winners = [name for name in action if as_text(name).casefold() == text.casefold()]
             if winners or text.casefold() in ("tie", "draw"):
                 return 0.5 if len(winners) != 1 else float(winners[0] == action[0])
         if math.isnan(number) and text.casefold() in ANSWERS:
             number = ANSWERS[text.casefold()]
-        elif math.isnan(number) and self.codec.space.family != "dueling":
+        elif math.isnan(number) and not self.codec.is_duel:
             raise InputError(
                 f"{self.of['value'].heading} is {reprlib.repr(text)}, but the result must be a "
                 "number; correct it, or leave it empty"
@@ -285,11 +284,10 @@ class _Reader:
     def _refuse_blanks(self, cells: Sequence[str]) -> None:
         """A choice may be None, and an arm's condition may be blank."""
         codec = self.codec
-        axes = list(getattr(getattr(codec.space, "box", codec.space), "axes", {}).values())
-        given = zip(self.action, cells, cycle(axes or [None]), strict=False)
+        given = zip(self.action, cells, cycle(codec.axes or [None]), strict=False)
         for column, cell, axis in () if self.layout.by_conditions else given:
             choices = map(as_text, getattr(axis, "choices", ()))
-            needs_number = not codec.named and not hasattr(axis, "choices")
+            needs_number = not codec.has_members and not hasattr(axis, "choices")
             if is_blank(cell) if needs_number else not cell and cell not in choices:
                 raise InputError(f"{column.heading} is blank, and a result needs it filled in")
 

@@ -11,7 +11,7 @@ from manyarms.io.dates import looks_like_date
 from manyarms.io.headings import squeezed
 from manyarms.io.kinds import refuse_other_kinds, refuse_totals, size_columns
 from manyarms.io.roles import Roles, Sample
-from manyarms.study.codecs import Codec
+from manyarms.study.codecs.base import Codec
 from manyarms.study.tables.exports import own_name
 
 FINISHED = {"complete", "completed", "finished", "done", "ok", "success"}
@@ -86,7 +86,7 @@ class ResultLayout:
 
     @property
     def _conditions(self) -> Sequence[str]:
-        conditions = getattr(self._codec.space, "conditions", None)
+        conditions = self._codec.space.conditions
         return [] if conditions is None else list(conditions[0])
 
     def _take_conditions(self) -> list[int]:
@@ -111,7 +111,7 @@ class ResultLayout:
             refuse_other_kinds(roles)
         error = roles.lacking(*missing)
         is_votes = roles.usual("winner") and self._codec.columns[0] in missing
-        if is_votes and not roles.named and self._codec.space.family != "dueling":
+        if is_votes and not roles.named and not self._codec.is_duel:
             raise InputError(f"this looks like a table of votes, not of results: {error}")
         raise error
 

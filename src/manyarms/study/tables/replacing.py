@@ -10,7 +10,7 @@ from manyarms.core.errors import InputError
 from manyarms.io.cells import Column
 from manyarms.io.failures import FAILURE
 from manyarms.io.table import open_table
-from manyarms.study.codecs import Codec
+from manyarms.study.codecs.base import Codec
 from manyarms.study.log.journal import Journal
 from manyarms.study.log.sameness import first_original, source_in
 from manyarms.study.tables.exports import own_name

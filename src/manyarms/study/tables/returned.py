@@ -11,7 +11,7 @@ import numpy as np
 from manyarms.core.errors import InputError, located
 from manyarms.io.cells import Column, is_pending, parse_number, plain_value
 from manyarms.io.failures import FAILURE, last_headed
-from manyarms.study.codecs import Codec
+from manyarms.study.codecs.base import Codec
 from manyarms.study.log.events import Cells, Row, Source, Tags, Written
 from manyarms.study.log.sameness import Held, first_original, source_in
 from manyarms.study.log.tags import checked_tags
@@ -100,7 +100,7 @@ class Returned:
 
     def _condition_columns(self) -> dict[int, Column]:
         """By their places in the table of arms."""
-        table = getattr(self._codec.space, "conditions", None)
+        table = self._codec.space.conditions
         columns = {loosely(each.heading): each for each in [*self._tags.values(), *self.action]}
         headings = (
             [] if table is None else [loosely(sheet_heading(n, self._codec)) for n in table[0]]
@@ -146,7 +146,7 @@ class Returned:
         return Source(source.study, source.stamp, key)
 
     def _is_winner(self, text: str, action: Sequence[str]) -> bool:
-        is_duel = self._codec.space.family == "dueling"
+        is_duel = self._codec.is_duel
         return is_duel and text.casefold() in map(str.casefold, action)
 
     def _failure(self, row: int, action: Sequence[str]) -> str | None:
@@ -195,7 +195,7 @@ class Returned:
             is_waiting = parse_number(text) is not None or (is_pending(text) and not is_winner)
             if failure is None and is_waiting:
                 return Row(None, math.nan, written=written)
-            names_a_winner = failure is None and self._codec.space.family == "dueling"
+            names_a_winner = failure is None and self._codec.is_duel
         # A row that the study holds is compared cell by cell, since it may have been rounded.
         is_held = source.study == self._held.study and self._held.find(source) is not None
         action, context = (None, None) if is_held and not names_a_winner else action_in(row)

@@ -12,7 +12,7 @@ import numpy as np
 from manyarms.core.errors import InputError
 from manyarms.io.cells import as_text, parse_number
 from manyarms.spaces.axes import LOGARITHMIC, Axis, Categorical, Interval
-from manyarms.study.codecs import Codec
+from manyarms.study.codecs.base import Codec
 from manyarms.study.log.events import Cells, Ticket
 
 _DIGITS_OF_A_RANGE = 4
@@ -91,11 +91,12 @@ def _is_json_of(cell: str, value: Any) -> bool:
 class Shown:
     def __init__(self, codec: Codec) -> None:
         self._codec, space = codec, codec.space
-        axes = list(getattr(getattr(space, "box", space), "axes", {}).values())
         # A duel has each axis twice.
-        self._axes: list[Axis | None] = list(islice(cycle(axes or [None]), len(codec.columns)))
-        self._names = getattr(space, "names", None) or ()
-        self._table = getattr(space, "conditions", None)
+        self._axes: list[Axis | None] = list(
+            islice(cycle(codec.axes or [None]), len(codec.columns))
+        )
+        self._names = space.names or ()
+        self._table = space.conditions
 
     def cells(self, action: Any) -> list[Any]:
         """With about four digits of each parameter's range, which a person can set."""
@@ -109,7 +110,7 @@ class Shown:
     def _shows(self, cell: str, value: Any, axis: Axis | None) -> bool:
         if isinstance(axis, Interval):
             return _shows_setting(cell, value, axis)
-        if self._codec.named:
+        if self._codec.has_members:
             return _shows_choice(cell, value, self._names)
         return _shows_choice(cell, value, axis.choices if isinstance(axis, Categorical) else ())
 

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from manyarms.acquisition.schedule import RefitSchedule
 from manyarms.core.arrays import Fields, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.inference.duels.betting import HeadToHead, fitted
 from manyarms.models.bradley_terry import USUAL_SD
 from manyarms.models.logistic import logistic
 
-_FIRST_FIT, _GROWTH = 30, 1.4
+_FIRST_FIT, _SCHEDULE = 30, RefitSchedule(growth=0.4)
 # A duel that seems to hold nearly all that is known of a gap is taken back by fitting afresh.
 _LEAST_KEPT = 0.1
 
@@ -86,7 +87,8 @@ class OnlineBradleyTerry(NamedTuple):
         self.mean[:], self.covariance[:] = fit.mean, fit.covariance[:items, :items]
         games = results.counts @ np.ones(3)
         self.tried[:], self.waiting[:] = games.sum(axis=0) + games.sum(axis=1), 0
-        self.last_fit[0] = fit.seat, fit.dispersion, max(_GROWTH * self.learned[0], _FIRST_FIT)
+        next_fit = max(self.learned[0] + _SCHEDULE.interval(self.learned[0]), _FIRST_FIT)
+        self.last_fit[0] = fit.seat, fit.dispersion, next_fit
 
 
 def online_bradley_terry(items: int) -> OnlineBradleyTerry:

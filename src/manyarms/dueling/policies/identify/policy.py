@@ -10,13 +10,15 @@ from pydantic import Field
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
-from manyarms.core.protocol import Policy, Task
+from manyarms.core.protocol import Policy, PolicyState, Task
 from manyarms.core.sampling import uniform_index
 from manyarms.core.settings import Count, Fraction, NonNegative, settings
+from manyarms.defaults.per_context import per_context
 from manyarms.dueling.policies.identify.online_bradley_terry import (
     OnlineBradleyTerry,
     online_bradley_terry,
 )
+from manyarms.dueling.policies.preference_gp import PreferenceGP
 from manyarms.dueling.spaces import Duel, Items
 from manyarms.inference.duels.betting import HeadToHead, head_to_head, tallied
 from manyarms.inference.duels.stopping import log_e_needed
@@ -25,13 +27,13 @@ MAX_CONTENDERS = 2_000
 # A rival z standard errors behind weighs exp(-_FOCUS z^2); one much further back is passed over.
 _FOCUS, _FAR_BEHIND = 0.9, 12.0
 _NEGLIGIBLE = 0.02
-# The risk is the sum of exp(-z^2 / 2) over rivals, several times the chance of a wrong leader.
-_LOW_RISK = 0.25
+# The error bound, sum exp(-z^2 / 2) over rivals, is several times the chance of a wrong leader.
+_LOW_ERROR = 0.25
 
 
 @compiled
 class IdentifyState(NamedTuple):
-    low_risk: float  # at which the search gives way to confirming
+    low_error: float  # at which the search gives way to confirming
     slack: float  # in log odds: a rival that is ahead by less is no threat
     tolerance: float
     needed: float  # the evidence that settles a pair
@@ -44,8 +46,8 @@ class IdentifyState(NamedTuple):
     proofs_of: Integers  # (top,)
     seat_surplus: Integers  # (K,) asks in the first seat, less those in the second
     distances: Floats  # (top, K) scratch: each leader's margin, in squared standard errors
-    weights: Floats  # (K,) scratch: each item's part in the risk
-    needs: Floats  # (K,) scratch: what a duel of each rival would take from the risk
+    weights: Floats  # (K,) scratch: each item's part in the error bound
+    needs: Floats  # (K,) scratch: what a duel of each rival would take from the error bound
     shifts: Floats  # (K,) scratch
     gains: Floats  # (K,) scratch
 
@@ -63,14 +65,14 @@ class IdentifyState(NamedTuple):
         if rival < 0:
             return self.least_met(rng, start), None
 
-        risk, overruled = self.weigh(unproven)
+        error_bound, overruled = self.weigh(unproven)
         threat = self.threat(start)
         untried = threat >= 0 and self.scale.tried[threat] == 0
-        searching = untried or (risk > self.low_risk and not overruled)
+        searching = untried or (error_bound > self.low_error and not overruled)
         # Once all is proven, half the duels serve a higher confidence and half a lower tolerance.
         if threat >= 0 and (searching if unproven else rng.random() < 0.5):
             # A lone leader's own duels will count as evidence too, if it keeps the lead.
-            favour = 1.0 + (len(self.leaders) == 1) / (risk + _NEGLIGIBLE)
+            favour = 1.0 + 1.0 / (error_bound + _NEGLIGIBLE) if len(self.leaders) == 1 else 1.0
             return self.seat(rng, threat, self.partner(threat, start, favour)), None
         return self.seat(rng, weakest, rival), None
 
@@ -183,15 +185,15 @@ class IdentifyState(NamedTuple):
         return nearest, overruled
 
     def weigh(self, unproven: bool) -> tuple[float, bool]:
-        """Fill `weights` and `needs`. It gives the risk, and whether a rival is the stronger."""
-        (nearest, overruled), risk = self.measure(unproven), 0.0
+        """Fill `weights` and `needs`. It gives the error bound, and whether a rival is ahead."""
+        (nearest, overruled), error_bound = self.measure(unproven), 0.0
         for item in range(len(self.rivals)):
             self.weights[item] = self.needs[item] = 0.0
         for place, leader in enumerate(self.leaders):
             for rival, distance in enumerate(self.distances[place]):
                 if distance < nearest + _FAR_BEHIND:
-                    risk += math.exp(-0.5 * distance)
-                    # A pair's risk falls with the share of its variance that a duel takes away.
+                    error_bound += math.exp(-0.5 * distance)
+                    # A pair's part falls with the share of its variance that a duel takes away.
                     # A lone leader is found sooner if the little known rivals weigh in full.
                     variance = self.scale.variance(leader, rival)
                     weight = math.exp(_FOCUS * (nearest - distance))
@@ -201,7 +203,7 @@ class IdentifyState(NamedTuple):
                     # Rivals are seldom far apart in need, so spreading open tickets costs little.
                     waiting = self.scale.awaited(leader, rival)
                     self.needs[rival] += weight * variance * variance / (1 + waiting)
-        return risk, overruled
+        return error_bound, overruled
 
     def threat(self, start: int) -> int:
         """The rival that most needs a duel."""
@@ -282,7 +284,8 @@ class Identify(Policy):
     Seats alternate within each pair, and a duel that awaits its result counts as information.
 
     With `top`, there are that many leaders. The search weighs every gap between one of them and
-    a rival at once, and each must then be confirmed against every item that is left out.
+    a rival at once, and each must then be confirmed against every item that is left out. It learns
+    each named context apart. On `Parameters` and `Points` it stands for `PreferenceGP`.
 
     Paper: none. The search is akin to expected improvement, and the evidence is that of
     Waudby-Smith and Ramdas (2024), "Estimating means of bounded random variables by betting".
@@ -299,7 +302,7 @@ class Identify(Policy):
     tolerance: Annotated[NonNegative, Field(lt=0.5)] = 0.02
     top: Count = 1
 
-    def start(self, task: Task) -> IdentifyState:
+    def start(self, task: Task) -> PolicyState:
         items = len(task.space)
         if items > MAX_CONTENDERS:
             raise InputError(
@@ -308,9 +311,9 @@ class Identify(Policy):
             )
         if self.top > max(items - 1, 1):
             raise InputError(f"top = {self.top}: it must be less than the {items:,} items")
-        return IdentifyState(
+        state = IdentifyState(
             # Several leaders cost much more to confirm, and near ties among them are the rule.
-            low_risk=_LOW_RISK / self.top**2,
+            low_error=_LOW_ERROR / self.top**2,
             slack=4.0 * self.tolerance * (1.0 - 1.0 / self.top),
             tolerance=self.tolerance,
             needed=log_e_needed(items, self.confidence, self.top - 1),
@@ -328,3 +331,8 @@ class Identify(Policy):
             shifts=np.zeros(items),
             gains=np.zeros(items),
         )
+        return per_context(state, task.space.context_count)
+
+    @property
+    def stands_for(self) -> PreferenceGP | None:
+        return PreferenceGP() if self.top == 1 else None

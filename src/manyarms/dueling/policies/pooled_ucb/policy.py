@@ -10,10 +10,12 @@ from pydantic import Field
 
 from manyarms.core.arrays import Fields, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled
-from manyarms.core.protocol import Task
+from manyarms.core.protocol import PolicyState, Task
 from manyarms.core.settings import Real, settings
+from manyarms.defaults.per_context import per_context
 from manyarms.dueling.policies.assumptions import ItemPolicy, unmet_by_ties
 from manyarms.dueling.policies.pooled_ucb.indirect_evidence import IndirectEvidence, no_evidence
+from manyarms.dueling.policies.preference_gp import PreferenceGP
 from manyarms.dueling.spaces import Duel
 from manyarms.dueling.structure import Structure
 
@@ -190,7 +192,8 @@ class PooledUCB(ItemPolicy):
     leader, or the worth of all their estimates if that is less, so a crowd of arms is explored more
     thinly. An arm takes the lead when its margin is two standard deviations above 0. Only the arms
     with the fewest sure defeats may lead, so that cycles are escaped, and a Copeland winner is
-    found when there is no Condorcet winner.
+    found when there is no Condorcet winner. It learns each named context apart. On `Parameters` and
+    `Points` it stands for `PreferenceGP`.
 
     Paper: none; it is this library's own. The bound is akin to MOSS, of Audibert and Bubeck
     (2009), "Minimax Policies for Adversarial and Stochastic Bandits".
@@ -202,9 +205,9 @@ class PooledUCB(ItemPolicy):
 
     exploration: Annotated[Real, Field(gt=0, le=1e6)] = 2.0
 
-    def start(self, task: Task) -> PooledUCBState:
+    def start(self, task: Task) -> PolicyState:
         arms = len(task.space)
-        return PooledUCBState(
+        state = PooledUCBState(
             exploration=self.exploration,
             pool=no_evidence(arms, _PRIOR_DUELS, _PAIR_DUELS, _INDIRECT_LIMIT),
             available=np.ones(arms, bool),
@@ -219,6 +222,11 @@ class PooledUCB(ItemPolicy):
             counters=fields(round=0, leader=_NOBODY, next_review=0, is_quiet=0),
             review=fields(sure_level=0.0, round_at_review=0.0, rivals=0.0, worth=0.0),
         )
+        return per_context(state, task.space.context_count)
+
+    @property
+    def stands_for(self) -> PreferenceGP:
+        return PreferenceGP()
 
     def unmet_assumption(self, structure: Structure) -> str | None:
         return unmet_by_ties(structure)

@@ -1,0 +1,1 @@
+"""A model for each kind of space, behind the one interface in `base`."""

@@ -1,0 +1,181 @@
+"""Arms given a context, each judged by its mean over the same contexts."""
+
+import copy
+import functools
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+
+from manyarms.analysis import notes
+from manyarms.analysis.models.base import MemberModel, measure_in
+from manyarms.analysis.screening import Screening
+from manyarms.analysis.verdict import Setup
+from manyarms.core.arrays import Flags, Floats, Integers
+from manyarms.data.failures import WORKABLE, reliability_of
+from manyarms.data.results import Results
+from manyarms.data.tally import renumbered, spread
+from manyarms.inference.adjustment import Adjustment, Means
+from manyarms.inference.changes import Residuals, paired, since_last_change
+from manyarms.inference.intervals import Estimates, binary_noise, merits, model_intervals
+from manyarms.inference.sequential import Contrasts, normal_contrasts
+from manyarms.inference.stretches import cells
+from manyarms.models.contextual.hierarchy import arm_loadings
+from manyarms.models.feasibility import outcomes_of
+from manyarms.models.level import Level
+
+# An estimate with more of its variance from the prior is an extrapolation.
+_GUESSED = 0.5
+_FEWEST_TO_DECIDE = 30
+
+Advantages = Callable[[Adjustment, Results], Floats]
+
+
+class _Regressed:
+    def __init__(self, results: Results, model: Adjustment, advantages: Advantages) -> None:
+        self.results, self.model, self._advantages = results, model, advantages
+        self.tried, places = renumbered(results.actions)
+        self.errors = results.replace(actions=places, values=model.errors)
+
+    def by_quartile(self) -> Results:
+        """Where there are no arms, the choices that the model finds alike stand in for one."""
+        fitted = self.results.values - self.errors.values
+        quartiles = np.searchsorted(np.quantile(fitted, [0.25, 0.5, 0.75]), fitted)
+        return self.errors.replace(actions=renumbered(quartiles)[1])
+
+    def residuals(self) -> list[Residuals]:
+        """By arm, and by whether the choice suited its context, for arms that trade their users."""
+        advantages = self._advantages(self.model, self.results)
+        by_fit = self.errors.replace(actions=(advantages > advantages.mean()).astype(np.int64))
+        groupings = (self.errors, len(self.tried)), (by_fit, 2)
+        return [paired(cells(errors, groups), groups) for errors, groups in groupings]
+
+
+class ContextFit:
+    """A regression for each arm, with the level fitted to what the contexts leave unexplained."""
+
+    def __init__(
+        self, screening: Screening, loadings: Floats, numbers: int, advantages: Advantages
+    ) -> None:
+        def regressed(results: Results) -> _Regressed:
+            return _Regressed(results, Adjustment(results, loadings, numbers), advantages)
+
+        self._screening, size = screening, len(loadings)
+        found, self._start = since_last_change(screening.results, screening.window_start, regressed)
+        self.results, self.model = found.results, found.model
+        self.counts = np.bincount(self.results.actions, minlength=size)
+        self._level = level = Level(found.errors if size > 1 else found.by_quartile())
+
+        def by_arm(values: Floats, untried: float) -> Floats:
+            return (
+                spread(values, found.tried, size, untried)
+                if size > 1
+                else values.mean(keepdims=True)
+            )
+
+        lags, variances = level.lags()
+        self._lags, self._lag_variances = by_arm(lags, 0.0), by_arm(variances, variances.max())
+        self._relative_variances = by_arm(level.relative_variances(), 0.0)
+        if level.matters:
+            now = self.results.replace(values=self.results.values - level.shifts)
+            self.model, self._lags = Adjustment(now, loadings, numbers), np.zeros(size)
+
+    def notes(self, sign: float) -> list[str]:
+        screening = self._screening
+        changed = notes.on_change(len(screening.results), self._start, screening.window_start)
+        return changed + notes.on_drift(self._level, sign)
+
+    def contrasts(self, found: Means, arm: int) -> Contrasts:
+        """The arms may have been tried at different times."""
+        means, variances = found.means + self._lags, found.variances + self._relative_variances
+        return normal_contrasts(means[arm] - means, variances[arm] + variances, self.model.noise)
+
+    def estimates(self, found: Means, alpha: float) -> Estimates:
+        """The intervals hold together, both if the level is steady and if it drifts."""
+        values, support, variances = self.results.values, self._screening.support, found.variances
+        if support.is_binary and not self.model.noise:
+            # Results that are all alike tell no more than their number.
+            variances = binary_noise(values, support, found.means) / self.counts.clip(1e-3).min()
+        ends = functools.partial(model_intervals, values, support, alpha=alpha / 2 / len(variances))
+        steady = ends(found.means, variances)
+        drifting = ends(found.means + self._lags, variances + self._lag_variances)
+        lows, highs = np.minimum(steady[0], drifting[0]), np.maximum(steady[1], drifting[1])
+        return Estimates(support.clip(found.means), lows, highs)
+
+
+def _arm_advantages(model: Adjustment, results: Results) -> Floats:
+    return model.advantages(results.contexts, results.actions)
+
+
+class ContextArmsModel(MemberModel):
+    has_members = True
+    measure = measure_in(is_one_context=False)
+
+    def __init__(self, trials: Results, setup: Setup) -> None:
+        super().__init__(trials, setup)
+        space = self.space
+        self.screening = Screening(trials.worked(), setup, has_repeats=False)
+        loadings = arm_loadings(len(space), space.features)
+        self._fit = ContextFit(self.screening, loadings, len(space.numbers), _arm_advantages)
+        self.compared = np.arange(len(space))
+        self._context: Floats | None = None
+        self._count(trials)
+        self._found = self._fit.model.over(self._fit.results.contexts)
+
+    def _count(self, trials: Results) -> None:
+        self.reliability = reliability_of(trials.actions, trials.failed, len(self.space))
+        self.counts = self.reliability.worked.astype(np.int64)
+
+    def given(self, context: Floats) -> Self:
+        view = copy.copy(self)
+        view._context, view.measure = context, measure_in(is_one_context=True)
+        view._found = self._fit.model.over(context[None])
+        return view
+
+    def over(self, trials: Results) -> Self:
+        view = copy.copy(self)
+        view._count(trials)
+        view._found = self._fit.model.over(trials.worked().contexts)
+        return view
+
+    def _is_extrapolated(self) -> Flags:
+        extrapolated: Flags = (self._found.guessed > _GUESSED) & (self.counts > 0)
+        extrapolated[list(self.setup.retired)] = False
+        return extrapolated
+
+    def notes(self) -> list[str]:
+        found, is_general = [], self._context is None
+        if len(guessed := np.flatnonzero(self._is_extrapolated()).tolist()):
+            names = notes.some_of(map(self.label, guessed), len(guessed))
+            contexts = "many of the others" if is_general else "this one"
+            found.append(
+                f"The estimates of {names} are extrapolated, from contexts unlike {contexts}. "
+                "A policy with explore above 0 tries every arm in every context."
+            )
+        if is_general:
+            found.append(notes.on_everyone("arm"))
+        return found + self._fit.notes(self.setup.sign)
+
+    def merits(self) -> Floats:
+        is_known = (self._fit.counts > 0) | (self.space.features is not None)
+        return np.where(is_known, merits(self._found.means, self._found.variances), -np.inf)
+
+    def estimates(self, alpha: float, chosen: int | None) -> Estimates:
+        return self._fit.estimates(self._found, alpha)
+
+    def contrasts(self, place: int) -> Contrasts:
+        return self._fit.contrasts(self._found, place)
+
+    def can_prove(self, options: Integers) -> bool:
+        is_unknown = self._is_extrapolated() | (self._fit.counts < _FEWEST_TO_DECIDE)
+        # At one context the model's own error cannot be bounded, so nothing is proved there.
+        return self._context is None and self._fit.model.noise > 0 and not is_unknown[options].any()
+
+    def is_infeasible(self) -> Flags:
+        trials, space = self.trials, self.space
+        if self._context is None or not trials.failed.any():
+            return super().is_infeasible()
+        tried, unordered = space.trial_points(trials.actions, trials.contexts)
+        outcomes = outcomes_of(tried, unordered, trials.failed)
+        points, _ = space.trial_points(self.compared, np.tile(self._context, (len(space), 1)))
+        return ~outcomes.feasibility().allows(points, WORKABLE)

@@ -1,0 +1,59 @@
+"""The sentences in which a verdict says what limits it, for every kind of space."""
+
+from collections.abc import Iterable
+
+from manyarms.core.text import cell_text, counted
+from manyarms.data.results import Results
+from manyarms.models.level import Level
+
+_NAMED, _SURE = 3, 0.99
+TOO_FEW = "The results are too few, or too much alike, to bound the mean."
+
+
+def some_of(names: Iterable[str], count: int) -> str:
+    shown = [name for name, _ in zip(names, range(_NAMED), strict=False)]
+    *others, last = shown + [f"{count - _NAMED:,} more"] * (count > _NAMED)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def on_failures(trials: Results) -> list[str]:
+    failed = int(trials.failed.sum())
+    text = f"{counted(failed, 'trial')} of {len(trials):,} failed."
+    return [f"{text} Nothing that mostly fails is recommended."] if failed else []
+
+
+def on_failing(names: Iterable[str], count: int) -> list[str]:
+    return [f"Trials of {some_of(names, count)} mostly fail."] if count else []
+
+
+def on_change(results: int, start: int, window_start: int = 0) -> list[str]:
+    """The answer rests on the results from `start`. A half-life alone gives `window_start`."""
+    why = f"The results changed after about the first {start:,}"
+    if start == window_start:
+        why = "The policy has a half-life"
+    text = f"{why}, so this answer is for now: it rests on the last {results - start:,}."
+    return [text] if start else []
+
+
+def on_drift(level: Level, sign: float) -> list[str]:
+    way = "higher" if sign * level.travel > 0 else "lower"
+    text = (
+        f"All results have drifted over time, and are now about {cell_text(abs(level.travel))} "
+        f"{way} than at first. The estimates are for now."
+    )
+    return [text] if level.moved > _SURE else []
+
+
+def on_penalties(count: int) -> list[str]:
+    text = (
+        f"There are penalties, far worse than all other results, in {counted(count, 'trial')}. "
+        "They count as merely the worst."
+    )
+    return [text] if count else []
+
+
+def on_everyone(what: str) -> str:
+    return (
+        f"This is the best {what} to give everyone, with all {what}s compared on the same mix of "
+        f"contexts. Give a context for the best {what} in it."
+    )

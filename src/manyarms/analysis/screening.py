@@ -1,0 +1,101 @@
+"""Numeric results made ready for any model, by the rules in `data`."""
+
+import numpy as np
+
+from manyarms.analysis.verdict import Setup
+from manyarms.core.arrays import Floats, Integers
+from manyarms.core.text import cell_text
+from manyarms.data.exactness import Exactness, copied_rows, exactness, repeat_rows
+from manyarms.data.outliers import fence_of
+from manyarms.data.results import Results
+from manyarms.data.tally import renumbered, tally
+from manyarms.inference.intervals import support_of
+
+_ALIKE = 3
+
+
+class Screening:
+    results: Results
+    """By time, as rewards, and without outliers or copied rows."""
+
+    def __init__(
+        self, results: Results, setup: Setup, has_repeats: bool = True, are_points: bool = False
+    ) -> None:
+        """The table's actions number its options. `has_repeats` is False if contexts vary too."""
+        self._setup, self.notes = setup, list[str]()
+        self.support = support_of(results.values, setup.bounds, setup.sign)
+        self.results = results.replace(values=setup.sign * results.values).by_time()
+        self.tried, places = renumbered(self.results.actions)
+        self.tally = tally(places, self.results.values, len(self.tried))
+        """Of the options that were `tried`, with the values as they came."""
+        self.exactness = self._exactness(places) if has_repeats else Exactness.NOISY
+        self.is_exact = self.exactness == Exactness.SHOWN
+        # A nil may be a lost sale, beside which the best trial is only the luckiest.
+        is_presumed = self.exactness == Exactness.PRESUMED and bool(self.tally.means.all())
+        self.names_best_trial = self.is_exact or is_presumed
+        if has_repeats and (copies := copied_rows(places, self.results.asked, self.tally)).any():
+            self.results, places = self.results.take(~copies), places[~copies]
+        self.has_outliers = self._screen_outliers(places, are_points and not self.names_best_trial)
+        if len(results) >= _ALIKE and not np.ptp(results.values):
+            self.notes.append(
+                f"Every result so far is {cell_text(float(results.values[0]))}, so nothing tells "
+                "the options apart."
+            )
+
+    @property
+    def window_start(self) -> int:
+        """The first row that counts under the policy's half-life. No batch or import is split."""
+        start = (
+            0 if self.names_best_trial else self._setup.forgetting.window_start(len(self.results))
+        )
+        return int(self.results.batches[start])
+
+    def _exactness(self, places: Integers) -> Exactness:
+        means, declared = self.tally.means, self._setup.exact
+        # The worst value may be a penalty, which repeats exactly however noisy the others are.
+        tells = self.results.asked & repeat_rows(places) & (means > means.min())[places]
+        found = exactness(means, self.tally.rss, self.tally.dofs, int(tells.sum()), declared)
+        if declared and found != Exactness.SHOWN:
+            self.notes.append(
+                "The results were said to be exact, but repeats differ, so they count as noisy."
+            )
+        elif not declared and found == Exactness.SHOWN:
+            self.notes.append("Every repeat gave the same result, so the results count as exact.")
+        return found
+
+    def _outliers(self, excesses: Floats, places: Integers) -> Integers:
+        """From how far each result is beyond the fence. Like replicates bear each other out."""
+        rows = np.flatnonzero(excesses)
+        replicates = (excesses[places == places[row]] / excesses[row] for row in rows)
+        return rows[
+            [len(each) < 2 or not 1 / 2 <= each.min() <= each.max() <= 2 for each in replicates]
+        ]
+
+    def _screen_outliers(self, places: Integers, leaves_out: bool) -> bool:
+        """Whether there were any. Within the user's bounds, every result is to be expected.
+
+        A point is often tried just once, and would lead even as the nearest ordinary result.
+        """
+        values = self.results.values.copy()
+        clipped = values if np.isfinite(self.support.high) else values.clip(*fence_of(values))
+        if not len(rows := self._outliers(values - clipped, places)):
+            return False
+        counting = "is left out" if leaves_out else "counts as the nearest of those"
+        meanwhile = "" if self.is_exact else f" Until more like it come, it {counting}."
+        for row in rows.tolist():
+            self.notes.append(
+                f"The result {cell_text(float(self._setup.sign * values[row]))}, with the id "
+                f"{self.results.ids[row]}, is an outlier, far beyond all the others.{meanwhile} "
+                "If it is a mistake, amend or retract it."
+            )
+        values[rows] = clipped[rows]
+        self.results = self.results.replace(values=values)
+        if leaves_out:
+            self.results = self.results.take(np.delete(np.arange(len(values)), rows))
+        return True
+
+    def untried_note(self, what: str, label: str, value: float) -> str:
+        text = f"This {what} is untried: it is the model's best guess."
+        if self.support.is_binary:
+            return text
+        return f"{text} The best trial, perhaps by luck, is {label}, with {cell_text(value)}."

@@ -1,0 +1,62 @@
+"""Results summed up by group."""
+
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from manyarms.core.arrays import Floats, Integers
+
+Number = TypeVar("Number", np.int64, np.float64)
+
+# A group's variance leans on the pooled one as if that came from so many further results.
+PRIOR_DOF = 4.0
+
+
+class GroupTally(NamedTuple):
+    counts: Integers
+    means: Floats  # 0 for a group without results
+    rss: Floats  # the residual sum of squares about the mean
+
+    @property
+    def dof(self) -> int:
+        return int(self.counts.sum() - np.count_nonzero(self.counts))
+
+    @property
+    def dofs(self) -> Floats:
+        """The degrees of freedom of each `rss`."""
+        return (self.counts - 1.0).clip(0).astype(float)
+
+    def variances(self) -> tuple[Floats, Floats]:
+        """Each group's moderated variance (Smyth, 2004), and its degrees of freedom."""
+        own, pooled = self.dofs, self.rss.sum() / max(self.dof, 1)
+        variances = (self.rss + PRIOR_DOF * pooled) / (own + PRIOR_DOF)
+        # Satterthwaite's, with all groups' degrees behind the pooled share.
+        spread = own + PRIOR_DOF * (PRIOR_DOF + 2 * own) / max(self.dof, 1)
+        return variances, np.minimum((own + PRIOR_DOF) ** 2 / spread, self.dof)
+
+
+def tally(groups: Integers, values: Floats, size: int) -> GroupTally:
+    counts = np.bincount(groups, minlength=size)
+    # About one of its own results, a group of equal results has exactly no spread.
+    origins = np.zeros(size)
+    origins[groups] = values
+    shifted = values - origins[groups]
+    shifts = np.bincount(groups, shifted, size) / np.maximum(counts, 1)
+    rss = np.bincount(groups, shifted * shifted, size) - counts * shifts**2
+    return GroupTally(counts, origins + shifts, np.maximum(rss, 0.0))
+
+
+def spread(values: NDArray[Number], keys: Integers, size: int, default: float) -> NDArray[Number]:
+    """An entry for each of `size` keys, from those of the keys that `renumbered` found."""
+    found = np.full_like(values, default, shape=size)
+    found[keys] = values
+    return found
+
+
+def renumbered(keys: Integers) -> tuple[Integers, Integers]:
+    """The distinct keys in order, and each key's place among them."""
+    if not len(keys) or keys.max() > 8 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    present = np.bincount(keys) > 0
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[keys]
