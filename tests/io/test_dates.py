@@ -6,7 +6,7 @@ import pytest
 
 import manyarms as ma
 from manyarms import linear
-from manyarms.io.dates import parse_dates
+from manyarms.io.dates import parse_dates, parse_dates_as
 from manyarms.study.tables.dates import dated
 
 ARMS = linear.Arms(names=["A", "B"])
@@ -77,6 +77,7 @@ def test_a_format_may_leave_out_what_is_zero():
         ("timestamp", DAYS.strftime("%Y-%m-%d %H:%M:%S UTC")),
         ("Created At", ["2024-05-31 2:05 PM", "2024-06-01 9:30 AM"]),
         ("day", [20240531, 20240601]),
+        ("date", ["May 2024", "June 2024"]),
         ("time", UNIX),
         ("event_timestamp", [each * 10**6 for each in UNIX]),
         ("Time (UTC)", [each * 10**9 for each in UNIX]),
@@ -123,6 +124,48 @@ def test_the_format_that_a_refusal_asks_for_dates_the_results(shell):
     assert answer(imported("out.csv")) == ("A", True)
 
 
+@pytest.mark.parametrize(
+    "days",
+    [
+        ["May 31", "Jun 1"],
+        ["31-May", "01-Jun"],
+        ["31/05", "01/06"],
+        ["12/31", "1/1"],
+        ["31.05", "01.06"],
+        [240531, 240601],
+        [310524, 10624],
+        ["31052024", "01062024"],
+        [31052024, 1062024],
+    ],
+)
+def test_unclear_dates_are_refused_with_options_that_work(shell, days):
+    with pytest.raises(ma.InputError, match="cannot be read as a date"):
+        imported(log := paradox(days))
+    log.to_csv("log.csv", index=False)
+    words = "--variants", "A,B", "--results", "log.csv"
+    message = shell.refusal("new", *words)
+    study = shell.new(*words, *shell.suggested(message, "--date-format"))
+    assert answer(study) == ("A", True)
+    assert study.history()["dated"].nunique() == 2
+    assert answer(shell.new(*words, *shell.suggested(message, "--column"))) == ("B", True)
+
+
+def test_a_format_allows_for_a_lost_zero_and_a_missing_year(monkeypatch):
+    monkeypatch.setattr("time.time", lambda: UNIX[0])
+    assert np.diff(parse_dates_as(["31052024", "1062024"], "%d%m%Y")) == [86_400]
+    days = pd.to_datetime(parse_dates_as(["31/12", "01/01", "29/02"], "%d/%m"), unit="s")
+    assert days.strftime("%Y-%m-%d").tolist() == ["2023-12-31", "2024-01-01", "2024-02-29"]
+
+
+@pytest.mark.parametrize("days", [UNIX, [20240531, 20240601]])
+def test_numbers_that_look_like_dates_are_pointed_out(shell, caplog, days):
+    imported(log := paradox(days, "sent").assign(user=12345678, price=12.05))
+    assert caplog.text.count("looks like dates") == 1
+    log.to_csv("log.csv", index=False)
+    words = "--variants", "A,B", "--results", "log.csv"
+    assert answer(shell.new(*words, *shell.suggested(caplog.text, "--column"))) == ("A", True)
+
+
 def test_a_format_settles_the_order_of_day_and_month():
     log = pd.DataFrame({"arm": ["A", "B"], "value": 1, "date": ["01/02/2024", "01/03/2024"]})
     history = imported(log, date_format="%d/%m/%Y").history()
@@ -142,7 +185,11 @@ def test_dates_under_an_unusual_heading_are_pointed_out(shell, caplog):
         ("day", [1, 2]),
         ("day", ["Monday", "Tuesday"]),
         ("time", ["2:05 PM", "9:30 AM"]),
+        ("day", ["Day 1", "Day 2"]),
         ("time", [45443, 45444]),
+        ("time", [240531, 240601]),
+        ("time", [12.05, 13.06]),
+        ("timestamp", [123456, 987654]),
         ("time", [10**9, 3 * 10**9]),
         ("time", ["1.5 h", "2000 s"]),
     ],

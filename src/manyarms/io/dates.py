@@ -1,6 +1,7 @@
 """Dates in a table's cells. pandas reads them, with one order of day and month for a column."""
 
 import re
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -31,11 +32,45 @@ _MONTH_NAME = re.compile("[a-zA-Z]{3}")
 _LIKE_A_DATE = re.compile(
     r"\d+([-/.])\w+\1\d+|(?<![\d.,])(19|20)\d\d[^\d.,]+\d|\d\.?[^\d.,].*(?<![\d.,])(19|20)\d\d(?!\d)"
 )
+_DD, _MM, _YYYY = r"(0[1-9]|[12]\d|3[01])", "(0[1-9]|1[0-2])", r"(19|20)\d\d"
+_EITHER_ORDER = f"({_DD}{_MM}|{_MM}{_DD})"
+# These are compiled when first needed, since most commands read no dates.
+_MONTH = (
+    r"(jan(uary?|vier)?|feb(ruary?)?|mar(ch|s|zo)?|apr(il)?|ma(y|yo|i)|jun[ei]?|jul[yi]?|aug(ust)?"
+    r"|sept?(ember)?|o[ck]t(ober)?|nov(ember)?|de[cz](ember)?|märz?|ene|abr|ago|dic|févr?|avr(il)?"
+    r"|juin|juil(let)?|août|déc)"
+)
+_PART_OF_A_DATE = (
+    rf"(?i)^(?=.*\d).*(?<![^\W\d_]){_MONTH}(?![^\W\d_])|\d[月월]"
+    r"|^([^\W\d]+[.,]* )?([0-3]?\d[-/][0-3]?\d|[0-3]?\d\.[01]?\d\.)($|,? \d\d?:)"
+    rf"|^{_EITHER_ORDER}{_YYYY}(\d{{4}}|\d{{6}})?$"
+)
+_LIKE_A_NUMBER_TOO = (
+    rf"(\d\d{_MM}{_DD}|{_EITHER_ORDER}\d\d)([ T_-]?[\d:]{{4,8}})?|{_YYYY}{_MM}"
+    rf"|{_DD}\.{_MM}( [\d:]+)?|{_MM}\.{_DD}"
+)
+_UNCLEAR_FORMS = (
+    *(mark.join(order) for mark in "/-." for order in (("%d", "%m"), ("%m", "%d"))),
+    *("%d.%m.", "%b %d", "%d %b", "%d-%b", "%B %d", "%d %B", "%b %Y", "%B %Y"),
+    *("%y%m%d", "%d%m%y", "%m%d%y", "%d%m%Y", "%m%d%Y", "%Y%m"),
+)
+_YEARS_BETWEEN_LEAPS = 4
 
 
 def looks_like_date(cell: str) -> bool:
     """Whether it has a year and another number, or three parts as in 1/2/3."""
     return len(cell) < 100 and bool(_LIKE_A_DATE.search(cell))
+
+
+def may_be_date(cell: str, is_expected: bool) -> bool:
+    """It may also lack a year or separators. Only where dates are expected is 240531 one."""
+    if len(cell) >= 100:
+        return False
+    # A spreadsheet drops the first zero of 01062024.
+    cell = f"0{cell}" if re.fullmatch(r"\d{5}|\d{7}|\d\.\d\d", cell) else cell
+    if is_expected and re.fullmatch(f"(?i){_LIKE_A_NUMBER_TOO}|{_MONTH}", cell):
+        return True
+    return looks_like_date(cell) or bool(re.search(_PART_OF_A_DATE, cell))
 
 
 def _read(texts: Any, form: str) -> Floats:
@@ -135,11 +170,33 @@ def _without_utc(cell: str) -> str:
     return cell.removesuffix(" UTC").replace("\N{NARROW NO-BREAK SPACE}", " ")
 
 
+def _latest_dates(cells: list[str], form: str) -> Floats:
+    """Each in the last year that has had such a day, so that January can follow December."""
+    tomorrow = time.time() + _DAY  # which is today in some zones
+    seconds, last = np.full(len(cells), np.nan), time.gmtime(tomorrow).tm_year
+    for year in range(last - _YEARS_BETWEEN_LEAPS, last + 1):
+        dates = _read([f"{year} {each}" for each in cells], f"%Y {form}")
+        seconds = np.where(dates <= tomorrow, dates, seconds)
+    return seconds
+
+
+def likely_form(cells: list[str]) -> str | None:
+    """A format to suggest for dates that are too unclear to be read without the user's word."""
+    readings = {form: parse_dates_as(cells, form) for form in _UNCLEAR_FORMS}
+    fitting = [form for form, seconds in readings.items() if not np.isnan(seconds).any()]
+    return min(fitting, key=lambda form: _misfit(readings[form]), default=None)
+
+
 def parse_dates_as(cells: list[str], form: str) -> Floats:
     """The same in the user's format, which has the codes of `strptime`."""
     if "%" not in form:
         raise InputError(f"the date format {form!r} has no code, such as %d, %m or %Y")
+    if re.fullmatch("(%[YymdHMS])+", form):
+        # Without its first zero, 1062024 would pass for the 10th of June.
+        width = len(form) + 2 * form.count("%Y")
+        cells = [each.zfill(width) if len(each) == width - 1 else each for each in cells]
+    lacks_year = re.search("%[mbBj]", form) and not re.search("%[YyG]", form)
     try:
-        return _read(cells, form)
+        return _latest_dates(cells, form) if lacks_year else _read(cells, form)
     except (ValueError, re.error) as error:
         raise InputError(f"the date format {form!r} cannot be used: {error}") from None

@@ -1,5 +1,6 @@
 """When imported results really came, if their table said so."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,10 +9,10 @@ from numpy.typing import NDArray
 
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.errors import InputError
-from manyarms.io.cells import Column, is_blank
-from manyarms.io.dates import looks_like_date, parse_dates, parse_dates_as
+from manyarms.io.cells import Column, as_text, is_blank
+from manyarms.io.dates import likely_form, looks_like_date, may_be_date, parse_dates, parse_dates_as
 from manyarms.io.headings import is_usual, usual_among, words
-from manyarms.io.roles import how_to_name
+from manyarms.io.roles import column_option, how_to_name
 
 DATED = "dated"
 """The tag that holds a date in ISO form, where `dated` could not read the table's own."""
@@ -69,14 +70,16 @@ class Dates(NamedTuple):
 
     @property
     def are_evident(self) -> bool:
-        return not np.isnan(self.seconds).all() or holds_dates(self.column)
+        return not np.isnan(self.seconds).all() or may_hold_dates(self.column)
 
     def require_read(self, rows: Integers) -> None:
+        form = likely_form(_first_cells(self.column)) or "%d.%m.%Y %H:%M"
         self.column.take(rows).refuse(
             self.unread[rows],
             "which cannot be read as a date like the rest of its column. Write each as in "
-            "2024-05-31 14:05, or give their form, as in --date-format '%d.%m.%Y %H:%M' (in "
-            "Python, date_format=)",
+            f"2024-05-31 14:05, or give their form, as in --date-format '{form}' (in Python, "
+            "date_format=). If they do not say when each result came, say "
+            f"{column_option('tag', self.column.heading)} (in Python, columns=)",
         )
 
     def in_iso_form(self) -> Column:
@@ -85,11 +88,25 @@ class Dates(NamedTuple):
         return Column(DATED, levels, self.column.codes, self.column.place)
 
 
-def holds_dates(column: Column) -> bool:
-    """Whether most of its first values look so, even if they cannot be read."""
-    cells = [] if not isinstance(column.levels, list) else column.levels[:_SAMPLED]
-    cells = [each for each in cells if not is_blank(each)]
+def _first_cells(column: Column) -> list[str]:
+    return [each for each in map(as_text, column.levels[:_SAMPLED]) if not is_blank(each)]
+
+
+def _holds_dates(column: Column) -> bool:
+    """Whether most of its first values are plainly dates, even if they cannot be read."""
+    cells = _first_cells(column)
     return sum(map(looks_like_date, cells)) > len(cells) / 2
+
+
+def may_hold_dates(column: Column) -> bool:
+    """Enough to ask the user about, though not to act on: long ids look like Unix time."""
+    cells, heading = _first_cells(column), column.heading
+    is_usual_heading = is_usual("date", heading) and not _may_be_durations(heading)
+    is_expected = is_usual_heading or "date" in words(heading)
+    if sum(may_be_date(each, is_expected) for each in cells) > len(cells) / 2:
+        return True
+    are_long_numbers = bool(cells) and all(re.match(r"\d{8}", each) for each in cells)
+    return are_long_numbers and not np.isnan(parse_dates(cells, may_be_durations=True)).any()
 
 
 def _usual_dates(columns: Sequence[Column], form: str | None) -> Dates | None:
@@ -107,7 +124,7 @@ def _ordered_dates(columns: Sequence[Column], arms: Column) -> Dates | None:
     """Under any heading, dates by which each arm's rows are sorted say when those came."""
     order = np.argsort(arms.codes, kind="stable")
     is_same_arm = np.diff(arms.codes[order]) == 0
-    for column in filter(holds_dates, columns):
+    for column in filter(_holds_dates, columns):
         dates = Dates.read(column)
         steps = np.diff(dates.seconds[column.codes[order]])[is_same_arm]
         if steps.any() and ((steps >= 0).all() or (steps <= 0).all()):

@@ -34,7 +34,7 @@ from manyarms.study.codecs.base import Codec, OutOfRange
 from manyarms.study.log.events import Row, Tags
 from manyarms.study.log.tags import OWN_COLUMNS, checked_tags
 from manyarms.study.tables.counts import MAX_PAST_RESULTS, from_shares, repeated
-from manyarms.study.tables.dates import DATED, find_dates, holds_dates, would_date
+from manyarms.study.tables.dates import DATED, find_dates, may_hold_dates, would_date
 from manyarms.study.tables.layout import FINISHED, ResultLayout
 from manyarms.study.tables.returned import Known, Returned, is_returned
 
@@ -332,10 +332,11 @@ class _Reader:
                 f"{counted(undated, 'row')} with no date will have the time of the import."
             )
         unused = [] if self.dates or self.layout.is_ours else self.layout.roles.free
-        for column in filter(holds_dates, map(self.columns.__getitem__, unused)):
+        for column in filter(may_hold_dates, map(self.columns.__getitem__, unused)):
             notes.append(
-                f"The dates in {column.heading!r} are only a tag. If they say when each result "
-                f"came, import with {column_option('date', column.heading)} (in Python, columns=)."
+                f"{column.heading!r} looks like dates, which are only a tag. If they say when each "
+                f"result came, import with {column_option('date', column.heading)} (in Python, "
+                "columns=)."
             )
         return notes
 
