@@ -10,6 +10,7 @@ from support import shared
 import manyarms as ma
 from manyarms import linear
 from manyarms.evaluation import logs
+from manyarms.evaluation.logs import Request, read_log
 from manyarms.inference.off_policy import _LOG_PRIOR, _STAKES, BettingTally, Scores, evident_floor
 
 COLUMNS = {"action": "item_id", "value": "click", "probability": "propensity_score"}
@@ -184,3 +185,12 @@ def test_the_command(tmp_path):
     found, expected = json.loads(done.stdout), ma.evaluate(log, 1)
     assert found["table"]["snips"]["estimate"] == pytest.approx(expected.table["estimate"]["snips"])
     assert found["effective_size"] == pytest.approx((log.arm == 1).sum())
+
+
+def test_a_logs_rows_are_results_whose_contexts_follow_them():
+    frame = pd.DataFrame({"arm": list("ABA"), "value": [1, 0, 2], "probability": 0.5})
+    frame = frame.assign(age=[30, 40, 50], city=list("xyz"))
+    log = read_log(frame, Request(None, None, None, rest=True), "utf-8", None, None)
+    rows = log.batches[0].take(slice(1, None))
+    assert (rows.actions.tolist(), rows.values.tolist()) == ([1, 0], [0, 2])
+    assert list(rows.given_contexts.dicts()) == frame[["age", "city"]][1:].to_dict("records")

@@ -13,7 +13,7 @@ from manyarms.core.annotations import UNCHECKED, Name, TableSource
 from manyarms.core.errors import InputError
 from manyarms.core.settings import Fraction, Real, checked
 from manyarms.core.text import cell_text, counted, rounded
-from manyarms.evaluation.logs import DecisionLog, Request, read_log
+from manyarms.evaluation.logs import DecisionLog, RawContexts, Request, read_log
 from manyarms.evaluation.outcomes import modelled_blocks
 from manyarms.evaluation.targets import Constant, FunctionTarget, StudyTarget, Target
 from manyarms.inference.off_policy import BettingTally, Estimate, evident_floor
@@ -229,18 +229,17 @@ def evaluate(
     rows = read_log(log, request, encoding, separator, decimal)
     low, high = _bounds(rows, bounds, notes)
     logged = sum(float(batch.values.sum()) for batch in rows.batches) / rows.rows
-    for place, batch in enumerate(rows.batches):
-        rows.batches[place] = batch._replace(values=(batch.values - low) / (high - low))
+    rows.rescale(low, high)
 
     policy, tally, untried = _target(rows, chooser, known), BettingTally(_floor(rows, floor)), 0.0
-    modelled, held = [*kinds, *request.either], rows.batches[0]
+    modelled, held = [*kinds, *request.either], RawContexts.of(rows.batches[0])
     numbers = [name for name in modelled if name in held.numbers]
     categories = [name for name in modelled if name in held.categories]
     for first, block, means in modelled_blocks(rows, numbers, categories):
         chances = policy.chances(block, first)
         if share := float(chances[:, -1].sum()) / rows.rows:
             untried, tally.floor = untried + share, 0.0
-        tally.add(block.arms, block.values, block.probabilities, chances, means)
+        tally.add(block.actions, block.values, block.probabilities, chances, means)
 
     found = tally.estimates(confidence)
     cells = low + (high - low) * np.array(list(found.values()))

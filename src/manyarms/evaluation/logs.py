@@ -5,12 +5,13 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Floats
 from manyarms.core.errors import InputError
+from manyarms.data.results import Results
 from manyarms.io.cells import ANSWERS, Column, lookalikes, parse_number
 from manyarms.io.failures import leave_out_failures
 from manyarms.io.headings import find_column, match_column
@@ -39,19 +40,22 @@ class Request(NamedTuple):
     """Whether a study wrote the log, so that its names and its columns are as they were meant."""
 
 
-class Batch(NamedTuple):
-    arms: Integers
-    values: Floats
-    probabilities: Floats
+@dataclasses.dataclass(frozen=True)
+class RawContexts:
+    """A batch's `given_contexts`, kept as columns, since a dict for each row would be too large."""
+
+    rows: int
     numbers: dict[str, Floats]  # with NaN for a missing one
     categories: dict[str, Column]
     originals: dict[str, list[Any]]  # a frame's own objects for those columns' values
 
-    def take(self, rows: slice) -> "Batch":
-        return Batch(
-            self.arms[rows],
-            self.values[rows],
-            self.probabilities[rows],
+    @staticmethod
+    def of(batch: Results) -> "RawContexts":
+        return cast(RawContexts, batch.given_contexts)
+
+    def __getitem__(self, rows: slice) -> "RawContexts":
+        return RawContexts(
+            len(range(self.rows)[rows]),
             {name: cells[rows] for name, cells in self.numbers.items()},
             {n: dataclasses.replace(c, codes=c.codes[rows]) for n, c in self.categories.items()},
             self.originals,
@@ -60,9 +64,9 @@ class Batch(NamedTuple):
     def encoded(self, numbers: Sequence[str], categories: Sequence[str]) -> Floats:
         """These columns, as `ContextArms.context` gives them."""
         own = [self.numbers[name] for name in numbers], [self.categories[n] for n in categories]
-        return encoded_contexts(*own) if numbers or categories else np.empty((len(self.arms), 0))
+        return encoded_contexts(*own) if numbers or categories else np.empty((self.rows, 0))
 
-    def contexts(self) -> Iterator[dict[str, Any]]:
+    def dicts(self) -> Iterator[dict[str, Any]]:
         """As a user's function takes them, with None for a missing value."""
         cells: list[list[Any]] = [
             [None if x != x else int(x) if x.is_integer() else x for x in numbers.tolist()]
@@ -73,17 +77,28 @@ class Batch(NamedTuple):
             values = [value if text else None for text, value in pairs]
             cells.append([values[code] for code in column.codes.tolist()])
         names = [*self.numbers, *self.categories]
-        rows = zip(*cells, strict=True) if cells else [()] * len(self.arms)
+        rows = zip(*cells, strict=True) if cells else [()] * self.rows
         return (dict(zip(names, row, strict=True)) for row in rows)
 
 
 class DecisionLog(NamedTuple):
     arms: list[str]
-    batches: list[Batch]
+    batches: list[Results]
+    """Each has `actions`, as places in `arms`, `values`, `probabilities` and `given_contexts`."""
 
     @property
     def rows(self) -> int:
-        return sum(len(batch.arms) for batch in self.batches)
+        return sum(map(len, self.batches))
+
+    def rescale(self, low: float, high: float) -> None:
+        """To values from 0 to 1. Unlike `Results.replace`, this lets the old ones be freed."""
+        for place, batch in enumerate(self.batches):
+            self.batches[place] = Results(
+                actions=batch.actions,
+                values=(batch.values - low) / (high - low),
+                probabilities=batch.probabilities,
+                given_contexts=batch.given_contexts,
+            )
 
 
 def _parts(table: Table) -> Iterator[Table]:
@@ -168,7 +183,7 @@ class _LogReader:
         self._is_number |= dict.fromkeys(request.categories, False)
         self.arms: dict[str, int] = {}
 
-    def batch(self, part: Table) -> Batch | None:
+    def batch(self, part: Table) -> Results | None:
         columns = part.columns(_BATCH, [*self._roles, *self._places.values()], self._roles[:2])
         actions, values, probabilities = (columns[place] for place in self._roles)
         if not len(actions.codes):
@@ -185,21 +200,26 @@ class _LogReader:
                 f"but {alike[0]!r} above. Spell them alike, or keep them apart with --categorical "
                 f"{shlex.quote(actions.heading)} (in Python, categorical=)",
             )
-        arms = np.array(known, np.int32)[actions.codes]
-        batch = Batch(arms, _values(values), _probabilities(probabilities), {}, {}, {})
+        contexts = RawContexts(len(actions.codes), {}, {}, {})
+        batch = Results(
+            actions=np.array(known, np.int32)[actions.codes],
+            values=_values(values),
+            probabilities=_probabilities(probabilities),
+            given_contexts=contexts,
+        )
         for name, place in self._places.items():
             column = columns[place]
             if name not in self._is_number:
                 self._is_number[name] = holds_numbers(column)
             if self._is_number[name]:
                 lenient = name in self._unasked
-                batch.numbers[name] = column.numbers() if lenient else numbers_of(column)
+                contexts.numbers[name] = column.numbers() if lenient else numbers_of(column)
             else:
                 codes = column.codes.astype(np.min_scalar_type(len(column.values)))
-                batch.categories[name] = Column(name, column.values, codes, str)
+                contexts.categories[name] = Column(name, column.values, codes, str)
                 if part.frame is not None and self._keeps_objects:
                     firsts = np.unique(codes, return_index=True)[1]
-                    batch.originals[name] = part.frame.iloc[firsts, place].tolist()
+                    contexts.originals[name] = part.frame.iloc[firsts, place].tolist()
         return batch
 
 
@@ -213,7 +233,7 @@ def read_log(
     is_header = finds_roles(lambda row, below: _roles(row, below, request))
     with open_table(source, encoding, separator, is_header, MAX_BYTES, decimal=decimal) as table:
         leave_out_failures(table)
-        reader, batches = _LogReader(table, request), list[Batch]()
+        reader, batches = _LogReader(table, request), list[Results]()
         for part in _parts(table):
             if len(batches) * _BATCH > MAX_ROWS:
                 raise InputError(f"there are too many rows; the limit is {MAX_ROWS:,}")

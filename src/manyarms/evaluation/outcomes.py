@@ -6,7 +6,7 @@ import numpy as np
 
 from manyarms.core.arrays import Floats
 from manyarms.data.results import Results
-from manyarms.evaluation.logs import Batch, DecisionLog
+from manyarms.evaluation.logs import DecisionLog, RawContexts
 from manyarms.models.contextual.fitting import Fit, first_prior, refit
 from manyarms.models.contextual.inputs import spread_rows
 
@@ -19,7 +19,7 @@ _ROWS_WITH_KERNEL, _ARMS_WITH_CONTEXTS = 1_000_000, 2_000
 
 def modelled_blocks(
     log: DecisionLog, numbers: Sequence[str], categories: Sequence[str]
-) -> Iterator[tuple[int, Batch, Floats]]:
+) -> Iterator[tuple[int, Results, Floats]]:
     """Each block's first row, its rows, and every arm's mean in each, for values from 0 to 1.
 
     The folds are in order of time, and a fold's model has seen only those before it. Later rows
@@ -32,8 +32,9 @@ def modelled_blocks(
     prior, seen = first_prior(len(numbers), len(numbers) + len(categories)), list[Results]()
     first, size = 0, _BLOCK_ENTRIES // width + 1
     fit: Fit | None = None
-    for rest in log.batches:
-        while len(rest.arms):
+    for batch in log.batches:
+        start = 0
+        while start < len(batch):
             if cuts and first == cuts[0]:
                 sample = Results(
                     **{
@@ -43,15 +44,15 @@ def modelled_blocks(
                 )
                 fit = refit(sample, np.ones((width, 1)), prior, _STEPS, rows <= _ROWS_WITH_KERNEL)
                 prior, cuts = fit.prior, cuts[1:]
-            end = min(size, cuts[0] - first) if cuts else size
-            block, rest = rest.take(slice(end)), rest.take(slice(end, None))
-            contexts = block.encoded(numbers, categories)
+            end = start + (min(size, cuts[0] - first) if cuts else size)
+            block, start = batch.take(slice(start, end)), end
+            contexts = RawContexts.of(block).encoded(numbers, categories)
             means = fit.means(contexts).clip(0, 1) if fit else np.zeros((len(contexts), width))
             yield first, block, means
             if cuts:
                 some = spread_rows(rows // 2, _ROWS_FITTED)
                 own = contexts[some].copy()
                 seen.append(
-                    Results(contexts=own, actions=block.arms[some], values=block.values[some])
+                    Results(contexts=own, actions=block.actions[some], values=block.values[some])
                 )
             first += len(contexts)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.text import counted
-from manyarms.evaluation.logs import Batch, DecisionLog
+from manyarms.data.results import Results
+from manyarms.evaluation.logs import DecisionLog, RawContexts
 from manyarms.io.cells import as_text
 from manyarms.study.policy_copies import PolicyCopies
 
@@ -28,12 +29,12 @@ class Target:
         self.unlogged: set[str] = set()
         self.notes: list[str] = []
 
-    def chances(self, batch: Batch, first: int) -> Floats:
+    def chances(self, batch: Results, first: int) -> Floats:
         """For a batch that starts at this row of the log. By default they are uniform."""
         return self._every_row(np.append(np.ones(self.width - 1), 0) / (self.width - 1), batch)
 
-    def _every_row(self, chances: Floats, batch: Batch) -> Floats:
-        return np.broadcast_to(chances, (len(batch.arms), self.width))
+    def _every_row(self, chances: Floats, batch: Results) -> Floats:
+        return np.broadcast_to(chances, (len(batch), self.width))
 
     def _column(self, arm: Any) -> int:
         if (column := self._arms.get(arm) if type(arm) is str else None) is not None:
@@ -70,7 +71,7 @@ class Constant(Target):
         for name in self.unlogged.difference(known):
             raise unknown("arm", name, [*log.arms[:1000], *known, "uniform"])
 
-    def chances(self, batch: Batch, first: int) -> Floats:
+    def chances(self, batch: Results, first: int) -> Floats:
         return self._every_row(self._row, batch)
 
 
@@ -79,9 +80,9 @@ class FunctionTarget(Target):
         super().__init__(log)
         self._function = function
 
-    def chances(self, batch: Batch, first: int) -> Floats:
-        chances = np.zeros((len(batch.arms), self.width))
-        for row, context in zip(chances, batch.contexts(), strict=True):
+    def chances(self, batch: Results, first: int) -> Floats:
+        chances = np.zeros((len(batch), self.width))
+        for row, context in zip(chances, RawContexts.of(batch).dicts(), strict=True):
             try:
                 choice = self._function(context)
             except KeyError as error:
@@ -120,8 +121,8 @@ class StudyTarget(Target):
                 "by a copy that had not seen that part."
             )
 
-    def _contexts(self, batch: Batch) -> Floats:
-        return batch.encoded(self._copies.numbers, self._copies.categories)
+    def _contexts(self, batch: Results) -> Floats:
+        return RawContexts.of(batch).encoded(self._copies.numbers, self._copies.categories)
 
     def _shared_rows(self, log: DecisionLog) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
         """The fold, from 1, of each row of the log and of each result; 0 if the other lacks it."""
@@ -131,7 +132,7 @@ class StudyTarget(Target):
         own, used = own[order], np.zeros(len(own) + 1, np.int64)
         folds, own_folds = np.zeros(log.rows, np.int8), np.zeros(len(own), np.int8)
         for batch in log.batches:
-            keys = _keys(self._contexts(batch), batch.arms, batch.values)
+            keys = _keys(self._contexts(batch), batch.actions, batch.values)
             rows = np.argsort(keys, kind="stable")
             keys = keys[rows]
             # The nth of some equal rows is the nth of the results that equal them.
@@ -144,8 +145,8 @@ class StudyTarget(Target):
             first += len(keys)
         return folds, own_folds
 
-    def chances(self, batch: Batch, first: int) -> Floats:
-        contexts, folds = self._contexts(batch), self._folds[first : first + len(batch.arms)]
+    def chances(self, batch: Results, first: int) -> Floats:
+        contexts, folds = self._contexts(batch), self._folds[first : first + len(batch)]
         own, chances = np.empty((len(folds), len(self._names))), np.zeros((len(folds), self.width))
         for fold in np.unique(folds).tolist():
             own[folds == fold] = self._policies[fold](contexts[folds == fold])
