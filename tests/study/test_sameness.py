@@ -51,6 +51,44 @@ def test_a_row_added_to_a_sheet_counts_once_and_two_equal_ones_twice(place, tmp_
     assert values(sheet.study) == [1, 7.1234, 7.1234]
 
 
+def told_with_added_rows(tmp_path):
+    """The study also has an equal result that came from no sheet."""
+    sheet = Sheet(ma.Study.create(None, ARMS), tmp_path / "next.csv", 1)
+    added = [{"arm": "C", "value": value} for value in (7, 7, "failed")]
+    sheet.rows = [sheet.rows[0] | {"value": 1}, *added]
+    sheet.tell(), sheet.study.observe("C", 7), sheet.study.export(tmp_path / "out.csv")
+    return sheet
+
+
+@pytest.mark.parametrize("order", [("out.csv", "next.csv"), ("next.csv", "out.csv")])
+def test_an_added_row_counts_once_by_its_sheet_and_by_an_export(place, tmp_path, order):
+    first, second = told_with_added_rows(tmp_path).study, ma.Study.create(place, ARMS)
+    for name in 2 * order:
+        second.observe_many(tmp_path / name)
+    assert second.observe_many(first.history()) == 0
+    second.export(tmp_path / "second.csv")
+    third = ma.Study.create(None, ARMS, results=tmp_path / "second.csv")
+    for study in (first, second, third):
+        assert [study.observe_many(tmp_path / name) for name in (*order, "second.csv")] == [0] * 3
+        assert values(study) == [1, 7, 7, 7] and len(study.failures()) == 1
+
+
+def test_equal_added_rows_count_twice_though_an_export_comes_in_parts(tmp_path):
+    history, study = told_with_added_rows(tmp_path).study.history(), ma.Study.create(None, ARMS)
+    assert [study.observe_many(history.iloc[[row]]) for row in range(4)] == [1] * 4
+    assert study.observe_many(tmp_path / "next.csv") == 1  # the failure
+
+
+def test_an_added_row_that_another_study_has_amended_is_refused(tmp_path):
+    sheet = told_with_added_rows(tmp_path)
+    study = ma.Study.create(None, ARMS, results=sheet.path)
+    sheet.study.amend(-3, 8)
+    with pytest.raises(ma.Conflict, match="retract -2"):
+        study.observe_many(sheet.study.history())
+    study.retract(-2), study.observe_many(sheet.study.history())
+    assert values(study) == values(sheet.study) == [1, 7, 7, 8]
+
+
 def test_an_added_row_counts_once_while_the_tickets_say_pending(tmp_path):
     sheet = Sheet(ma.Study.create(None, ARMS), tmp_path / "next.csv", 1)
     sheet.rows = [sheet.rows[0] | {"value": "pending"}, {"arm": "C", "value": 7}]

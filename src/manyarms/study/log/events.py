@@ -83,9 +83,13 @@ class Source(NamedTuple):
     study: str
     stamp: str = ""
     id: int | None = None
+    sheet: "Source | None" = None
+    """The one that someone added the row to, by which others may have read it."""
 
     def __str__(self) -> str:
-        return f"{self.study}.{self.stamp}" + ("" if self.id is None else f".{self.id}")
+        # Where a copy's suffix would be, since every reader of format 4 passes over that.
+        sheet = f"-{self.sheet.study}_{self.sheet.stamp}" if self.sheet else ""
+        return f"{self.study}{sheet}.{self.stamp}" + ("" if self.id is None else f".{self.id}")
 
 
 class Cells(NamedTuple):

@@ -19,7 +19,9 @@ from manyarms.study.log.ledger import Ledger
 
 # Few enough for a float to hold.
 _STAMP_BYTES = 6
-_SOURCE = re.compile(r"(s[0-9a-f]{12})(?:-\w+)?(?:\.([0-9a-f]*)(?:\.(-?\d{1,18}))?)?")
+_SOURCE = re.compile(
+    r"(s[0-9a-f]{12})(?:-(s[0-9a-f]{12})_([0-9a-f]*)|-\w+)?(?:\.([0-9a-f]*)(?:\.(-?\d{1,18}))?)?"
+)
 
 
 def new_stamp() -> int:
@@ -39,7 +41,9 @@ def source_in(text: str) -> Source | None:
     """From a cell of the column `study`, or from an event's `origin`."""
     if not (parts := _SOURCE.fullmatch(text.casefold())):
         return None
-    return Source(parts[1], parts[2] or "", int(parts[3]) if parts[3] else None)
+    study, sheets_study, sheets_stamp, stamp, key = parts.groups()
+    sheet = Source(sheets_study, sheets_stamp) if sheets_study else None
+    return Source(study, stamp or "", int(key) if key else None, sheet)
 
 
 def plain(data: Any) -> Any:
@@ -100,14 +104,16 @@ class Held:
         self._stamps = dict(zip(ids, _spelled(every.stamps), strict=True)) | tickets
         self._batches = set(tickets.values())
         self._imported: defaultdict[tuple[str, int], list[tuple[str, int]]] = defaultdict(list)
-        self.added: defaultdict[Source, list[int]] = defaultdict(list)
-        """For each sheet, the results that were read from rows which someone added to it."""
+        self.added: defaultdict[Source, dict[int, str]] = defaultdict(dict)
+        """For each sheet, the results from rows added to it, with the study that read each."""
         for key, origin in zip(ids, every.origins, strict=True):
             if origin and (source := source_in(origin)):
                 if source.id is None:
-                    self.added[source].append(key)
-                else:
-                    self._imported[source.study, source.id].append((source.stamp, key))
+                    self.added[source][key] = self.study
+                    continue
+                self._imported[source.study, source.id].append((source.stamp, key))
+                if source.sheet:
+                    self.added[source.sheet][key] = source.study
 
     def stamp(self, key: int) -> str | None:
         return self._stamps.get(key)

@@ -58,6 +58,8 @@ class Taking:
         """The table's rows so far, by their ids in this study or else by their names."""
         self._alike: set[tuple[int, int, Cells]] = set()
         """Held actions and contexts, by their addresses, with cells that are known to show them."""
+        self._paired: set[int] = set()
+        """Held results that the table's rows have been found to repeat, by their contents."""
 
     @functools.cached_property
     def _held(self) -> Held:
@@ -73,7 +75,7 @@ class Taking:
         return [f"Ticket {each}. What was really run is recorded." for each in listed] + rest
 
     def take(self, rows: Sequence[Row]) -> None:
-        named, added = [], []
+        named, added, repeats = [], [], self._held_from_sheets(rows)
         for row in rows:
             if (written := row.written) is None:
                 self._observe(row, None)
@@ -82,7 +84,7 @@ class Taking:
             else:
                 named.append(written.source)
                 try:
-                    self._take_named(row, written)
+                    self._take_named(row, written, repeats)
                 except InputError as error:
                     raise type(error)(f"{written.place}: {error}") from None
         if added:
@@ -112,14 +114,34 @@ class Taking:
         )
         self.events.append(event)
 
-    def _take_named(self, row: Row, written: Written) -> None:
+    def _held_from_sheets(self, rows: Sequence[Row]) -> set[Source]:
+        """The names that another study gave to added rows which this one has read elsewhere."""
+        groups: defaultdict[tuple[Source, str], dict[Source, tuple[Row, Written]]]
+        groups, shown = defaultdict(dict), set[int]()
+        for row in rows:
+            if (written := row.written) and (sheet := written.source.sheet) and not row.is_blank:
+                if (key := self._held.find(source := written.source)) is None:
+                    groups[sheet, source.study].setdefault(source, (row, written))
+                else:
+                    shown.add(key)
+        repeats = set[Source]()
+        for (sheet, study), group in groups.items():
+            # Rows to which one study gave two names are two results, however alike.
+            readers = self._held.added.get(sheet, {}).items()
+            earlier = [key for key, reader in readers if reader != study and key not in shown]
+            new = self._new_among(list(group.values()), earlier)
+            repeats |= group.keys() - {written.source for _, written in new}
+        return repeats
+
+    def _take_named(self, row: Row, written: Written, repeats: set[Source]) -> None:
         if row.is_blank:
             return
         key = self._held.find(written.source)
         if (first := self._met.setdefault(key or written.source, row)) is not row:
             _require_copy(first, row)
         elif key is None:
-            self._observe(row, str(written.source))
+            if written.source not in repeats:
+                self._observe(row, str(written.source))
         elif key in self._replica.pending:
             self._answer(self._replica.pending[key], row, written)
         else:
@@ -199,10 +221,17 @@ class Taking:
         """Such a row has no name but its sheet's, so each is paired with one that it had before."""
         held, sheets = self._held, self._sheets(named, [each.source for _, each in added])
         added = [(row, written) for row, written in added if not row.is_blank]
-        shown = set(map(held.find, named))
+        shown = {*map(held.find, named), *self._paired}
         earlier = [key for sheet in sheets for key in held.added.get(sheet, ()) if key not in shown]
+        for row, _ in self._new_among(added, earlier):
+            self._observe(row, str(sheets[0]))
+
+    def _new_among(
+        self, added: list[tuple[Row, Written]], earlier: list[int]
+    ) -> list[tuple[Row, Written]]:
+        """Those that are left once each of the earlier results has been paired with its like."""
         alike = defaultdict(list)
-        for outcome in filter(None, map(held.outcome, earlier)):
+        for outcome in filter(None, map(self._held.outcome, earlier)):
             alike[_spelled(outcome.action, outcome.context, outcome.value_as_told)].append(outcome)
         unpaired = []
         for row, written in added:
@@ -222,8 +251,8 @@ class Taking:
                 f"that was wrong, retract {gone[0].id} and read the sheet again. Otherwise put it "
                 "back, or delete the new row and give it to observe"
             )
-        for row, _ in new:
-            self._observe(row, str(sheets[0]))
+        self._paired |= set(earlier) - {outcome.id for outcome in left}
+        return new
 
     def _sheets(self, named: list[Source], added: list[Source]) -> list[Source]:
         """The batches that a table has rows of, the latest first."""

@@ -1,5 +1,6 @@
 """A study's results and open tickets as tables, on their way out."""
 
+import functools
 import json
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
@@ -12,7 +13,7 @@ from manyarms.io.failures import FAILURE, last_headed
 from manyarms.study.codecs.base import Codec
 from manyarms.study.log.events import Source, Ticket
 from manyarms.study.log.ledger import LoggedResults
-from manyarms.study.log.sameness import first_original
+from manyarms.study.log.sameness import first_original, source_in
 from manyarms.study.tables.shown import Shown
 from manyarms.study.tables.verbatim import VERBATIM, loosely, verbatim_cells
 
@@ -48,9 +49,15 @@ class Provenance(str):
         """For the column `study`. A row from another study keeps the name that it had there."""
         study = first_original(self)
         rows = zip(self.ids.tolist(), self.stamps.tolist(), self.origins, strict=True)
+        call = functools.cache(lambda stamp: f"{study}.{stamp:x}")
+
+        def name(key: int, stamp: int, origin: str) -> str:
+            if origin.count(".") == 2:
+                return origin
+            return str(Source(study, f"{stamp:x}", key, sheet=source_in(origin)))
+
         names = {
-            key: origin if origin and origin.count(".") == 2 else f"{study}.{stamp:x}"
-            for key, stamp, origin in rows
+            key: name(key, stamp, origin) if origin else call(stamp) for key, stamp, origin in rows
         }
         return [names.get(key, study) for key in ids]
 
