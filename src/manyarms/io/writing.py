@@ -86,7 +86,7 @@ def _made_safe(table: "pd.DataFrame") -> "pd.DataFrame":
 
     def safe_column(column: "pd.Series[Any]") -> Any:
         if column.dtype != object:
-            return column.map({cell: safe(cell) for cell in column.unique()})
+            return column.map({cell: safe(cell) for cell in column.unique().tolist()})
         # Unlike `map`, this leaves whole numbers beside None as they are.
         return np.array([safe(cell) for cell in column], dtype=object)
 
@@ -100,7 +100,8 @@ def _texts(table: "pd.DataFrame") -> Iterator[tuple[Any, str]]:
     for heading, column in table.items():
         yield heading, str(heading)
         if column.dtype.kind == "O":
-            yield from ((heading, cell) for cell in column.unique() if isinstance(cell, str))
+            cells = column.unique().tolist()  # far quicker to go through than an Arrow array
+            yield from ((heading, cell) for cell in cells if isinstance(cell, str))
 
 
 def _require_fit(
@@ -130,8 +131,20 @@ def csv_text(table: "pd.DataFrame") -> str:
     return _made_safe(table).to_csv(index=False, lineterminator="\n", quoting=_quoting(table))
 
 
+def _with_times_as_text(table: "pd.DataFrame") -> "pd.DataFrame":
+    """As pandas spells times in UTC, which would take it half the time of writing an export."""
+    texts = {}
+    for name, times in table.select_dtypes("datetimetz").items():
+        if str(times.dt.tz) == "UTC" and times.notna().all():
+            bare = times.dt.tz_localize(None).to_numpy()
+            rounded = (bare.astype(f"datetime64[{unit}]") for unit in ("s", "ms", "us", "ns"))
+            stamps = np.datetime_as_string(next(each for each in rounded if (each == bare).all()))
+            texts[str(name)] = [each.replace("T", " ") + "+00:00" for each in stamps.tolist()]
+    return table.assign(**texts)
+
+
 def write_csv(table: "pd.DataFrame", path: Path, separator: str = ",", bom: bool = False) -> None:
-    _made_safe(table).to_csv(
+    _with_times_as_text(_made_safe(table)).to_csv(
         path,
         sep=separator,
         index=False,

@@ -1,6 +1,5 @@
 """A study's results and open tickets as tables, on their way out."""
 
-import functools
 import json
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
@@ -49,7 +48,6 @@ class Provenance(str):
         """For the column `study`. A row from another study keeps the name that it had there."""
         study = first_original(self)
         rows = zip(self.ids.tolist(), self.stamps.tolist(), self.origins, strict=True)
-        call = functools.cache(lambda stamp: f"{study}.{stamp:x}")
 
         def name(key: int, stamp: int, origin: str) -> str:
             if origin.count(".") == 2:
@@ -57,7 +55,8 @@ class Provenance(str):
             return str(Source(study, f"{stamp:x}", key, sheet=source_in(origin)))
 
         names = {
-            key: name(key, stamp, origin) if origin else call(stamp) for key, stamp, origin in rows
+            key: name(key, stamp, origin) if origin else f"{study}.{stamp:x}"
+            for key, stamp, origin in rows
         }
         return [names.get(key, study) for key in ids]
 
