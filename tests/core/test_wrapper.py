@@ -8,6 +8,7 @@ from support import Driver, Random, arxiv, reference_instance
 
 import manyarms as ma
 from manyarms import continuous, dueling, finite, linear
+from manyarms.core.wrapper import ABILITIES
 
 CASES = [
     (reference_instance(), linear.PhasedElimination()),
@@ -166,6 +167,25 @@ def test_optional_methods_are_passed_on_in_the_policys_own_terms():
     assert state.inner.calls == [("cancel", 2), ("fail", 0), ([2, 1], [0.75, 0.0])]
     assert not hasattr(state, "recommend") and not hasattr(state, "available")
     assert Driver(Around(Able()), finite.PlainArms(3), 10).state.available.all()
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        linear.Arms(names=["a", "b"]),
+        linear.ContextArms(["a", "b"], ["age"]),
+        linear.ChangingArms(2),
+    ],
+    ids=str,
+)
+def test_a_wrapper_and_explore_pass_on_every_ability(space):
+    def abilities(policy):
+        state = Driver(policy, space, 100).state
+        return {name for name in ABILITIES if getattr(state, name, None) is not None}
+
+    plain = abilities(linear.recommended())
+    assert abilities(Around(linear.recommended())) == plain
+    assert abilities(linear.recommended(explore=0.1)) == plain | {"probability"}
 
 
 def test_a_layer_that_chooses_hides_what_it_would_make_wrong():

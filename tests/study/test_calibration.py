@@ -15,16 +15,41 @@ QUICK = [
     "2 variants, slight drift",
     "1 axis, kinked",
     "3 axes, smooth, Student's t",
+    "3 offers in contexts, equal overall",
+    "3 offers in contexts, all climb",
+    "3 offers, in one context",
+    "A box in contexts",
 ]
+RUNS = 12
+_TABLE = (ROOT / "docs/measurements/verdicts.md").read_text().splitlines()
+_ROWS = [[cell.strip() for cell in line.split("|")] for line in _TABLE if "% |" in line]
+# As the manual gives them, by the cell and its policy.
+WIDTHS = {(row[1], row[3]): float(row[5]) for row in _ROWS if len(row) == 10}
+
+
+@pytest.fixture
+def calibration(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks import calibration
+
+    return calibration
 
 
 @pytest.mark.slow
-def test_verdicts_hold_their_confidence_over_adaptive_studies(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT)
-    from benchmarks.calibration import CELLS, scores
+def test_verdicts_hold_their_confidence_over_adaptive_studies(calibration):
+    cells = [cell for cell in calibration.CELLS if cell.name in QUICK]
+    scores = [calibration.scores(cell, RUNS) for cell in cells]
+    assert len(cells) >= len(QUICK) and np.mean([each.covers for each in scores]) >= 0.94
+    assert np.nanmean([each.wrong for each in scores]) <= 0.05
+    for cell, score in zip(cells, scores, strict=True):
+        # At 5% a run, three misses in twelve have a chance of 2%.
+        assert RUNS - score.covers.sum() <= 2 and np.nansum(score.wrong) <= 1, cell.name
+        assert np.median(score.width) < 1.5 * WIDTHS[cell.name, calibration.policy_of(cell)], (
+            cell.name
+        )
 
-    cells = [cell for cell in CELLS if cell.name in QUICK]
-    covers, _, _, wrong, _ = np.concatenate([scores(cell, 6) for cell in cells], axis=1)
-    assert len(cells) >= len(QUICK) and covers.mean() >= 0.94 and np.nanmean(wrong) <= 0.05
-    (pricing,) = (cell for cell in CELLS if cell.name == "The pricing example")
-    assert np.median(scores(pricing, 3).width) < 2.5
+
+@pytest.mark.slow
+def test_the_pricing_examples_interval_is_narrow(calibration):
+    (pricing,) = (cell for cell in calibration.CELLS if cell.name == "The pricing example")
+    assert np.median(calibration.scores(pricing, 3).width) < 2.5

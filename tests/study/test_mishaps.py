@@ -1,17 +1,14 @@
 """Mishaps as users have met them. test_scenarios.py has each kind of them on every space."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import CASES, Driver
+from support import CASES
 
 import manyarms as ma
 from manyarms import continuous, dueling, linear
-from manyarms.core.wrapper import ABILITIES
 
 NAMES = ["a", "b", "c"]
 WITH_AGES = linear.ContextArms(NAMES, numbers=["age"], categories=["country"])
@@ -236,32 +233,6 @@ def test_twenty_coin_flips_show_no_preference(are_coin_flips, interpreted):
 
         notes += said(study.run(judge, 20), "no preference yet")
     assert notes >= 9 if are_coin_flips else notes <= 2
-
-
-@ma.compiled
-class Nothing(NamedTuple):
-    pass
-
-
-@ma.settings
-class Around(ma.Wrapper):
-    policy: Any
-
-    def layer(self, task):
-        return Nothing()
-
-
-@pytest.mark.parametrize(
-    "space", [linear.Arms(names=NAMES), WITH_AGES, linear.ChangingArms(2)], ids=str
-)
-def test_a_wrapper_and_explore_pass_on_every_ability(space):
-    def abilities(policy):
-        state = Driver(policy, space, 100).state
-        return {name for name in ABILITIES if getattr(state, name, None) is not None}
-
-    plain = abilities(linear.recommended())
-    assert abilities(Around(linear.recommended())) == plain
-    assert abilities(linear.recommended(explore=0.1)) == plain | {"probability"}
 
 
 def test_equal_policies_behave_alike():

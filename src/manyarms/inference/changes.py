@@ -62,6 +62,16 @@ def find_change(length: int, *groupings: Residuals) -> int:
     return int(rows[scores**2 >= scores.max() ** 2 - _LOCATION].max())
 
 
+def is_gradual(length: int, residuals: Residuals) -> bool:
+    """Whether a steady trend fits better than any one step, by least squares."""
+    if not residuals.weights.any():
+        return True
+    times = residuals.rows - np.average(residuals.rows, weights=residuals.weights)
+    variance = float(residuals.weights @ times**2)
+    steps = _scores(length, residuals._replace(variances=residuals.weights[None]))[0]
+    return float(residuals.sums @ times) ** 2 >= float(steps.max(initial=0.0)) ** 2 * variance
+
+
 def _scores(length: int, residuals: Residuals) -> tuple[Floats, Integers]:
     """The z of each split of each group, and the row after that split."""
     starts, bins = time_bins(residuals.rows, length, _SPLITS)

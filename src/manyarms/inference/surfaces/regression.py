@@ -16,7 +16,7 @@ from manyarms.data.outliers import penalty_floor
 from manyarms.data.pooling import sites_of
 from manyarms.data.results import Results
 from manyarms.data.tally import PRIOR_DOF, tally
-from manyarms.inference.changes import Residuals, centred
+from manyarms.inference.changes import Residuals, centred, is_gradual
 from manyarms.inference.intervals import Support, binary_noise, model_intervals, tail_factors
 from manyarms.models.gp.covariance import LENGTHS
 from manyarms.models.gp.process import (
@@ -272,7 +272,7 @@ class Regression:
         return np.minimum(low, self.least(point, None, alpha)), high
 
     def residuals(self, shifts: Floats) -> list[Residuals]:
-        """Of all results together, and by region, once each has lost its level's shift."""
+        """Of all results together, and by region. A gradual drift, by `shifts`, is no change."""
         if self._exact or not self.noise.all():
             return []
         # A long study is scanned in a sample of its results, with all the latest.
@@ -280,10 +280,15 @@ class Regression:
         spread = np.linspace(0, size - 1, min(size, _SCANNED), dtype=np.int64)
         rows = np.union1d(spread, np.arange(max(size - _SCANNED // 4, 0), size))
         tried, places = np.unique(self._places[rows], return_inverse=True)
-        errors = (self.values - shifts)[rows] - self.mode.predict(self.points[tried])[0][places]
+        errors = self.values[rows] - self.mode.predict(self.points[tried])[0][places]
         sites = self.site_of[rows]
         regions = sites_of(
             self.sites.points, self.results.counts, self._unordered, _REGIONS
         ).places[sites]
-        by_region = centred(self._rows[rows], errors, self.noise[sites], regions, regions)
-        return [by_region, by_region._replace(groups=0 * regions)]
+
+        def grouped(errors: Floats) -> list[Residuals]:
+            by_region = centred(self._rows[rows], errors, self.noise[sites], regions, regions)
+            return [by_region._replace(groups=0 * regions), by_region]
+
+        plain = grouped(errors)
+        return grouped(errors - shifts[rows]) if is_gradual(size, plain[0]) else plain
