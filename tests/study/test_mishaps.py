@@ -100,7 +100,7 @@ def test_a_reopened_study_goes_on_avoiding_what_fails(space, tmp_path, interpret
         with ma.Study.open(tmp_path / "s.db") as study:
             actions += play(study, rng, 20)
             verdict = study.recommend()
-    assert actions == expected and said(verdict, "'a' mostly fail")
+    assert actions == expected and said(verdict, "'a' have been failing")
 
 
 @pytest.mark.parametrize("space", [WITH_AGES, dueling.Items(["a", "b"])], ids=["arms", "items"])
@@ -152,6 +152,49 @@ def test_items_in_a_context_are_judged_and_chosen_there(policy, interpreted):
     leaders = study.status(by="context").groupby("context")["name"].first()
     assert leaders.to_dict() == {"easy": "small", "hard": "big"}
     assert all("big" in study.ask("hard").action for _ in range(3))
+
+
+def test_an_item_that_fails_in_one_context_is_avoided_only_there(interpreted):
+    study, asks = ma.Study.create(None, dueling.ContextualItems(NAMES, ["easy", "hard"])), []
+    for where in ["easy", "hard"] * 100:
+        ticket = study.ask(where)
+        asks.append("a" in ticket.action)
+        is_broken = asks[-1] and where == "hard"
+        study.fail(ticket.id) if is_broken else study.tell(ticket.id, winner=min(ticket.action))
+    assert np.mean(asks[1::2]) <= 0.1 and np.mean(asks[::2]) > 0.8
+
+
+def test_an_arm_that_works_in_one_context_only_is_used_there(interpreted):
+    rng, study = np.random.default_rng(0), ma.Study.create(None, WITH_AGES)
+    for arm in NAMES * 80:
+        ticket = study.ask(person(rng), available=[arm])
+        is_broken = arm == "a" and ticket.context["country"] != "DE"
+        study.fail(ticket.id) if is_broken else study.tell(ticket.id, rng.normal(3 * (arm == "a")))
+    german = {"age": 40, "country": "DE"}
+    assert study.recommend(context=german).action == "a" == study.ask(german).action
+    assert "a" not in (study.recommend().action, study.ask(german | {"country": "FR"}).action)
+
+
+def test_explore_leaves_out_an_arm_that_always_fails(interpreted):
+    study = ma.Study.create(None, linear.Arms(names=NAMES), linear.recommended(explore=0.5))
+    study.run(lambda arm: 1 / NAMES.index(arm), 200, catch=(ZeroDivisionError,))
+    assert len(study.failures()) < 10
+
+
+def test_a_failed_duel_leaves_enough_pairs_for_a_distinct_batch(interpreted):
+    study = ma.Study.create(None, dueling.Items(NAMES))
+    study.fail(study.ask().id)
+    assert len({ticket.action for ticket in study.ask_many(3, distinct=True)}) == 3
+
+
+def test_a_policy_that_learns_to_choose_is_no_drift(interpreted):
+    for seed in range(3):
+        rng, space = np.random.default_rng(seed), linear.ContextArms(range(5), ["x", "y"])
+        study = ma.Study.create(None, space, seed=seed)
+        for x, y in rng.random((800, 2)):
+            ticket = study.ask({"x": x, "y": y})
+            study.tell(ticket.id, rng.normal(np.sin(int(ticket.action) + 2 * x) + y, 0.1))
+        assert not said(study.recommend(), "drifted")
 
 
 def test_a_pair_that_met_in_one_context_proves_nothing_for_everyone(interpreted):

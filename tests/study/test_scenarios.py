@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from problems.worlds import WORLDS, Bounded, falling, rising
+from problems.worlds import WORLDS, Bounded, Rows, falling, rising
 
 from manyarms.study.kinds import KINDS
 
@@ -68,6 +68,24 @@ def test_failures_that_strike_anywhere_single_out_nothing(world, rng):
     study = world.study()
     asked = world.play(study, rng, 200, fails=lambda x: rng.random() < 0.2)
     assert asked[100:].max(axis=1).mean() > 0.7 and world.answer(study.recommend()) > 0.8
+
+
+def test_an_outage_counts_against_nothing(world, rng):
+    study = world.study()
+    world.play(study, rng, 30, fails=lambda x: True)
+    asked = world.play(study, rng, 120)
+    assert asked[60:].max(axis=1).mean() > 0.7 and world.answer(study.recommend()) > 0.8
+
+
+def test_an_option_that_stops_working_and_comes_back(world, rng):
+    if world.options == "points" or isinstance(world, Rows):
+        pytest.skip("where points fail is learnt from all trials alike, whenever they came")
+    study = world.study()
+    world.play(study, rng, 150)
+    assert (world.play(study, rng, 100, fails=lambda x: x > 0.8) > 0.8).any(axis=1).mean() <= 0.2
+    assert world.answer(study.recommend()) < 0.8 and said(study.recommend(), "have been failing")
+    world.play(study, rng, 200)
+    assert world.answer(study.recommend()) > 0.8
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ TOO_FEW = "The results are too few, or too much alike, to bound the mean."
 
 def some_of(names: Iterable[str], count: int) -> str:
     shown = [name for name, _ in zip(names, range(_NAMED), strict=False)]
-    *others, last = shown + [f"{count - _NAMED:,} more"] * (count > _NAMED)
+    *others, last = [*shown, f"{count - _NAMED:,} more"] if count > _NAMED else shown
     return f"{', '.join(others)} and {last}" if others else last
 
 
@@ -23,7 +23,7 @@ def on_failures(trials: Results) -> list[str]:
 
 
 def on_failing(names: Iterable[str], count: int) -> list[str]:
-    return [f"Trials of {some_of(names, count)} mostly fail."] if count else []
+    return [f"Trials of {some_of(names, count)} have been failing."] if count else []
 
 
 def on_change(results: int, start: int, window_start: int = 0) -> list[str]:

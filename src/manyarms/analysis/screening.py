@@ -31,9 +31,11 @@ class Screening:
         self.exactness = self._exactness(places) if has_repeats else Exactness.NOISY
         self.is_exact = self.exactness == Exactness.SHOWN
         # A nil may be a lost sale, beside which the best trial is only the luckiest.
-        is_presumed = self.exactness == Exactness.PRESUMED and bool(self.tally.means.all())
+        is_presumed = self.exactness >= Exactness.LIKELY and bool(self.tally.means.all())
         self.names_best_trial = self.is_exact or is_presumed
-        if has_repeats and (copies := copied_rows(places, self.results.asked, self.tally)).any():
+        if (has_repeats or are_points) and (
+            copies := copied_rows(places, self.results.asked, self.tally)
+        ).any():
             self.results, places = self.results.take(~copies), places[~copies]
         self.has_outliers = self._screen_outliers(places, are_points and not self.names_best_trial)
         if len(results) >= _ALIKE and not np.ptp(results.values):

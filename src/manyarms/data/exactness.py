@@ -25,14 +25,21 @@ _PROOF_KINDS, _FINEST_STEP = 10, 0.005 / 100
 class Exactness(IntEnum):
     NOISY = 0
     UNTESTED = 1  # a repeat may yet show that results are exact
-    PRESUMED = 2  # enough to try no option twice, but not to drop the interval
-    SHOWN = 3
+    LIKELY = 2  # enough to name the best trial, but more repeats are needed
+    PRESUMED = 3  # enough to try no option twice, but not to drop the interval
+    SHOWN = 4
+
+    @property
+    def wants_repeats(self) -> bool:
+        return self in (Exactness.UNTESTED, Exactness.LIKELY)
 
 
 def repeats_agree(means: Floats, rss: Floats, dof: Floats) -> bool:
     """Of each option: its mean, and the residual sum of squares with its degrees of freedom."""
     if not rss.any():
         return True
+    if rss.max() > dof.max() * (2 * _OF_GAPS * np.abs(means).max()) ** 2:
+        return False
     rounding = _OF_GAPS * np.median(np.abs(means - np.median(means))) + _OF_SIZE * np.abs(means)
     return bool((rss <= dof * rounding**2).all())
 
@@ -55,7 +62,9 @@ def exactness(
         return Exactness.NOISY
     is_fine = has_fine_values(means)
     if repeats < (1 if is_fine else _COARSE_REPEATS):
-        return Exactness.UNTESTED
+        return (
+            Exactness.LIKELY if repeats >= 1 and len(kinds) >= _PROOF_KINDS else Exactness.UNTESTED
+        )
     # A nil may be a lost sale, beside which any price that sells repeats exactly.
     if len(kinds) >= _PROOF_KINDS and means.all():
         has_many_digits = is_fine and np.diff(kinds).min() < _FINEST_STEP * np.ptp(kinds)

@@ -109,10 +109,6 @@ class Results:
     def since(self, place: int) -> Self:
         return self.take(slice(place, None)) if place else self
 
-    def latest(self, count: int | None) -> Self:
-        """Only the last `count`, if that is given."""
-        return self.take(slice(-count, None)) if count else self
-
     def by_time(self) -> Self:
         """Oldest first."""
         is_sorted = (self.times[1:] >= self.times[:-1]).all()

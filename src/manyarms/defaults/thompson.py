@@ -64,18 +64,13 @@ class LearnedThompsonState(NamedTuple):
         self.scatter[:] *= decay
         self.quarantine.weights[:] *= decay
         sums["weight"], sums["results"] = decay * sums["weight"], 0
-        whole = self._replace(
-            sums=self.sums.copy(), centre=self.centre.copy(), scatter=self.scatter.copy()
-        )
-        for result in zip(*self.quarantine.held(), strict=True):
-            whole._add(*result)
-        count = float(whole.sums[0]["weight"])
+        count, centre, scatter = self._with_held()
         units = np.full(dimension + 1, self.body_radius)
         if not self.body_radius:
-            sds = np.sqrt(whole.scatter.diagonal() / count)
-            units = math.sqrt(dimension) * np.where(sds > 0, sds, np.abs(whole.centre).clip(1))
+            sds = np.sqrt(scatter.diagonal() / count)
+            units = math.sqrt(dimension) * np.where(sds > 0, sds, np.abs(centre).clip(1))
         units[-1] = 1.0
-        centre, scatter = whole.centre / units, whole.scatter / units / units[:, None]
+        centre, scatter = centre / units, scatter / units / units[:, None]
         summary = Summaries(np.array([float(count)]), centre[None], scatter[None], np.zeros(1))
         ridge, noise_sd, *_ = fit_summaries(summary, count)
         ridge = ridge_at(ridge.root / units[:, None], ridge.theta / units)
@@ -105,6 +100,19 @@ class LearnedThompsonState(NamedTuple):
 
     def _count(self) -> float:
         return float(self.sums[0]["weight"] + self.quarantine.sums[0]["held"])
+
+    def _with_held(self) -> tuple[float, Floats, Floats]:
+        """The weight, the centre and the scatter matrix of all results."""
+        weight = float(self.sums[0]["weight"])
+        if not self.quarantine.sums[0]["held"]:
+            return weight, self.centre, self.scatter
+        places, values, weights = self.quarantine.held()
+        rows = np.vstack([np.column_stack([places, values]), self.centre])
+        weights = np.append(weights, weight)
+        # About one of the rows, results that are all equal have exactly no spread.
+        centre = rows[0] + weights @ (rows - rows[0]) / weights.sum()
+        rows -= centre
+        return float(weights.sum()), centre, self.scatter + rows.T * weights @ rows
 
     def _add(self, features: Floats, reward: float, weight: float) -> None:
         """Welford's update of the centre and the scatter matrix."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from manyarms.core.arrays import Flags, Floats
 from manyarms.core.jit.compilation import compiled
-from manyarms.data.failures import Reliability
+from manyarms.data.failures import shortfalls
 from manyarms.data.pooling import Pooled, distinct, single_results
 from manyarms.models.gp.covariance import Kernel
 from manyarms.models.gp.paths import Paths, paths_through
@@ -21,6 +21,8 @@ FEASIBLE = 0.7
 # And this likely, where the best would otherwise be sought on the very edge again and again.
 SAFE = 0.92
 MOST_WORKED, MOST_FAILED = 128, 64
+# Failures may be chance, so their bar lifts once the results have doubled, plus so many.
+FIRST_RETRY = 10
 _STEPS = 15
 # From so many failures on, they must show a pattern by this log Bayes factor. A region that was
 # barred by chance would otherwise never be tried again.
@@ -37,6 +39,10 @@ class Feasibility(NamedTuple):
 
     def allows_one(self, point: Floats) -> bool:
         return not self.path.knots.shape[1] or self.constant + self.path.at(0, point) >= FEASIBLE
+
+    @property
+    def has_pattern(self) -> bool:
+        return bool(self.path.knots.size)
 
     def chances(self, points: Floats) -> Floats:
         return self.constant + self.path.means(points)
@@ -60,7 +66,7 @@ def _shows_a_pattern(process: GaussianProcess) -> bool:
     variance = counts @ (outcomes - np.average(outcomes, weights=counts)) ** 2 / len(counts)
     constant = -float(np.log(variance / counts).sum() + len(counts)) / 2
     is_evident = process.log_marginal_likelihood - constant >= _EVIDENT
-    return is_evident or bool(Reliability(*by_point).surely_fails().any())
+    return is_evident or bool(shortfalls(*by_point).max() > 1)
 
 
 def fit_feasibility(worked: Pooled, failed: Pooled, spans: Floats | float = 1.0) -> Feasibility:

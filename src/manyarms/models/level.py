@@ -70,7 +70,8 @@ def _walk_covariance(counts: Floats | Integers, trend: float) -> Floats:
     """Of periods with so many results and one to come, for a level that wanders by about 1."""
     shares = counts / counts.sum()
     times = np.cumsum(shares) - shares / 2
-    times = np.append(times, times[-1] + min(shares[-1], 1 / _BINS) * (len(times) > 1))
+    ahead = min(shares[-1], 1 / _BINS) if len(times) > 1 else 0.0
+    times = np.append(times, times[-1] + ahead)
     found: Floats = (1 - trend) * np.minimum.outer(times, times) + trend * np.outer(times, times)
     return found
 

@@ -1,4 +1,4 @@
-"""Keeps a policy that has no `fail` of its own away from what mostly fails.
+"""Keeps a policy away from what mostly fails.
 
 The study leaves such options out of what it offers, by the rules of `data/failures.py` for members
 and `models/feasibility.py` for points. Only studies have failures, so simulations pay nothing.
@@ -14,6 +14,7 @@ from manyarms.core.arrays import Fields, Flags, Floats, fields
 from manyarms.data.failures import WORKABLE, Reliability, reliability_of
 from manyarms.models.feasibility import (
     FEASIBLE,
+    FIRST_RETRY,
     MOST_WORKED,
     SAFE,
     Feasibility,
@@ -22,12 +23,13 @@ from manyarms.models.feasibility import (
 )
 
 _SCHEDULE = RefitSchedule(growth=0.1)
-_FIRST_RETRY = 10
 _NEAREST, _STEPS_TOWARDS = 16, np.arange(8) / 8
+_NO_MEMBERS = Reliability(*np.zeros((7, 0)))
 
 
 class FailureRecord(NamedTuple):
     reliability: Reliability
+    in_contexts: Reliability  # of each member in each named context
     outcomes: Outcomes
     feasibility: Feasibility
     clock: Fields  # the `results` and `failures` so far, when to refit, and when to `retry`
@@ -41,7 +43,10 @@ class Avoidance:
         self.record = self._recorded(np.empty(0, np.int64), None, np.empty(0, bool))
 
     def _reliability(self, actions: NDArray[Any], failed: Flags) -> Reliability:
-        return Reliability(np.empty(0), np.empty(0))
+        return _NO_MEMBERS
+
+    def _in_contexts(self, actions: NDArray[Any], contexts: Any, failed: Flags) -> Reliability:
+        return _NO_MEMBERS
 
     def _points(self, actions: NDArray[Any], contexts: Any) -> tuple[Floats, Flags] | None:
         """And which of their axes are categories."""
@@ -60,10 +65,14 @@ class Avoidance:
             failures=len(failed) - results,
             refit_results=0,
             refit_failures=0,
-            retry=2 * results_before + _FIRST_RETRY,
+            retry=2 * results_before + FIRST_RETRY,
         )
         nowhere = self._outcomes(actions[:0], None, failed[:0]).feasibility()
-        return FailureRecord(self._reliability(actions, failed), outcomes, nowhere, clock)
+        reliabilities = (
+            self._reliability(actions, failed),
+            self._in_contexts(actions, contexts, failed),
+        )
+        return FailureRecord(*reliabilities, outcomes, nowhere, clock)
 
     def learn(self, actions: NDArray[Any], contexts: Any, failed: Flags) -> None:
         """From all the trials so far."""
@@ -72,19 +81,25 @@ class Avoidance:
             self.record = self.record._replace(outcomes=self.record.outcomes.pooled())
 
     def add(self, action: Any, context: Any, failed: bool) -> None:
-        (reliability, outcomes, _, (clock,)), members = self.record, np.ravel(action)
+        outcomes, (clock,) = self.record.outcomes, self.record.clock
         clock["failures" if failed else "results"] += 1
         if failed:
-            clock["retry"] = 2 * clock["results"] + _FIRST_RETRY
-        if len(reliability.worked) and failed:
-            reliability.blame(members)
-        elif len(reliability.worked):
-            np.add.at(reliability.worked, members, 1.0)
+            clock["retry"] = 2 * clock["results"] + FIRST_RETRY
         if len(outcomes.failed.counts):
             new = self._outcomes(np.array([action]), np.array([context]), np.array([failed]))
             outcomes = outcomes.joined(new)
             is_full = len(outcomes.worked.counts) + len(outcomes.failed.counts) > 4 * MOST_WORKED
             self.record = self.record._replace(outcomes=outcomes.pooled() if is_full else outcomes)
+
+    def _count(self, reliability: Reliability, members: Any, failed: bool) -> None:
+        if failed:
+            reliability.fail(np.ravel(members), self._time)
+        else:
+            reliability.work(np.ravel(members))
+
+    @property
+    def _time(self) -> int:
+        return int(self.record.clock[0]["results"])
 
     def _feasibility(self) -> Feasibility | None:
         """None once the results have doubled since the last failure, which may have been chance."""
@@ -120,14 +135,40 @@ class MemberAvoidance(Avoidance):
     def _reliability(self, actions: NDArray[Any], failed: Flags) -> Reliability:
         return reliability_of(actions, failed, len(self._space))
 
+    def add(self, action: Any, context: Any, failed: bool) -> None:
+        super().add(action, context, failed)
+        self._count(self.record.reliability, action, failed)
+
+    def _rests(self, context: Any) -> Flags:
+        return self.record.reliability.rests(self._time, len(self._space))
+
     def narrow(self, offered: Flags, context: Any) -> Flags:
-        reliability = self.record.reliability
-        rests = reliability.rests(self.record.clock[0]["results"])
-        return _likeliest(offered, ~rests, -reliability.shortfalls(), self._FEWEST)
+        # While all fail, each takes its turn.
+        return _likeliest(
+            offered, ~self._rests(context), -self.record.reliability.streaks, self._FEWEST
+        )
 
 
 class ItemAvoidance(MemberAvoidance):
     _FEWEST = 2
+
+
+class ContextItemAvoidance(ItemAvoidance):
+    """An item may also fail in one context only."""
+
+    def _in_contexts(self, actions: NDArray[Any], contexts: Any, failed: Flags) -> Reliability:
+        items = len(self._space)
+        cells = actions + items * contexts[:, None] if len(failed) else actions
+        return reliability_of(cells, failed, items * self._space.context_count)
+
+    def add(self, action: Any, context: int, failed: bool) -> None:
+        super().add(action, context, failed)
+        self._count(self.record.in_contexts, np.add(action, len(self._space) * context), failed)
+
+    def _rests(self, context: int) -> Flags:
+        items, overall = len(self._space), self.record.reliability.where_it_works()
+        here = Reliability(*(each.reshape(-1, items)[context] for each in self.record.in_contexts))
+        return overall.rests(self._time, items) | here.rests(self._time, items)
 
 
 class ContextArmAvoidance(MemberAvoidance):
@@ -137,9 +178,14 @@ class ContextArmAvoidance(MemberAvoidance):
         points: tuple[Floats, Flags] = self._space.trial_points(actions, contexts)
         return points
 
+    def _rests(self, context: Any) -> Flags:
+        if (feasibility := self._feasibility()) and feasibility.has_pattern:
+            return self.record.reliability.where_it_works().rests(self._time, len(self._space))
+        return super()._rests(context)
+
     def narrow(self, offered: Flags, context: Any) -> Flags:
         offered = super().narrow(offered, context)
-        if context is None or (feasibility := self._feasibility()) is None:
+        if (feasibility := self._feasibility()) is None:
             return offered
         points, _ = self._points(np.arange(len(offered)), np.tile(context, (len(offered), 1)))
         chances = feasibility.chances(points)
@@ -174,6 +220,10 @@ class VectorAvoidance(Avoidance):
         worked = self.record.outcomes.worked.points
         nearest = worked[np.argsort(((worked - action) ** 2).sum(axis=1))[:_NEAREST]]
         points = np.vstack([nearest + step * (action - nearest) for step in _STEPS_TOWARDS])
+        # One axis at a time, the choice can also be approached along the edge.
+        moves = np.eye(len(action))[np.argsort(-np.abs(action - nearest[0]))[:_NEAREST]]
+        along = nearest[0] + moves * (action - nearest[0])
+        points = np.vstack([points, *filter(self._space.guard().allows, along)])
         chances = feasibility.chances(points)
         points = points[chances >= min(WORKABLE if may_fail else SAFE, chances.max())]
         point: Floats = points[((points - action) ** 2).sum(axis=1).argmin()]

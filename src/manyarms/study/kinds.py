@@ -22,6 +22,7 @@ from manyarms.spaces.box import MAX_AXES
 from manyarms.study.avoidance import (
     Avoidance,
     ContextArmAvoidance,
+    ContextItemAvoidance,
     ItemAvoidance,
     MemberAvoidance,
     RowAvoidance,
@@ -43,7 +44,7 @@ class Kind(NamedTuple):
     default: Callable[[Any], Policy]
     """The policy for a space, if the user names none."""
     avoidance: type[Avoidance] | None = None
-    """For a policy that does not learn from failures itself."""
+    """How the study keeps the policy from what mostly fails."""
 
 
 def _finite(space: Any) -> Policy:
@@ -81,7 +82,9 @@ KINDS: dict[type, Kind] = {
     continuous.Box: Kind(Parameters, BestPoint, BoxModel, _continuous),
     continuous.ContextBox: Kind(ContextParameters, BestPoint, ContextBoxModel, _continuous),
     dueling.Items: Kind(ItemDuels, BestItem, VotesModel, _identify, ItemAvoidance),
-    dueling.ContextualItems: Kind(ContextDuels, BestItem, VotesModel, _identify, ItemAvoidance),
+    dueling.ContextualItems: Kind(
+        ContextDuels, BestItem, VotesModel, _identify, ContextItemAvoidance
+    ),
     dueling.Parameters: Kind(ParameterDuels, BestPoint, PreferenceModel, _preferences),
     dueling.Points: Kind(PointDuels, BestPoint, PreferenceModel, _preferences),
 }

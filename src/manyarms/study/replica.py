@@ -150,15 +150,15 @@ class Replica:
             for row, name in enumerate(failures.names):
                 choice = self._awaited(agent, name, None if contexts is None else contexts[row])
                 agent.withdraw(*choice, failed=True)
-        elif avoidance := self._new_avoidance():
+        if avoidance := self._new_avoidance():
             trials, self._avoidance = self.ledger().trials(), avoidance
             avoidance.learn(trials.actions, trials.contexts, trials.failed)
 
     def _new_avoidance(self) -> Avoidance | None:
-        """None if the policy learns from failures itself, or cannot be steered."""
+        """None if the policy cannot be steered."""
         kind, codec = kind_of(self.codec.space).avoidance, self.codec
         can_steer = self.can("annotate") and (self.can("available") or not codec.has_members)
-        return kind(codec.space) if kind and can_steer and not self.can("fail") else None
+        return kind(codec.space) if kind and can_steer else None
 
     def _move_stream_on(self) -> None:
         """To random numbers that no earlier event has used."""
@@ -175,12 +175,12 @@ class Replica:
         mask[list(self.retired)] = False
         return mask
 
-    def _offer(self, agent: Agent, allowed: Any, context: Any) -> None:
+    def _offer(self, agent: Agent, allowed: Any, context: Any, avoids: bool = True) -> None:
         restricted = allowed is not None or bool(self.retired or self._batch or self._avoidance)
         if (restricted or self._masked) and self.can("available"):
             offered = self.available(allowed)
             offered[[arm for arm in self._batch if type(arm) is int]] = False
-            agent.state.available[:] = self._workable(offered, context)
+            agent.state.available[:] = self._workable(offered, context) if avoids else offered
         self._masked = restricted
 
     def _workable(self, offered: Flags, context: Any) -> Flags:
@@ -218,6 +218,8 @@ class Replica:
                 break
             # Left open for now, the repeats push a policy elsewhere.
             repeats.append(choice)
+            if len(repeats) == _DRAWS_FOR_A_NEW_ACTION // 2:
+                self._offer(agent, allowed, shown, avoids=False)
             if len(repeats) == _DRAWS_FOR_A_NEW_ACTION:
                 raise InputError(
                     f"{type(self._plan.policy).__name__} finds only {unlike} different actions to "

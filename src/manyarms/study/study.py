@@ -471,7 +471,7 @@ class Study:
         _require_last(last)
         with self._journal.lock:
             replica = self._journal.current()
-            return history_frame(replica.codec, replica.ledger().results().latest(last), self.id)
+            return history_frame(replica.codec, replica.ledger().results(last), self.id)
 
     def failures(self, last: int | None = None) -> "pd.DataFrame":
         """A row for each trial that failed: its ticket, conditions, reason, time, id and tags.
@@ -485,7 +485,7 @@ class Study:
         _require_last(last)
         with self._journal.lock:
             replica = self._journal.current()
-            failed = replica.ledger().failures().latest(last)
+            failed = replica.ledger().failures(last)
             return failures_frame(replica.codec, failed, self.id, self._handed_out)
 
     def _exported(self) -> "pd.DataFrame":

@@ -188,7 +188,11 @@ class FeatureArmsModel(ArmsModel):
         return self._regression.predict_arms(self._coordinates.points, self.compared)
 
     def merits(self) -> Floats:
-        return merits(*self._posterior) if self.links_options else self.own_merits()
+        if not self.links_options:
+            return self.own_merits()
+        found = merits(*self._posterior)
+        # Where trials have failed, only a trial shows that an arm works.
+        return np.where(self.counts > 0, found, -np.inf) if self.trials.failed.any() else found
 
     def estimates(self, alpha: float, chosen: int | None) -> Estimates:
         if not self.links_options:

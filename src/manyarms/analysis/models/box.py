@@ -118,7 +118,7 @@ class ContextBoxModel(BoxModel):
         points = np.hstack([trials.actions, trials.contexts])
         unordered = np.append(space.unordered, space.context_box.unordered)
         self._feasibility = outcomes_of(points, unordered, trials.failed).feasibility()
-        surface = ContextSurface(trials, self.setup._replace(exact=False), points, unordered)
+        surface = ContextSurface(trials, self.setup, points, unordered)
         return surface.over(trials.worked().contexts)
 
     def _view(self, contexts: Floats) -> Self:

@@ -14,38 +14,51 @@ from manyarms.analysis.verdict import Setup
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.data.failures import WORKABLE, reliability_of
 from manyarms.data.results import Results
-from manyarms.data.tally import renumbered, spread
+from manyarms.data.tally import renumbered
 from manyarms.inference.adjustment import Adjustment, Means
 from manyarms.inference.changes import Residuals, paired, since_last_change
 from manyarms.inference.intervals import Estimates, binary_noise, merits, model_intervals
 from manyarms.inference.sequential import Contrasts, normal_contrasts
 from manyarms.inference.stretches import cells
 from manyarms.models.contextual.hierarchy import arm_loadings
-from manyarms.models.feasibility import outcomes_of
+from manyarms.models.feasibility import Feasibility, outcomes_of
 from manyarms.models.level import Level
 
 # An estimate with more of its variance from the prior is an extrapolation.
 _GUESSED = 0.5
 _FEWEST_TO_DECIDE = 30
+_GRADES, _RESULTS_A_GRADE = 4, 3
+_BACKFITS = 2
 
 Advantages = Callable[[Adjustment, Results], Floats]
 
 
 class _Regressed:
     def __init__(self, results: Results, model: Adjustment, advantages: Advantages) -> None:
-        self.results, self.model, self._advantages = results, model, advantages
+        self.results, self.model, self._advantages_of = results, model, advantages
         self.tried, places = renumbered(results.actions)
         self.errors = results.replace(actions=places, values=model.errors)
 
-    def by_quartile(self) -> Results:
-        """Where there are no arms, the choices that the model finds alike stand in for one."""
-        fitted = self.results.values - self.errors.values
-        quartiles = np.searchsorted(np.quantile(fitted, [0.25, 0.5, 0.75]), fitted)
-        return self.errors.replace(actions=renumbered(quartiles)[1])
+    @functools.cached_property
+    def _advantages(self) -> Floats:
+        return self._advantages_of(self.model, self.results)
+
+    def by_choice(self) -> tuple[Results, Integers]:
+        """The errors by arm and by how well it suited its context; and each such group's arm.
+
+        The model shrinks advantages, so a policy that learns to choose would pass for a drift.
+        """
+        advantages = self._advantages if self.results.batches[-1] else self.errors.weights
+        quantiles = np.quantile(advantages, np.arange(1, _GRADES) / _GRADES)
+        grades = np.searchsorted(quantiles, advantages)
+        if len(self.results) < _RESULTS_A_GRADE * _GRADES * len(self.tried):
+            grades[:] = 0
+        keys, groups = renumbered(_GRADES * self.results.actions + grades)
+        return self.errors.replace(actions=groups), keys // _GRADES
 
     def residuals(self) -> list[Residuals]:
         """By arm, and by whether the choice suited its context, for arms that trade their users."""
-        advantages = self._advantages(self.model, self.results)
+        advantages = self._advantages
         by_fit = self.errors.replace(actions=(advantages > advantages.mean()).astype(np.int64))
         groupings = (self.errors, len(self.tried)), (by_fit, 2)
         return [paired(cells(errors, groups), groups) for errors, groups in groupings]
@@ -64,14 +77,18 @@ class ContextFit:
         found, self._start = since_last_change(screening.results, screening.window_start, regressed)
         self.results, self.model = found.results, found.model
         self.counts = np.bincount(self.results.actions, minlength=size)
-        self._level = level = Level(found.errors if size > 1 else found.by_quartile())
+        errors, arms = found.by_choice()
+        level = Level(errors)
+        # Backfitting: the regression takes up part of a drift, and gives it back step by step.
+        for _ in range(_BACKFITS * level.matters):
+            now = self.results.replace(values=self.results.values - level.shifts)
+            self.model = Adjustment(now, loadings, numbers)
+            level = Level(errors.replace(values=self.model.errors + level.shifts))
+        self._level = level
+        shares = np.bincount(errors.actions) / self.counts[arms]
 
         def by_arm(values: Floats, untried: float) -> Floats:
-            return (
-                spread(values, found.tried, size, untried)
-                if size > 1
-                else values.mean(keepdims=True)
-            )
+            return np.where(self.counts > 0, np.bincount(arms, shares * values, size), untried)
 
         lags, variances = level.lags()
         self._lags, self._lag_variances = by_arm(lags, 0.0), by_arm(variances, variances.max())
@@ -130,6 +147,8 @@ class ContextArmsModel(MemberModel):
         view = copy.copy(self)
         view._context, view.measure = context, measure_in(is_one_context=True)
         view._found = self._fit.model.over(context[None])
+        if self.trials.failed.any() and self._feasibility.has_pattern:
+            view.reliability = self.reliability.where_it_works()
         return view
 
     def over(self, trials: Results) -> Self:
@@ -171,11 +190,15 @@ class ContextArmsModel(MemberModel):
         # At one context the model's own error cannot be bounded, so nothing is proved there.
         return self._context is None and self._fit.model.noise > 0 and not is_unknown[options].any()
 
+    @functools.cached_property
+    def _feasibility(self) -> Feasibility:
+        points, unordered = self.space.trial_points(self.trials.actions, self.trials.contexts)
+        return outcomes_of(points, unordered, self.trials.failed).feasibility()
+
     def is_infeasible(self) -> Flags:
-        trials, space = self.trials, self.space
-        if self._context is None or not trials.failed.any():
+        if self._context is None or not self.trials.failed.any():
             return super().is_infeasible()
-        tried, unordered = space.trial_points(trials.actions, trials.contexts)
-        outcomes = outcomes_of(tried, unordered, trials.failed)
-        points, _ = space.trial_points(self.compared, np.tile(self._context, (len(space), 1)))
-        return ~outcomes.feasibility().allows(points, WORKABLE)
+        contexts = np.tile(self._context, (len(self.space), 1))
+        return ~self._feasibility.allows(
+            self.space.trial_points(self.compared, contexts)[0], WORKABLE
+        )

@@ -16,7 +16,7 @@ from manyarms.analysis.models.contexts import ContextFit
 from manyarms.analysis.screening import Screening
 from manyarms.analysis.verdict import Setup
 from manyarms.core.arrays import Flags, Floats, Integers
-from manyarms.data.failures import WORKABLE, Reliability
+from manyarms.data.failures import WORKABLE, Reliability, reliability_of
 from manyarms.data.pooling import distinct
 from manyarms.data.results import Results
 from manyarms.inference.adjustment import Adjustment, Means
@@ -96,7 +96,7 @@ class RowsModel(MemberModel):
     @property
     def reliability(self) -> Reliability:  # type: ignore[override]
         """A row seldom comes twice, so only `is_infeasible` tells."""
-        return Reliability(self.counts.astype(float), np.zeros(len(self.counts)))
+        return reliability_of(np.empty(0, np.int64), np.empty(0, bool), len(self.counts))
 
     def _promising(self, rows: Floats, usual: Floats) -> tuple[Integers, Means]:
         """The best of these, and their means."""

@@ -33,12 +33,17 @@ class _Fit(NamedTuple):
 class Surface:
     """Its options are the distinct `points` of the trials, which lie in about the unit cube."""
 
+    _HAS_REPEATS = True
+
     def __init__(self, trials: Results, setup: Setup, points: Floats, unordered: Flags) -> None:
         """`points` has a row for each trial."""
         self._setup, self._unordered = setup, unordered
         self.points, self.options = distinct(points)
         self.screening = screening = Screening(
-            trials.replace(actions=self.options).worked(), setup, are_points=True
+            trials.replace(actions=self.options).worked(),
+            setup,
+            has_repeats=self._HAS_REPEATS,
+            are_points=True,
         )
         self.reliability = reliability_of(self.options, trials.failed, len(self.points))
         (self.regression, self._level), self.start = since_last_change(
@@ -121,6 +126,11 @@ class Surface:
 class ContextSurface(Surface):
     """A function of an action and a context, seen as one of the action, averaged over contexts."""
 
+    _HAS_REPEATS = False
+    _contexts: Floats
+    _shares: Floats
+    _drawn: int
+
     def over(self, contexts: Floats) -> Self:
         view, (points, places) = copy.copy(self), distinct(contexts)
         counts = np.bincount(places)
@@ -128,10 +138,6 @@ class ContextSurface(Surface):
         view._contexts, view._drawn = strata.points, len(contexts)
         view._shares = np.bincount(strata.places, counts) / len(contexts)
         return view
-
-    _contexts: Floats
-    _shares: Floats
-    _drawn: int
 
     def paired(self, points: Floats) -> Floats:
         contexts = np.tile(self._contexts, (len(points), 1))

@@ -10,7 +10,6 @@ from manyarms.acquisition.surrogate import fit_rewards
 from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.data.exactness import Exactness, exactness
-from manyarms.data.failures import Reliability
 from manyarms.defaults.arms import fitting
 from manyarms.defaults.arms.controls import Check, control_since, control_within, no_check
 from manyarms.defaults.arms.model import TIE_BREAK, ArmsModel
@@ -26,6 +25,7 @@ from manyarms.defaults.arms.tally import (
 from manyarms.defaults.settings import FIRST_FIT, Settings
 from manyarms.models.bayesian_linear import fit_arms
 from manyarms.models.coordinates import Coordinates
+from manyarms.models.feasibility import FIRST_RETRY
 from manyarms.models.gp.process import Hyperprior, OptimiserState, hyperprior, new_optimiser
 
 NO_MODEL, LINEAR, PROCESS = range(3)
@@ -157,6 +157,7 @@ class ArmsState(NamedTuple):
     def fail(self, arm: int, note: Note) -> None:
         self.roster.awaited[arm] -= 1
         self.roster.failures[arm] += 1.0
+        self.mode[0]["retry"] = 2 * self.tally.sums[0]["results"] + FIRST_RETRY
         # Among many results of an arm, one failure changes nothing.
         self.mode[0]["due"] |= self.roster.failures[arm] > self.tally.totals[arm]
 
@@ -208,19 +209,17 @@ class ArmsState(NamedTuple):
             means, rss, (counts - 1).clip(0), mode["asked_repeats"], self.settings.exact
         )
         mode["flat"] = not (len(means) and (rss.any() or np.ptp(means)))
-        mode["exact"], mode["untested"] = found >= Exactness.PRESUMED, found == Exactness.UNTESTED
+        mode["exact"], mode["untested"] = found >= Exactness.PRESUMED, found.wants_repeats
         # One open repeat is enough to find out.
         awaits_repeat = ((roster.awaited > 0) & (roster.attempts > 1)).any()
         mode["fresh"] = mode["exact"] or (mode["untested"] and awaits_repeat)
 
     def _bar_failing(self, summary: Summary, clock: int) -> None:
-        mode, roster = self.mode[0], self.roster
-        reliability = Reliability(summary.counts, roster.failures)
-        rests = reliability.mostly_fails() if mode["exact"] else reliability.rests(clock)
-        roster.workable[:] = (
-            fitting.likely_to_work(self.coordinates, summary, roster.failures) & ~rests
-        )
-        mode["barred"] = not roster.workable.all()
+        """Arms like those that have failed. The study itself withholds an arm that mostly fails."""
+        roster = self.roster
+        failures = roster.failures * (clock < self.mode[0]["retry"])
+        roster.workable[:] = fitting.likely_to_work(self.coordinates, summary, failures)
+        self.mode[0]["barred"] = not roster.workable.all()
 
     def _fitted(self, summary: Summary, clock: int) -> ArmsModel:
         (tried,) = np.nonzero(summary.counts)
@@ -269,7 +268,7 @@ def arms_state(coordinates: Coordinates, settings: Settings) -> ArmsState:
         tally=new_tally(arms),
         check=no_check(),
         model=fitting.blank_model(arms),
-        mode=fields(**counters, look_at=_FIRST_LOOK),
+        mode=fields(**counters, retry=0, look_at=_FIRST_LOOK),
         available=np.ones(arms, bool),
         roster=new_roster(arms),
     ).service()

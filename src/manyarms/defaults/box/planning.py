@@ -272,7 +272,7 @@ class _Planner:
         """Whether results count as exact, and whether a repeat may yet show that."""
         search, rows, repeats = self._search, self._search.rows, self._totals["asked_repeats"]
         found = exactness(rows.means, rows.rss, rows.dof, repeats, self._settings.exact)
-        exact, untested = found >= Exactness.PRESUMED, found == Exactness.UNTESTED
+        exact, untested = found >= Exactness.PRESUMED, found.wants_repeats
         # While trials are few, one beside an old point tells as much as a repeat, and of a slope.
         search.avoids_pending = search.avoids_tried = self._interval == 1
         if self._history.discrete:

@@ -110,12 +110,12 @@ class Ledger:
     def _table(self, rows: Integers) -> LoggedResults:
         return LoggedResults(functools.partial(self._column, rows), values=self.values_now[rows])
 
-    def results(self) -> LoggedResults:
-        """Those that stand."""
-        return self._table(np.flatnonzero(self._standing))
+    def results(self, last: int | None = None) -> LoggedResults:
+        """Those that stand, or the `last` of them."""
+        return self._table(np.flatnonzero(self._standing)[-(last or 0) :])
 
-    def failures(self) -> LoggedResults:
-        return self._table(np.flatnonzero(self._failed))
+    def failures(self, last: int | None = None) -> LoggedResults:
+        return self._table(np.flatnonzero(self._failed)[-(last or 0) :])
 
     def trials(self) -> LoggedResults:
         """The results and the failures."""
