@@ -1,25 +1,9 @@
-"""A small, seeded part of benchmarks/calibration.py."""
+"""A few seeded runs of every cell of benchmarks/calibration.py."""
 
 import numpy as np
 import pytest
 from support import ROOT
 
-QUICK = [
-    "5 variants",
-    "10 equal variants",
-    "4 variants, lognormal",
-    "20 linear arms",
-    "2 equal variants, clicks climb",
-    "An arm added as all means jump",
-    "An arm for big spenders only",
-    "2 variants, slight drift",
-    "1 axis, kinked",
-    "3 axes, smooth, Student's t",
-    "3 offers in contexts, equal overall",
-    "3 offers in contexts, all climb",
-    "3 offers, in one context",
-    "A box in contexts",
-]
 RUNS = 12
 _TABLE = (ROOT / "docs/measurements/verdicts.md").read_text().splitlines()
 _ROWS = [[cell.strip() for cell in line.split("|")] for line in _TABLE if "% |" in line]
@@ -37,9 +21,9 @@ def calibration(monkeypatch):
 
 @pytest.mark.slow
 def test_verdicts_hold_their_confidence_over_adaptive_studies(calibration):
-    cells = [cell for cell in calibration.CELLS if cell.name in QUICK]
+    cells = calibration.CELLS
     scores = [calibration.scores(cell, RUNS) for cell in cells]
-    assert len(cells) >= len(QUICK) and np.mean([each.covers for each in scores]) >= 0.94
+    assert len(cells) == len(WIDTHS) and np.mean([each.covers for each in scores]) >= 0.94
     assert np.nanmean([each.wrong for each in scores]) <= 0.05
     for cell, score in zip(cells, scores, strict=True):
         # At 5% a run, three misses in twelve have a chance of 2%.
