@@ -91,10 +91,16 @@ class Reliability(NamedTuple):
         return self._replace(excused=excused, streaks=self.streaks * ~works)
 
 
+def blank_reliability(size: int) -> Reliability:
+    found = Reliability(*np.zeros((len(Reliability._fields), size)))
+    found.failed_at[:] = -1
+    return found
+
+
 def reliability_of(actions: Integers, failed: Flags, size: int) -> Reliability:
     """Of trials in their order. An action is a member, or a row of those that took part."""
-    found, members = Reliability(*np.zeros((7, size))), actions.reshape(len(actions), actions.ndim)
-    found.failed_at[:], start = -1, 0
+    found, members = blank_reliability(size), actions.reshape(len(actions), actions.ndim)
+    start = 0
     for place, row in enumerate([*np.flatnonzero(failed).tolist(), len(failed)]):
         if row > start:
             np.add.at(found.worked, worked := members[start:row].ravel(), 1.0)

@@ -42,6 +42,11 @@ def first_of_run(keys: Floats | Integers) -> Integers:
     return np.maximum.accumulate(places)
 
 
+def chosen_rows(actions: Integers, rounds: Objects) -> Floats:
+    """The features of each action, where every round offers rows of its own."""
+    return np.array([rows[row] for row, rows in zip(actions, rounds, strict=True)], float)
+
+
 def _offer_codes(table: "Results") -> Integers:
     codes, offers = np.zeros(len(table), np.int64), table.offers
     if len(rows := np.flatnonzero(offers)):

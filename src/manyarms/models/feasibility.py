@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Flags, Floats
-from manyarms.core.jit.compilation import compiled
+from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.data.failures import shortfalls
 from manyarms.data.pooling import Pooled, distinct, single_results
 from manyarms.models.gp.covariance import Kernel
@@ -21,8 +21,7 @@ FEASIBLE = 0.7
 # And this likely, where the best would otherwise be sought on the very edge again and again.
 SAFE = 0.92
 MOST_WORKED, MOST_FAILED = 128, 64
-# Failures may be chance, so their bar lifts once the results have doubled, plus so many.
-FIRST_RETRY = 10
+_FIRST_RETRY = 10
 _STEPS = 15
 # From so many failures on, they must show a pattern by this log Bayes factor. A region that was
 # barred by chance would otherwise never be tried again.
@@ -51,9 +50,15 @@ class Feasibility(NamedTuple):
         return self.chances(points) >= least
 
 
+@kernel
+def retry_at(results: float) -> int:
+    """When the bar lifts after a failure at so many results, since it may have been chance."""
+    return int(2 * results + _FIRST_RETRY)
+
+
 def feasible_everywhere(unordered: Flags) -> Feasibility:
-    kernel = Kernel(1.0, 1.0, 1.0, 1.0, np.ones(len(unordered)), np.array(unordered))
-    return Feasibility(1.0, paths_through(kernel, np.zeros((0, len(unordered))), np.zeros((1, 0))))
+    flat = Kernel(1.0, 1.0, 1.0, 1.0, np.ones(len(unordered)), np.array(unordered))
+    return Feasibility(1.0, paths_through(flat, np.zeros((0, len(unordered))), np.zeros((1, 0))))
 
 
 def _shows_a_pattern(process: GaussianProcess) -> bool:
@@ -81,8 +86,8 @@ def fit_feasibility(worked: Pooled, failed: Pooled, spans: Floats | float = 1.0)
         return feasible_everywhere(worked.unordered)
     likeliest = min(float(process.fitted().max()), 1.0)
     constant, weights = process.mean_function()
-    kernel = process.kernel._replace(weights=process.kernel.weights / spans**2)
-    path = paths_through(kernel, both.points, weights[None] / likeliest)
+    in_units = process.kernel._replace(weights=process.kernel.weights / spans**2)
+    path = paths_through(in_units, both.points, weights[None] / likeliest)
     return Feasibility(constant / likeliest, path)
 
 

@@ -11,20 +11,21 @@ from numpy.typing import NDArray
 
 from manyarms.acquisition.schedule import RefitSchedule
 from manyarms.core.arrays import Fields, Flags, Floats, fields
-from manyarms.data.failures import WORKABLE, Reliability, reliability_of
+from manyarms.data.failures import WORKABLE, Reliability, blank_reliability, reliability_of
+from manyarms.data.results import chosen_rows
 from manyarms.models.feasibility import (
     FEASIBLE,
-    FIRST_RETRY,
     MOST_WORKED,
     SAFE,
     Feasibility,
     Outcomes,
     outcomes_of,
+    retry_at,
 )
 
 _SCHEDULE = RefitSchedule(growth=0.1)
 _NEAREST, _STEPS_TOWARDS = 16, np.arange(8) / 8
-_NO_MEMBERS = Reliability(*np.zeros((7, 0)))
+_NO_MEMBERS = blank_reliability(0)
 
 
 class FailureRecord(NamedTuple):
@@ -65,7 +66,7 @@ class Avoidance:
             failures=len(failed) - results,
             refit_results=0,
             refit_failures=0,
-            retry=2 * results_before + FIRST_RETRY,
+            retry=retry_at(results_before),
         )
         nowhere = self._outcomes(actions[:0], None, failed[:0]).feasibility()
         reliabilities = (
@@ -84,7 +85,7 @@ class Avoidance:
         outcomes, (clock,) = self.record.outcomes, self.record.clock
         clock["failures" if failed else "results"] += 1
         if failed:
-            clock["retry"] = 2 * clock["results"] + FIRST_RETRY
+            clock["retry"] = retry_at(clock["results"])
         if len(outcomes.failed.counts):
             new = self._outcomes(np.array([action]), np.array([context]), np.array([failed]))
             outcomes = outcomes.joined(new)
@@ -194,7 +195,7 @@ class ContextArmAvoidance(MemberAvoidance):
 
 class RowAvoidance(Avoidance):
     def _points(self, actions: NDArray[Any], contexts: Any) -> tuple[Floats, Flags]:
-        points = np.array([rows[row] for row, rows in zip(actions, contexts, strict=True)])
+        points = chosen_rows(actions, contexts)
         return points, np.zeros(points.shape[1], bool)
 
     def narrow(self, offered: Flags, context: Any) -> Flags:

@@ -48,12 +48,11 @@ class _Regressed:
 
         The model shrinks advantages, so a policy that learns to choose would pass for a drift.
         """
-        advantages = self._advantages if self.results.batches[-1] else self.errors.weights
-        quantiles = np.quantile(advantages, np.arange(1, _GRADES) / _GRADES)
-        grades = np.searchsorted(quantiles, advantages)
-        if len(self.results) < _RESULTS_A_GRADE * _GRADES * len(self.tried):
-            grades[:] = 0
-        keys, groups = renumbered(_GRADES * self.results.actions + grades)
+        results, grades = self.results, np.zeros(len(self.results), np.int64)
+        if results.batches[-1] and len(results) >= _RESULTS_A_GRADE * _GRADES * len(self.tried):
+            quantiles = np.quantile(self._advantages, np.arange(1, _GRADES) / _GRADES)
+            grades = np.searchsorted(quantiles, self._advantages)
+        keys, groups = renumbered(_GRADES * results.actions + grades)
         return self.errors.replace(actions=groups), keys // _GRADES
 
     def residuals(self) -> list[Residuals]:
@@ -73,6 +72,10 @@ class ContextFit:
         def regressed(results: Results) -> _Regressed:
             return _Regressed(results, Adjustment(results, loadings, numbers), advantages)
 
+        def refitted(level: Level) -> Adjustment:
+            now = self.results.replace(values=self.results.values - level.shifts)
+            return Adjustment(now, loadings, numbers)
+
         self._screening, size = screening, len(loadings)
         found, self._start = since_last_change(screening.results, screening.window_start, regressed)
         self.results, self.model = found.results, found.model
@@ -81,8 +84,7 @@ class ContextFit:
         level = Level(errors)
         # Backfitting: the regression takes up part of a drift, and gives it back step by step.
         for _ in range(_BACKFITS * level.matters):
-            now = self.results.replace(values=self.results.values - level.shifts)
-            self.model = Adjustment(now, loadings, numbers)
+            self.model = refitted(level)
             level = Level(errors.replace(values=self.model.errors + level.shifts))
         self._level = level
         shares = np.bincount(errors.actions) / self.counts[arms]
@@ -94,8 +96,7 @@ class ContextFit:
         self._lags, self._lag_variances = by_arm(lags, 0.0), by_arm(variances, variances.max())
         self._relative_variances = by_arm(level.relative_variances(), 0.0)
         if level.matters:
-            now = self.results.replace(values=self.results.values - level.shifts)
-            self.model, self._lags = Adjustment(now, loadings, numbers), np.zeros(size)
+            self.model, self._lags = refitted(level), np.zeros(size)
 
     def notes(self, sign: float) -> list[str]:
         screening = self._screening
@@ -144,10 +145,12 @@ class ContextArmsModel(MemberModel):
         self.counts = self.reliability.worked.astype(np.int64)
 
     def given(self, context: Floats) -> Self:
+        # Before the copy, so that the view shares the fitted feasibility.
+        fails_by_context = self.trials.failed.any() and self._feasibility.has_pattern
         view = copy.copy(self)
         view._context, view.measure = context, measure_in(is_one_context=True)
         view._found = self._fit.model.over(context[None])
-        if self.trials.failed.any() and self._feasibility.has_pattern:
+        if fails_by_context:
             view.reliability = self.reliability.where_it_works()
         return view
 

@@ -16,9 +16,9 @@ from manyarms.analysis.models.contexts import ContextFit
 from manyarms.analysis.screening import Screening
 from manyarms.analysis.verdict import Setup
 from manyarms.core.arrays import Flags, Floats, Integers
-from manyarms.data.failures import WORKABLE, Reliability, reliability_of
+from manyarms.data.failures import WORKABLE, Reliability, blank_reliability
 from manyarms.data.pooling import distinct
-from manyarms.data.results import Results
+from manyarms.data.results import Results, chosen_rows
 from manyarms.inference.adjustment import Adjustment, Means
 from manyarms.inference.intervals import Estimates, merits
 from manyarms.models.contextual.inputs import spread_rows
@@ -73,9 +73,7 @@ class RowsModel(MemberModel):
     def __init__(self, trials: Results, setup: Setup) -> None:
         super().__init__(trials, setup)
         rounds, self._round = trials.given_contexts, None
-        chosen = np.array(
-            [rows[row] for row, rows in zip(trials.actions, rounds, strict=True)], float
-        )
+        chosen = chosen_rows(trials.actions, rounds)
         usual = np.array([np.mean(rows, axis=0) for rows in rounds])
         results = trials.replace(
             contexts=_beside(chosen, usual), actions=np.zeros(len(usual), np.int64)
@@ -96,7 +94,7 @@ class RowsModel(MemberModel):
     @property
     def reliability(self) -> Reliability:  # type: ignore[override]
         """A row seldom comes twice, so only `is_infeasible` tells."""
-        return reliability_of(np.empty(0, np.int64), np.empty(0, bool), len(self.counts))
+        return blank_reliability(len(self.counts))
 
     def _promising(self, rows: Floats, usual: Floats) -> tuple[Integers, Means]:
         """The best of these, and their means."""

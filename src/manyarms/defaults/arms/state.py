@@ -25,7 +25,7 @@ from manyarms.defaults.arms.tally import (
 from manyarms.defaults.settings import FIRST_FIT, Settings
 from manyarms.models.bayesian_linear import fit_arms
 from manyarms.models.coordinates import Coordinates
-from manyarms.models.feasibility import FIRST_RETRY
+from manyarms.models.feasibility import retry_at
 from manyarms.models.gp.process import Hyperprior, OptimiserState, hyperprior, new_optimiser
 
 NO_MODEL, LINEAR, PROCESS = range(3)
@@ -157,7 +157,7 @@ class ArmsState(NamedTuple):
     def fail(self, arm: int, note: Note) -> None:
         self.roster.awaited[arm] -= 1
         self.roster.failures[arm] += 1.0
-        self.mode[0]["retry"] = 2 * self.tally.sums[0]["results"] + FIRST_RETRY
+        self.mode[0]["retry"] = retry_at(self.tally.sums[0]["results"])
         # Among many results of an arm, one failure changes nothing.
         self.mode[0]["due"] |= self.roster.failures[arm] > self.tally.totals[arm]
 
