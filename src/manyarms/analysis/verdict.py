@@ -98,6 +98,8 @@ class Setup(NamedTuple):
     control: int | None = None
     retired: tuple[int, ...] = ()
     forgetting: Forgetting = Forgetting()
+    gaussian: bool = False  # declared to have no rare extremes
+    shares: tuple[float, ...] | None = None  # of each first arm, as another system was to split
 
     def as_told(self, found: Estimates) -> Estimates:
         """From rewards back to the user's own direction. Adding zero turns -0.0 into 0.0."""

@@ -74,6 +74,13 @@ class Results:
     contexts = Column[Any]()
     """As policies know them, or None."""
     weights = Column[Floats](lambda table: np.ones(len(table)))
+    """How many results a model takes the row's value for."""
+    counts = Column[Floats](lambda table: np.ones(len(table)))
+    """How many results the row sums up, as it was given. Its value is their mean."""
+    squares = Column[Floats](lambda table: np.zeros(len(table)))
+    """The sum of their squared deviations from that."""
+    sems = Column[Floats](lambda table: np.full(len(table), np.nan))
+    """The standard error of the value, where that was given in place of a count."""
     times = Column[Floats](lambda table: np.arange(float(len(table))))
     """Of the ask. An import without dates of its own has one time."""
     asked = Column[Flags](lambda table: np.ones(len(table), bool))

@@ -14,18 +14,18 @@ PRIOR_DOF = 4.0
 
 
 class GroupTally(NamedTuple):
-    counts: Integers
+    counts: Floats  # the sum of the results' weights
     means: Floats  # 0 for a group without results
     rss: Floats  # the residual sum of squares about the mean
 
     @property
-    def dof(self) -> int:
-        return int(self.counts.sum() - np.count_nonzero(self.counts))
+    def dof(self) -> float:
+        return float(self.dofs.sum())
 
     @property
     def dofs(self) -> Floats:
         """The degrees of freedom of each `rss`."""
-        return (self.counts - 1.0).clip(0).astype(float)
+        return (self.counts - 1.0).clip(0)
 
     def variances(self) -> tuple[Floats, Floats]:
         """Each group's moderated variance (Smyth, 2004), and its degrees of freedom."""
@@ -36,14 +36,15 @@ class GroupTally(NamedTuple):
         return variances, np.minimum((own + PRIOR_DOF) ** 2 / spread, self.dof)
 
 
-def tally(groups: Integers, values: Floats, size: int) -> GroupTally:
-    counts = np.bincount(groups, minlength=size)
+def tally(groups: Integers, values: Floats, size: int, weights: Floats | None = None) -> GroupTally:
+    counts = np.bincount(groups, weights, size).astype(float)
     # About one of its own results, a group of equal results has exactly no spread.
     origins = np.zeros(size)
     origins[groups] = values
     shifted = values - origins[groups]
-    shifts = np.bincount(groups, shifted, size) / np.maximum(counts, 1)
-    rss = np.bincount(groups, shifted * shifted, size) - counts * shifts**2
+    weighted = shifted if weights is None else weights * shifted
+    shifts = np.bincount(groups, weighted, size) / np.where(counts > 0, counts, 1.0)
+    rss = np.bincount(groups, weighted * shifted, size) - counts * shifts**2
     return GroupTally(counts, origins + shifts, np.maximum(rss, 0.0))
 
 

@@ -135,7 +135,7 @@ def model_intervals(
     return support.clip(lows), support.clip(highs)
 
 
-def without_dominated(scores: Floats, wins: Integers, counts: Integers) -> Floats:
+def without_dominated(scores: Floats, wins: Integers, counts: Floats) -> Floats:
     """Each score, raised to that of any group with no more wins in no fewer trials."""
     sizes, places = np.unique(-counts, return_inverse=True)
     order, raised, best = (

@@ -99,7 +99,7 @@ class _Comparison:
         scores = np.where(is_barely_tried, scores - 2 * np.sqrt(variances), scores)
         if support.is_binary and not self.level.matters:
             wins = np.rint(counts * (means - support.low) / (support.high - support.low))
-            scores = without_dominated(scores, wins.astype(np.int64), counts)
+            scores = without_dominated(scores, wins.astype(np.int64), np.rint(counts))
         # Of arms without a click, the one with fewer trials is the likelier to be good.
         return np.argsort(
             np.lexsort((-counts if support.is_binary else counts, means, scores))
@@ -116,7 +116,8 @@ class ArmsModel(MemberModel):
         super().__init__(trials, setup)
         self._size = len(self.space)
         self.screening = screening = Screening(trials.worked(), setup)
-        self.counts = spread(screening.tally.counts, screening.tried, self._size, 0)
+        counts = np.rint(screening.tally.counts).astype(np.int64)
+        self.counts = spread(counts, screening.tried, self._size, 0)
         self.reliability = reliability_of(trials.actions, trials.failed, self._size)
         results, support = with_imports_joined(screening.results), screening.support
         recent = results.values[screening.window_start :]
