@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from manyarms.core.arrays import Flags, Floats
-from manyarms.spaces.box import snapped
+from manyarms.spaces.domain import snapped
 
 # Multiples of the roots of primes fill a cube evenly; there are more than a box can have axes.
 _ROOTS = np.sqrt([n for n in range(2, 600) if all(n % factor for factor in range(2, n))])

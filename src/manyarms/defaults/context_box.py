@@ -26,7 +26,8 @@ from manyarms.models.gp.process import (
     new_optimiser,
     observations,
 )
-from manyarms.spaces.box import ContextBox, snapped
+from manyarms.spaces.box import ContextBox
+from manyarms.spaces.domain import snapped
 
 _FIRST_FIT, _GROWTH = 8, 0.15
 _SITES_AN_AXIS, _MOST_SITES = 64, 256

@@ -9,24 +9,13 @@ import numpy as np
 from manyarms.core.annotations import GivenContext
 from manyarms.core.arrays import Floats, Integers, read_only
 from manyarms.core.errors import InputError, located, unknown
-from manyarms.core.jit.compilation import compiled, kernel
+from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Guard, Space
 from manyarms.core.settings import checked
 from manyarms.spaces.axes import LOGARITHMIC, WHOLE, Categorical, as_axis
+from manyarms.spaces.domain import Domain, level_of
 
 MAX_AXES = 100
-
-
-@kernel
-def level_of(unit: Any, levels: Any) -> Any:
-    """In which of so many equal slices of the unit interval this lies. Arrays serve too."""
-    return np.minimum(np.floor(unit * levels), levels - 1.0)
-
-
-@kernel
-def snapped(unit: Any, levels: Any) -> Any:
-    """The middle of that slice."""
-    return (level_of(unit, levels) + 0.5) / levels
 
 
 @compiled
@@ -102,6 +91,11 @@ class Box(Space):
         self.unordered = read_only(
             np.array([isinstance(axis, Categorical) for axis in self.axes.values()])
         )
+
+    @property
+    def domain(self) -> Domain:
+        """Its points in the unit cube, for a search."""
+        return Domain(self.levels, self.unordered)
 
     def __str__(self) -> str:
         return f"a box over {', '.join(self.axes)}"

@@ -19,7 +19,8 @@ from manyarms.data.pooling import (
 from manyarms.models.feasibility import MOST_FAILED
 from manyarms.models.gp.covariance import kernel_at
 from manyarms.models.gp.process import OptimiserState, hyperprior, new_optimiser
-from manyarms.spaces.box import Box, snapped
+from manyarms.spaces.box import Box
+from manyarms.spaces.domain import snapped
 
 # The process is fitted to at most this many rows.
 _ROWS, _ROWS_AN_AXIS, _MOST_ROWS = 72, 24, 320

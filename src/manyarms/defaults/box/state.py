@@ -12,7 +12,8 @@ from manyarms.core.sampling import uniform_index
 from manyarms.defaults.box.history import TrialHistory, new_history
 from manyarms.defaults.box.planning import TrialPlan, next_plan, plan_without_model
 from manyarms.defaults.settings import FIRST_FIT, Settings
-from manyarms.spaces.box import Box, snapped
+from manyarms.spaces.box import Box
+from manyarms.spaces.domain import snapped
 
 # A choice is played until that has taken about this share off its variance.
 _STREAK = 0.1

@@ -24,7 +24,7 @@ from manyarms.models.gp.preferences import (
     preference_hyperprior,
 )
 from manyarms.models.gp.process import OptimiserState, new_optimiser
-from manyarms.spaces.box import snapped
+from manyarms.spaces.domain import snapped
 
 _LEADERS, _NEAR, _FAR, _FINEST_STEP = 4, 120, 80, 0.02
 _MOST_PLANNED, _MOST_AWAITED = 8, 64

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from manyarms.core.arrays import Floats
-from manyarms.spaces.box import snapped
+from manyarms.spaces.domain import snapped
 
 _STARTS, _NEIGHBOURS = 4, 48
 _STEPS = 0.2 * 0.55 ** np.arange(10)
