@@ -40,6 +40,8 @@ class Verdict:
     """The actions in words, rounded for people."""
     best_trial: Trial | None = None
     """On a box: the `action`, `label` and `value` of the tried point whose results were best."""
+    ranges: dict[str, tuple[float, float] | list[Any]] = dataclasses.field(default_factory=dict)
+    """On a box: each axis's near-best values, as `(low, high)` or as a list of choices."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "actions", self.actions or [self.action])

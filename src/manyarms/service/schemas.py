@@ -170,6 +170,9 @@ class Verdict(BaseModel):
     decided: bool
     remaining: int | None
     notes: list[str]
+    ranges: dict[str, list[Any]] = Field(
+        description="On a box, each axis's near-best values: low and high, or the choices."
+    )
     summary: str
 
 
