@@ -29,7 +29,7 @@ class Analysis(ABC, Generic[Fitted]):
 
     def __init__(self, kind: type[Fitted], trials: Results, setup: Setup) -> None:
         self._kind, self.trials, self.setup, self.space = kind, trials, setup, setup.space
-        self.result_count = int((~trials.failed).sum())
+        self.result_count = round(float(trials.worked().counts.sum()))
 
     @functools.cached_property
     def model(self) -> Fitted:

@@ -26,8 +26,11 @@ def on_failing(names: Iterable[str], count: int) -> list[str]:
     return [f"Trials of {some_of(names, count)} have been failing."] if count else []
 
 
-def on_change(results: int, start: int, window_start: int = 0) -> list[str]:
-    """The answer rests on the results from `start`. A half-life alone gives `window_start`."""
+def on_change(results: Results | int, start: int, window_start: int = 0) -> list[str]:
+    """The answer rests on the rows from `start`. A half-life alone gives `window_start`."""
+    if not isinstance(results, int):
+        start, window_start = results.positions[[start, window_start]].tolist()
+        results = results.size
     why = f"The results changed after about the first {start:,}"
     if start == window_start:
         why = "The policy has a half-life"

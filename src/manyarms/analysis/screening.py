@@ -8,7 +8,7 @@ from manyarms.core.text import cell_text
 from manyarms.data.exactness import Exactness, copied_rows, exactness, repeat_rows
 from manyarms.data.outliers import fence_of
 from manyarms.data.results import Results
-from manyarms.data.tally import renumbered, tally
+from manyarms.data.tally import renumbered
 from manyarms.inference.intervals import support_of
 
 _ALIKE = 3
@@ -26,10 +26,12 @@ class Screening:
         self.support = support_of(results.values, setup.bounds, setup.sign)
         self.results = results.replace(values=setup.sign * results.values).by_time()
         self.tried, places = renumbered(self.results.actions)
-        self.tally = tally(places, self.results.values, len(self.tried))
+        self.tally = self.results.replace(actions=places).tally(len(self.tried))
         """Of the options that were `tried`, with the values as they came."""
         self.exactness = self._exactness(places) if has_repeats else Exactness.NOISY
         self.is_exact = self.exactness == Exactness.SHOWN
+        if self.is_exact or setup.gaussian:
+            self.support = self.support._replace(may_surprise=False)
         # A nil may be a lost sale, beside which the best trial is only the luckiest.
         is_presumed = self.exactness >= Exactness.LIKELY and bool(self.tally.means.all())
         self.names_best_trial = self.is_exact or is_presumed
@@ -47,10 +49,12 @@ class Screening:
     @property
     def window_start(self) -> int:
         """The first row that counts under the policy's half-life. No batch or import is split."""
-        start = (
-            0 if self.names_best_trial else self._setup.forgetting.window_start(len(self.results))
-        )
-        return int(self.results.batches[start])
+        results = self.results
+        if self.names_best_trial or not (
+            start := self._setup.forgetting.window_start(results.size)
+        ):
+            return 0
+        return int(results.batches[np.searchsorted(results.positions, start, "right") - 1])
 
     def _exactness(self, places: Integers) -> Exactness:
         means, declared = self.tally.means, self._setup.exact
@@ -80,7 +84,8 @@ class Screening:
         """
         values = self.results.values.copy()
         clipped = values if np.isfinite(self.support.high) else values.clip(*fence_of(values))
-        if not len(rows := self._outliers(values - clipped, places)):
+        excesses = np.where(self.results.weights == 1, values - clipped, 0.0)
+        if not len(rows := self._outliers(excesses, places)):
             return False
         counting = "is left out" if leaves_out else "counts as the nearest of those"
         meanwhile = "" if self.is_exact else f" Until more like it come, it {counting}."

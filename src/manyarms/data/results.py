@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from manyarms.core.arrays import Flags, Floats, Integers
+from manyarms.data.tally import GroupTally, tally
 
 Objects = NDArray[np.object_]
 Rows = slice | Integers | Flags
@@ -40,6 +41,10 @@ def first_of_run(keys: Floats | Integers) -> Integers:
     places = np.arange(len(keys))
     places[1:][keys[1:] == keys[:-1]] = 0
     return np.maximum.accumulate(places)
+
+
+def weights_before(weights: Floats) -> Integers:
+    return (np.cumsum(weights) - weights + 1e-6).astype(np.int64)
 
 
 def chosen_rows(actions: Integers, rounds: Objects) -> Floats:
@@ -137,6 +142,23 @@ class Results:
     def batches(self) -> Integers:
         """In a table that is by time: the first row of each row's batch or import."""
         return first_of_run(self.times)
+
+    @functools.cached_property
+    def size(self) -> int:
+        """The number of results that the rows stand for."""
+        return max(round(float(self.weights.sum())), min(len(self), 1))
+
+    @functools.cached_property
+    def positions(self) -> Integers:
+        """In a table that is by time: the number of results before each row's batch."""
+        return weights_before(self.weights)[self.batches]
+
+    def mean(self) -> float:
+        return float(self.weights @ self.values / self.weights.sum())
+
+    def tally(self, size: int) -> GroupTally:
+        """By option, where the actions number so many."""
+        return tally(self.actions, self.values, size, self.weights)
 
     @property
     def chosen(self) -> Flags:

@@ -46,7 +46,7 @@ def _two_values(
 
 
 def unfolded(results: Results, bounds: tuple[float, float] | None = None) -> Results:
-    """The table in its order, with `weights` in place of `counts`, `squares` and `sems`."""
+    """The table in its order, with `weights` in place of `squares` and `sems`."""
     counts, squares = _counted(results)
     if not len(rows := np.flatnonzero((squares > 0) & ~results.failed)):
         return results if (counts == 1).all() else results.replace(weights=counts)
@@ -58,4 +58,10 @@ def unfolded(results: Results, bounds: tuple[float, float] | None = None) -> Res
     values[firsts], values[firsts + 1] = lows, highs
     weights[firsts + 1] *= (means - lows) / (highs - lows)
     weights[firsts] -= weights[firsts + 1]
-    return results.take(order).replace(values=values, weights=weights)
+    return results.take(order).replace(
+        values=values,
+        weights=weights,
+        counts=weights * (results.counts / counts)[order],
+        squares=np.zeros(len(order)),
+        sems=np.full(len(order), np.nan),
+    )

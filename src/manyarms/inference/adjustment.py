@@ -43,7 +43,7 @@ class Adjustment:
         self._shifts = solved(self._roots, found.moments.xty + thetas / self._prior) - thetas
         self.errors = errors = sample.values - found.fitted(sample.contexts, sample.actions)
         """What the fit leaves of each result."""
-        spread = sample.replace(values=0 * errors, weights=(sample.weights * errors) ** 2)
+        spread = sample.replace(values=0 * errors, weights=sample.weights * errors**2)
         self._spreads = moments_of(features, spread, len(loadings)).grams
         self.noise = found.posterior.noise * found.scale**2
         """The variance of one result."""
@@ -77,13 +77,16 @@ class Adjustment:
         shifts = self._fit.scale * self._shifts @ features
         return Means(self.means(features), variances + shifts**2, guessed / variances.clip(1e-300))
 
-    def over(self, contexts: Floats) -> Means:
-        """For a context drawn as these were."""
-        contexts = contexts[spread_rows(len(contexts), _CONTEXTS_AVERAGED)]
+    def over(self, contexts: Floats, weights: Floats | None = None) -> Means:
+        """For a context drawn as these were, each so many times."""
+        some = spread_rows(len(contexts), _CONTEXTS_AVERAGED)
+        weights = (np.ones(len(contexts)) if weights is None else weights)[some]
+        contexts, count = contexts[some], weights.sum()
         total, means = np.zeros(self._thetas.shape[1]), []
         for rows in blocks_of(len(contexts)):
             features = self.features(contexts[rows])
-            total += features.sum(axis=0)
+            total += weights[rows] @ features
             means.append(self.means(features))
-        found = self.at(total / len(contexts))
-        return found._replace(variances=found.variances + np.vstack(means).var(0) / len(contexts))
+        found = self.at(total / count)
+        spreads = weights @ (np.vstack(means) - found.means) ** 2 / count
+        return found._replace(variances=found.variances + spreads / count)

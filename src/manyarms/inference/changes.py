@@ -28,19 +28,31 @@ class Residuals(NamedTuple):
     """Each has a mean of 0 while nothing changes."""
 
     groups: Integers
-    rows: Integers  # the first of the batch or stretch that it comes from
+    rows: Integers  # the results before the batch or stretch that it comes from
     sums: Floats  # the residual times its weight
     weights: Floats
     variances: Floats  # (2, N) two estimates of those of `sums`, of which the larger total counts
 
 
 def centred(
-    rows: Integers, errors: Floats, noise: Floats, strata: Integers, groups: Integers
+    rows: Integers,
+    errors: Floats,
+    noise: Floats,
+    strata: Integers,
+    groups: Integers,
+    counts: Floats | None = None,
 ) -> Residuals:
-    """Errors about their own stratum's mean, so that a poor fit is not taken for a change."""
-    own = tally(strata, errors, strata.max() + 1)
-    sums, weights = (errors - own.means[strata]) / noise, (1 - 1 / own.counts[strata]) / noise
-    return Residuals(groups, rows, sums, weights, np.array([weights, sums**2]))
+    """Errors about their own stratum's mean, so that a poor fit is not taken for a change.
+
+    Each stands for one result, or for `counts` of them.
+    """
+    counts = np.ones(len(errors)) if counts is None else counts
+    own = tally(strata, errors, strata.max() + 1, counts)
+    scores = (errors - own.means[strata]) / noise
+    weights = counts * (1 - 1 / own.counts[strata].clip(1)) / noise
+    return Residuals(
+        groups, rows, counts * scores, weights, np.array([weights, counts * scores**2])
+    )
 
 
 def paired(cells: Cells, groups: int) -> Residuals:
@@ -52,7 +64,7 @@ def paired(cells: Cells, groups: int) -> Residuals:
 
 
 def find_change(length: int, *groupings: Residuals) -> int:
-    """Of so many results, the row from which some group most surely differs; 0 if none does."""
+    """Of so many results, the number after which some group most surely differs; 0 if none does."""
     if not (found := [_scores(length, each) for each in groupings if len(each.groups)]):
         return 0
     scores, rows = map(np.concatenate, zip(*found, strict=True))
@@ -104,6 +116,6 @@ def since_last_change(
     while True:
         found = fit(recent := results.since(start))
         has_history = len(recent) and recent.batches[-1]
-        if not (has_history and (change := find_change(len(recent), *found.residuals()))):
+        if not (has_history and (change := find_change(recent.size, *found.residuals()))):
             return found, start
-        start += change
+        start += int(np.searchsorted(recent.positions, change))

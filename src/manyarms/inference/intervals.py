@@ -24,6 +24,7 @@ class Support(NamedTuple):
     low: float
     high: float
     is_binary: bool  # every result is at one of the ends
+    may_surprise: bool = False  # a result at either end may yet come, though none like it has
 
     def clip(self, values: Floats) -> Floats:
         return np.clip(values, self.low, self.high)
@@ -34,12 +35,12 @@ def support_of(values: Floats, bounds: tuple[float, float] | None, sign: float) 
     least, most = values.min(initial=np.inf), values.max(initial=-np.inf)
     if bounds is not None and not bounds[0] <= least <= most <= bounds[1]:
         bounds = None
-    for low, high in [bounds or (0.0, 1.0), (0.0, 1.0)]:
-        if is_binary := bool(((values == low) | (values == high)).all()):
-            break
-    else:
-        low, high = bounds or (-np.inf, np.inf)
-    return Support(min(sign * low, sign * high), max(sign * low, sign * high), is_binary)
+    low, high = bounds or (0.0, 1.0)
+    is_binary = bool(((values == low) | (values == high)).all())
+    if not (is_bounded := is_binary or bounds is not None):
+        low, high = -np.inf, np.inf
+    low, high = sorted([sign * low, sign * high])
+    return Support(low, high, is_binary, may_surprise=is_bounded)
 
 
 def span_of(values: Floats, support: Support) -> float:
@@ -47,6 +48,10 @@ def span_of(values: Floats, support: Support) -> float:
     if support.is_binary:
         return support.high - support.low
     return float(np.ptp(values)) or min(abs(float(values[0])) or 1.0, support.high - support.low)
+
+
+def _or_ones(weights: Floats | None, values: Floats) -> Floats:
+    return np.ones(len(values)) if weights is None else weights
 
 
 def merits(means: Floats, variances: Floats) -> Floats:
@@ -69,43 +74,51 @@ def _gaffke(results: GroupTally, reach: Floats, back: Floats, alpha: float) -> F
     return found.clip(0)
 
 
+def bounded_margins(results: GroupTally, support: Support, alpha: float) -> Floats:
+    """How far below and above each group's mean the truth may lie, each but for this `alpha`.
+
+    It is Gaffke's bound, which for results of 0 and 1 is Clopper and Pearson's.
+    """
+    down, up = results.means - support.low, support.high - results.means
+    if support.is_binary:
+        results = results._replace(rss=results.counts * down * up)
+    return np.array([_gaffke(results, down, up, alpha), _gaffke(results, up, down, alpha)])
+
+
 def margins(
     results: GroupTally, groups: Integers, values: Floats, support: Support, alpha: float
 ) -> Floats:
-    """How far below and above each group's mean the truth may lie, each but for this `alpha`.
+    """As `bounded_margins`, for any support. Every group needs a result.
 
-    It is Gaffke's bound, which for results of 0 and 1 is Clopper and Pearson's. For others the one
-    further result is as far out as any has been, which allows for a long tail, and the margin is
-    at least Student's. Every group needs a result.
+    Without bounds, the one further result is as far out as any has been, which allows for a long
+    tail, and the margin is at least Student's.
     """
     from scipy.special import stdtrit
 
-    least: Floats
-    if support.is_binary:
-        down, up = results.means - support.low, support.high - results.means
-        results, least = results._replace(rss=results.counts * down * up), np.zeros(len(up))
-        below, above = down, up
-    elif results.dof < 2:
+    if support.is_binary or support.may_surprise:
+        return bounded_margins(results, support, alpha)
+    if results.dof < 2:
         return np.full((2, len(results.counts)), np.inf)
-    else:
-        # Results that never differed may yet do so, by as much as they are large.
-        unseen = 0.0 if results.rss.any() else max(float(np.abs(results.means).max()), 1.0)
-        residuals = values - results.means[groups]
-        down = np.full(len(results.counts), max(-residuals.min(), unseen))
-        up = np.full(len(results.counts), max(residuals.max(), unseen))
-        below = np.minimum(down, results.means - values.min()).clip(0)
-        above = np.minimum(up, values.max() - results.means).clip(0)
-        variances, dof = results.variances()
-        least = np.sqrt(variances / results.counts)
-        least *= -stdtrit(dof, alpha)
-    return np.maximum(
+    # Results that never differed may yet do so, by as much as they are large.
+    unseen = 0.0 if results.rss.any() else max(float(np.abs(results.means).max()), 1.0)
+    residuals = values - results.means[groups]
+    down = np.full(len(results.counts), max(-residuals.min(), unseen))
+    up = np.full(len(results.counts), max(residuals.max(), unseen))
+    below = np.minimum(down, results.means - values.min()).clip(0)
+    above = np.minimum(up, values.max() - results.means).clip(0)
+    variances, dof = results.variances()
+    least = -stdtrit(dof, alpha) * np.sqrt(variances / results.counts)
+    found: Floats = np.maximum(
         [_gaffke(results, down, above, alpha), _gaffke(results, up, below, alpha)], least
     )
+    return found
 
 
-def binary_noise(values: Floats, support: Support, means: Floats) -> Floats:
-    low, high, _ = support
-    overall = (values.sum() + (low + high) / 2) / (len(values) + 1)
+def binary_noise(
+    values: Floats, support: Support, means: Floats, weights: Floats | None = None
+) -> Floats:
+    low, high, weights = support.low, support.high, _or_ones(weights, values)
+    overall = (weights @ values + (low + high) / 2) / (weights.sum() + 1)
     # A fitted chance of nil is no proof of no noise.
     means = 0.75 * means.clip(low, high) + 0.25 * overall
     noise: Floats = (means - low) * (high - means)
@@ -113,26 +126,36 @@ def binary_noise(values: Floats, support: Support, means: Floats) -> Floats:
 
 
 def model_intervals(
-    values: Floats, support: Support, means: Floats, variances: Floats, alpha: float
+    values: Floats,
+    support: Support,
+    means: Floats,
+    variances: Floats,
+    alpha: float,
+    weights: Floats | None = None,
 ) -> tuple[Floats, Floats]:
-    """For the means of a model of these values. Each end is wrong but for this `alpha`."""
-    from scipy.special import betaincinv, stdtrit
+    """For the means of a model of these values. Each end is wrong but for this `alpha`.
 
-    dof = len(values) - 2
-    is_bounded = dof > 1 and (support.is_binary or np.ptp(values) > 0)
-    margin = -stdtrit(dof, alpha) * np.sqrt(variances) if is_bounded else np.inf
-    lows, highs = means - margin, means + margin
-    if support.is_binary:
-        # Also Clopper and Pearson's, for as many results as would give this variance.
-        size = np.minimum(
-            binary_noise(values, support, means) / variances.clip(1e-200), len(values)
+    Within bounds it is also Gaffke's interval, for as many results as would give this variance.
+    """
+    from scipy.special import stdtrit
+
+    weights = _or_ones(weights, values)
+    count, inside = float(weights.sum()), support.clip(means)
+    is_bounded = count > 3 and (support.is_binary or np.ptp(values) > 0)
+    down = up = -stdtrit(count - 2, alpha) * np.sqrt(variances) if is_bounded else np.inf
+    if support.is_binary or support.may_surprise:
+        if support.is_binary:
+            noise = binary_noise(values, support, means, weights)
+        else:
+            noise = weights @ (values - weights @ values / count) ** 2 / count
+        sizes = np.minimum(noise / variances.clip(1e-200), count)
+        rss = sizes * np.minimum(noise, count * variances)
+        own = bounded_margins(GroupTally(sizes, inside, rss), support, alpha)
+        down, up = (
+            np.maximum(down, means - inside + own[0]),
+            np.maximum(up, inside - means + own[1]),
         )
-        span = support.high - support.low
-        wins = size * (support.clip(means) - support.low) / span
-        losses = (size - wins).clip(0)
-        lows = np.minimum(lows, support.low + span * betaincinv(wins + 1e-9, losses + 1, alpha))
-        highs = np.maximum(highs, support.high - span * betaincinv(losses + 1e-9, wins + 1, alpha))
-    return support.clip(lows), support.clip(highs)
+    return support.clip(means - down), support.clip(means + up)
 
 
 def without_dominated(scores: Floats, wins: Integers, counts: Floats) -> Floats:

@@ -59,7 +59,8 @@ def pairs(cells: Cells, arm: int) -> Pairs:
     total = counts[own] + counts[other]
     share = counts[own] / total
     weights: Floats = share * counts[other]
-    rest = 1 - share
+    # A row may count for less than one result.
+    rest, dof = 1 - share, np.maximum(total - 1, total / 2)
     variances = [
         weights * (rss[own] + rss[other]),
         total * (rest**2 * rss[own] + share**2 * rss[other]),
@@ -70,8 +71,8 @@ def pairs(cells: Cells, arm: int) -> Pairs:
         cells.starts[other],
         weights,
         means[own] - means[other],
-        variances / (total - 1),
-        leverages / (total - 1),
+        variances / dof,
+        leverages / dof,
         cells.unseen,
     )
 

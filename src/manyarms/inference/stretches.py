@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyarms.core.arrays import Integers
-from manyarms.data.results import Results, first_of_run
+from manyarms.data.results import Results, first_of_run, weights_before
 from manyarms.data.tally import GroupTally, renumbered, tally
 
 # Each stretch gives up one result to its own level, so shorter ones would waste over 3%.
@@ -37,7 +37,7 @@ class Cells(NamedTuple):
     stretches: Integers
     arms: Integers
     results: GroupTally
-    starts: Integers  # the row at which the stretch began
+    starts: Integers  # the results before the stretch began
     unseen: float  # where results often tie: how far the next may yet differ from a run of them
 
 
@@ -47,11 +47,12 @@ def cells(results: Results, arms: int, unseen: float = 0.0) -> Cells:
     settings = results.offer_codes * (results.epochs.max() + 1) + results.epochs
     settings = renumbered(2 * settings + results.chosen)[1]
     order = np.argsort(settings, kind="stable")
-    settings, batches = settings[order], results.batches[order]
-    runs = first_of_run(settings * len(order) + batches)
-    spans = first_of_run(settings * len(order) + batches // (_PATIENCE * length))
+    positions, weights = results.positions[order], results.weights[order]
+    settings, before = settings[order] * (results.size + 1), weights_before(weights)
+    runs = before[first_of_run(settings + positions)]
+    spans = before[first_of_run(settings + positions // (_PATIENCE * length))]
     firsts = first_of_run(spans + (runs - spans) // length * length)
     firsts, stretches = renumbered(firsts)
     keys, places = renumbered(stretches * arms + results.actions[order])
-    sums = tally(places, results.values[order], len(keys))
-    return Cells(keys // arms, keys % arms, sums, batches[firsts][keys // arms], unseen)
+    sums = tally(places, results.values[order], len(keys), weights)
+    return Cells(keys // arms, keys % arms, sums, positions[firsts][keys // arms], unseen)

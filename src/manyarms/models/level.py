@@ -16,7 +16,7 @@ import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.data.results import Results
-from manyarms.data.tally import GroupTally, renumbered, tally
+from manyarms.data.tally import GroupTally, renumbered
 from manyarms.models.gp.process import GaussianProcess
 
 _BINS = 24
@@ -44,26 +44,30 @@ _FREE_OPTIONS = DriftPrior(scale=12.0, trend=0.9)
 _UNDER_A_PROCESS = DriftPrior(scale=3.0, trend=0.995)
 
 
-def time_bins(batches: Integers, length: int, even: int) -> tuple[Integers, Integers]:
-    """Where each bin starts, and each batch's bin: `even` bins, and finer ones at both ends."""
+def time_bins(positions: Integers, length: int, even: int) -> tuple[Integers, Integers]:
+    """Where each bin starts, and each position's bin: `even` bins, and finer ones at both ends."""
     ends = length / even / 2.0 ** np.arange(1, 4)
     edges = np.concatenate([np.arange(even) * length / even, ends, length - ends]).astype(np.int64)
-    marks = np.zeros(length, np.int64)
-    marks[edges.clip(0, length - 1)] = 1
-    _, bins = renumbered((np.cumsum(marks) - 1)[batches])
+    _, bins = renumbered(np.searchsorted(np.sort(edges.clip(0, length - 1)), positions, "right"))
     starts = np.full(bins.max() + 1, length)
-    np.minimum.at(starts, bins, batches)
+    np.minimum.at(starts, bins, positions)
     return starts, bins
 
 
-def _present(periods: Integers) -> Floats:
+def _latest(weights: Floats, share: float) -> Floats:
+    """The weights of about this share of the results, and 0 for those before."""
+    ends = np.cumsum(weights)
+    latest: Floats = (ends - ends[-1] + 1 + int(share * ends[-1])).clip(0, weights)
+    return latest
+
+
+def _present(periods: Integers, weights: Floats) -> Floats:
     """Weights on the periods and one to come, which make the level of now.
 
     It is the next period's, unless the last holds too few of the latest results to count as one.
     """
-    latest = periods[-1 - len(periods) // (8 * _BINS) :]
-    weights = np.bincount(latest) / len(latest)
-    return np.insert(weights, -1, 0.0)
+    latest = np.bincount(periods, _latest(weights, 1 / (8 * _BINS)))
+    return np.insert(latest / latest.sum(), -1, 0.0)
 
 
 def _walk_covariance(counts: Floats | Integers, trend: float) -> Floats:
@@ -120,10 +124,10 @@ def _averaged_effects(
     return Effects(means, covariance, float(moved))
 
 
-def _commonest(offers: Integers) -> Integers:
+def _commonest(offers: Integers, weights: Floats) -> Integers:
     """The offers, renumbered so that all but the commonest share one number."""
     offers = renumbered(offers)[1]
-    counts = np.bincount(offers)
+    counts = np.bincount(offers, weights)
     ranks = np.argsort(np.argsort(-counts, kind="stable"))
     return np.minimum(ranks, min(_OFFERS, (counts >= _RARE).sum()))[offers]
 
@@ -135,14 +139,13 @@ class _Design:
         epochs = renumbered(results.epochs)[1]
         # Very many additions fall into a few groups.
         self.epochs = epochs // (1 + epochs[-1] // _BINS)
-        self.periods = renumbered(time_bins(results.batches, len(results), _BINS)[1] + self.epochs)[
-            1
-        ]
-        self.offers = _commonest(results.offer_codes)
+        bins = time_bins(results.positions, results.size, _BINS)[1]
+        self.periods, self.weights = renumbered(bins + self.epochs)[1], results.weights
+        self.offers = _commonest(results.offer_codes, self.weights)
         self.times, self.kinds = int(self.periods[-1]) + 2, int(self.offers.max()) + 1
         self.size = self.times + self.kinds
 
-    def crossed(self, rows: Integers, count: int, weights: Floats | None = None) -> Floats:
+    def crossed(self, rows: Integers, count: int, weights: Floats) -> Floats:
         """The weights of the results, summed for each row and effect."""
         parts = [
             np.bincount(rows * width + columns, weights, count * width).reshape(count, width)
@@ -164,13 +167,14 @@ class _Design:
 
     def now(self) -> Floats:
         """The weights that make the present level, over the usual mix of offers."""
-        return np.append(_present(self.periods), np.bincount(self.offers) / len(self.offers))
+        mix = np.bincount(self.offers, self.weights) / self.weights.sum()
+        return np.append(_present(self.periods, self.weights), mix)
 
     def priors(self, trend: float) -> tuple[Floats, Floats]:
         """The walk's covariance, and that of the offers without and with jumps."""
         times, (walk, jump, offer) = self.times, np.zeros((3, self.size, self.size))
         firsts = np.searchsorted(self.periods, np.arange(times)).clip(0, len(self.periods) - 1)
-        walk[:times, :times] = _walk_covariance(np.bincount(self.periods), trend)
+        walk[:times, :times] = _walk_covariance(np.bincount(self.periods, self.weights), trend)
         jump[:times, :times] = np.minimum.outer(self.epochs[firsts], self.epochs[firsts])
         if self.kinds > 1:
             offer[times:, times:] = _OFFER_SD**2 * np.eye(self.kinds)
@@ -193,25 +197,27 @@ class Level:
         options, values = results.actions, results.values
         self._design = design = _Design(results)
         self._process, self._options = process, options
-        own = tally(options, values, options.max() + 1)
+        own = results.tally(options.max() + 1)
         noise = own.variances()[0] if noise is None else noise
         # Without a process, only an option that is tried again shows that the level has moved.
-        can_tell = noise.all() and np.ptp(values) > 0 and (process or 2 * own.dof >= len(values))
+        can_tell = noise.all() and np.ptp(values) > 0 and (process or 2 * own.dof >= results.size)
         self._inflation, self._mix = 1.0, 0.0
         if design.size > 3 and can_tell:
-            self._fit(values, own, noise)
+            self._fit(results, own, noise)
         else:
             self._shares = self._solved = np.zeros((len(own.counts), 1))
             self._effects, self._now = Effects(np.zeros(1), np.zeros((1, 1)), 0.0), np.zeros(1)
             self.shifts, self.travel = np.zeros(len(values)), 0.0
 
-    def _fit(self, values: Floats, own: GroupTally, noise: Floats) -> None:
-        design, options, process, count = self._design, self._options, self._process, len(values)
-        self._shares = shares = design.crossed(options, len(own.counts)) / own.counts[:, None]
+    def _fit(self, results: Results, own: GroupTally, noise: Floats) -> None:
+        design, options, process = self._design, self._options, self._process
+        values, count = results.values, results.size
+        shares = design.crossed(options, len(own.counts), design.weights) / own.counts[:, None]
+        self._shares = shares
         # A noisy option says less about the level.
         unit = float(own.counts @ noise) / count
         precisions = unit / np.maximum(noise, unit / 4)
-        weights, residuals = precisions[options], values - own.means[options]
+        weights, residuals = design.weights * precisions[options], values - own.means[options]
         equations = NormalEquations(
             design.information(weights) - shares.T @ ((precisions * own.counts)[:, None] * shares),
             design.summed(weights * residuals),
@@ -222,7 +228,7 @@ class Level:
             equations = self._between_points(equations, process, own.means, unit)
         prior = _UNDER_A_PROCESS if process else _FREE_OPTIONS
         walk, others = design.priors(prior.trend)
-        others *= values.var() / unit
+        others *= design.weights @ (values - results.mean()) ** 2 / count / unit
         self._effects = _averaged_effects(equations, walk, others, count, prior.scale)
         fitted, self._now = self._effects.means, design.now()
         self.shifts = design.of_results(fitted) - self._now @ fitted
@@ -235,7 +241,7 @@ class Level:
             residuals = values - process.fitted()[options]
         else:
             residuals = residuals - design.of_results(fitted) + (shares @ fitted)[options]
-        self._inflate(weights * residuals**2)
+        self._inflate(precisions[options] * residuals**2)
 
     def _between_points(
         self, within: NormalEquations, process: GaussianProcess, means: Floats, unit: float
@@ -251,7 +257,9 @@ class Level:
 
     def _inflate(self, squares: Floats) -> None:
         """The latest results give the level, and may be noisier, as when a rate has climbed."""
-        ratio = squares[-1 - len(squares) // 5 :].mean() / (squares.mean() or 1.0)
+        weights = self._design.weights
+        usual = np.average(squares, weights=weights) or 1.0
+        ratio = np.average(squares, weights=_latest(weights, 1 / 5)) / usual
         self._inflation = 1 + self.moved * max(float(ratio) - 1, 0.0)
 
     @property
@@ -283,5 +291,6 @@ class Level:
 
     def relative_variances(self) -> Floats:
         """Of each option's lag, less that of the most played of the first options."""
-        reference = np.bincount(self._options[self._design.epochs == 0]).argmax()
+        design = self._design
+        reference = np.bincount(self._options, design.weights * (design.epochs == 0)).argmax()
         return self._effects.variances(self._shares - self._shares[reference])

@@ -11,6 +11,7 @@ from manyarms.core.errors import InputError
 from manyarms.core.protocol import sign_of
 from manyarms.data.forgetting import Forgetting
 from manyarms.data.results import Results
+from manyarms.data.totals import unfolded
 from manyarms.study.kinds import kind_of
 from manyarms.study.log.journal import Journal
 from manyarms.study.plan import Plan
@@ -62,7 +63,8 @@ class Assessment:
         replica = self._journal.current()
         if self._last is None or self._last[0] != replica.number:
             kind, setup = kind_of(replica.codec.space), _setup(replica, self._journal.plan)
-            self._last = replica.number, kind.question(kind.model, _trials(replica), setup)
+            trials = unfolded(_trials(replica), setup.bounds)
+            self._last = replica.number, kind.question(kind.model, trials, setup)
         return self._last[1]
 
     def _posed(self, terms: Terms) -> tuple[Analysis[Any], Question]:

@@ -5,14 +5,14 @@ import functools
 import numpy as np
 
 from manyarms.analysis import notes
-from manyarms.analysis.models.base import MemberModel
+from manyarms.analysis.models.base import MemberModel, result_counts
 from manyarms.analysis.screening import Screening
 from manyarms.analysis.verdict import Setup
 from manyarms.core.arrays import Floats
 from manyarms.data.exactness import is_zero_inflated
 from manyarms.data.failures import reliability_of
 from manyarms.data.results import Results
-from manyarms.data.tally import GroupTally, renumbered, spread, tally
+from manyarms.data.tally import GroupTally, renumbered, spread
 from manyarms.inference.changes import Residuals, paired, since_last_change
 from manyarms.inference.intervals import (
     Estimates,
@@ -57,14 +57,14 @@ class _Comparison:
 
     @functools.cached_property
     def _tally_now(self) -> GroupTally:
-        found = tally(self.now.actions, self.now.values, len(self.tried))
+        found = self.now.tally(len(self.tried))
         return found._replace(means=self._support.clip(found.means))
 
     @functools.cached_property
     def means(self) -> Floats:
         if self.level.matters:
             return self._tally_now.means
-        return tally(self._results.actions, self._results.values, len(self.tried)).means
+        return self._results.tally(len(self.tried)).means
 
     def estimates(self, alpha: float) -> Estimates:
         """They hold together, and so also for whichever arm looks best."""
@@ -116,8 +116,7 @@ class ArmsModel(MemberModel):
         super().__init__(trials, setup)
         self._size = len(self.space)
         self.screening = screening = Screening(trials.worked(), setup)
-        counts = np.rint(screening.tally.counts).astype(np.int64)
-        self.counts = spread(counts, screening.tried, self._size, 0)
+        self.counts = result_counts(trials, self._size)
         self.reliability = reliability_of(trials.actions, trials.failed, self._size)
         results, support = with_imports_joined(screening.results), screening.support
         recent = results.values[screening.window_start :]
@@ -132,7 +131,7 @@ class ArmsModel(MemberModel):
 
     def notes(self) -> list[str]:
         results = self.screening.results
-        found = notes.on_change(len(results), self._start, self.screening.window_start)
+        found = notes.on_change(results, self._start, self.screening.window_start)
         for drifted in notes.on_drift(self._comparison.level, self.setup.sign):
             found.append(f"{drifted} Arms are compared over the same stretches of time.")
         if np.ptp(results.offer_codes):

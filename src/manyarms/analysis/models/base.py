@@ -51,6 +51,11 @@ def measure_in(is_one_context: bool) -> str:
     return f"mean feedback {'in this context' if is_one_context else 'over all contexts'}"
 
 
+def result_counts(trials: Results, options: int) -> Integers:
+    worked = trials.worked()
+    return np.rint(np.bincount(worked.actions, worked.counts, options)).astype(np.int64)
+
+
 class MemberModel(Model):
     """Of finitely many options. Each array has an entry for every one."""
 

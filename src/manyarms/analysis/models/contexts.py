@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from manyarms.analysis import notes
-from manyarms.analysis.models.base import MemberModel, measure_in
+from manyarms.analysis.models.base import MemberModel, measure_in, result_counts
 from manyarms.analysis.screening import Screening
 from manyarms.analysis.verdict import Setup
 from manyarms.core.arrays import Flags, Floats, Integers
@@ -49,7 +49,7 @@ class _Regressed:
         The model shrinks advantages, so a policy that learns to choose would pass for a drift.
         """
         results, grades = self.results, np.zeros(len(self.results), np.int64)
-        if results.batches[-1] and len(results) >= _RESULTS_A_GRADE * _GRADES * len(self.tried):
+        if results.batches[-1] and results.size >= _RESULTS_A_GRADE * _GRADES * len(self.tried):
             quantiles = np.quantile(self._advantages, np.arange(1, _GRADES) / _GRADES)
             grades = np.searchsorted(quantiles, self._advantages)
         keys, groups = renumbered(_GRADES * results.actions + grades)
@@ -79,7 +79,7 @@ class ContextFit:
         self._screening, size = screening, len(loadings)
         found, self._start = since_last_change(screening.results, screening.window_start, regressed)
         self.results, self.model = found.results, found.model
-        self.counts = np.bincount(self.results.actions, minlength=size)
+        self.counts = self.results.tally(size).counts
         errors, arms = found.by_choice()
         level = Level(errors)
         # Backfitting: the regression takes up part of a drift, and gives it back step by step.
@@ -87,7 +87,7 @@ class ContextFit:
             self.model = refitted(level)
             level = Level(errors.replace(values=self.model.errors + level.shifts))
         self._level = level
-        shares = np.bincount(errors.actions) / self.counts[arms]
+        shares = np.bincount(errors.actions, errors.weights) / self.counts[arms]
 
         def by_arm(values: Floats, untried: float) -> Floats:
             return np.where(self.counts > 0, np.bincount(arms, shares * values, size), untried)
@@ -100,7 +100,7 @@ class ContextFit:
 
     def notes(self, sign: float) -> list[str]:
         screening = self._screening
-        changed = notes.on_change(len(screening.results), self._start, screening.window_start)
+        changed = notes.on_change(screening.results, self._start, screening.window_start)
         return changed + notes.on_drift(self._level, sign)
 
     def contrasts(self, found: Means, arm: int) -> Contrasts:
@@ -111,10 +111,14 @@ class ContextFit:
     def estimates(self, found: Means, alpha: float) -> Estimates:
         """The intervals hold together, both if the level is steady and if it drifts."""
         values, support, variances = self.results.values, self._screening.support, found.variances
+        weights = self.results.weights
         if support.is_binary and not self.model.noise:
             # Results that are all alike tell no more than their number.
-            variances = binary_noise(values, support, found.means) / self.counts.clip(1e-3).min()
-        ends = functools.partial(model_intervals, values, support, alpha=alpha / 2 / len(variances))
+            variances = (
+                binary_noise(values, support, found.means, weights) / self.counts.clip(1e-3).min()
+            )
+        alpha = alpha / 2 / len(variances)
+        ends = functools.partial(model_intervals, values, support, alpha=alpha, weights=weights)
         steady = ends(found.means, variances)
         drifting = ends(found.means + self._lags, variances + self._lag_variances)
         lows, highs = np.minimum(steady[0], drifting[0]), np.maximum(steady[1], drifting[1])
@@ -138,11 +142,11 @@ class ContextArmsModel(MemberModel):
         self.compared = np.arange(len(space))
         self._context: Floats | None = None
         self._count(trials)
-        self._found = self._fit.model.over(self._fit.results.contexts)
+        self._found = self._fit.model.over(self._fit.results.contexts, self._fit.results.weights)
 
     def _count(self, trials: Results) -> None:
         self.reliability = reliability_of(trials.actions, trials.failed, len(self.space))
-        self.counts = self.reliability.worked.astype(np.int64)
+        self.counts = result_counts(trials, len(self.space))
 
     def given(self, context: Floats) -> Self:
         # Before the copy, so that the view shares the fitted feasibility.
@@ -157,7 +161,7 @@ class ContextArmsModel(MemberModel):
     def over(self, trials: Results) -> Self:
         view = copy.copy(self)
         view._count(trials)
-        view._found = self._fit.model.over(trials.worked().contexts)
+        view._found = self._fit.model.over(trials.worked().contexts, trials.worked().weights)
         return view
 
     def _is_extrapolated(self) -> Flags:
