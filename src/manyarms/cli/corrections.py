@@ -1,6 +1,5 @@
 """The `study` commands that close a ticket without a result, or put a result right."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from manyarms.cli.output import JsonFlag, print_done
-from manyarms.cli.study_terms import Database, opened
+from manyarms.cli.study_terms import Database, opened, seconds_in
 from manyarms.core.errors import InputError
 from manyarms.core.text import counted
 
@@ -23,7 +22,6 @@ Winner = Annotated[str | None, typer.Option(help="The item that won the duel.")]
 Tie = Annotated[bool, typer.Option("--tie", help="The duel was a tie.")]
 # Lets a negative number through as an argument.
 SIGNED = {"ignore_unknown_options": True}
-_SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 
 @contextmanager
@@ -91,9 +89,7 @@ def expire(
     as_json: JsonFlag = False,
 ) -> None:
     """Close the tickets that have been open too long."""
-    age = re.fullmatch(r"(\d+\.?\d*) ?([a-z]*)", older_than.strip().lower())
-    if age is None or age[2] not in _SECONDS:
-        raise InputError(f"--older-than {older_than}: write an age such as 90s, 30m, 24h or 7d")
+    age = seconds_in(older_than, "--older-than")
     with opened(database) as study:
-        count = study.expire(float(age[1]) * _SECONDS[age[2]], value, tagged=tagged)
+        count = study.expire(age, value, tagged=tagged)
     print_done(as_json, f"Expired {counted(count, 'ticket')}.", expired=count)

@@ -10,7 +10,7 @@ import typer
 from manyarms.cli.option_groups import with_option_groups
 from manyarms.cli.output import JsonFlag, print_json, print_line
 from manyarms.cli.space_options import SpaceOptions
-from manyarms.cli.study_terms import Database, number_range
+from manyarms.cli.study_terms import Database, listed, number_range, seconds_in
 from manyarms.cli.table_options import TableOptions
 from manyarms.core.errors import InputError, located
 from manyarms.core.text import counted
@@ -70,6 +70,17 @@ class PolicyOptions:
         return None if self.top is None else dueling.recommended(True, self.top)
 
 
+def _shares(text: str) -> dict[str, float]:
+    pairs = [each.rpartition("=") for each in listed(text)]
+    try:
+        shares = {name.strip(): float(share.removesuffix("%")) for name, _, share in pairs}
+    except ValueError:
+        shares = {}
+    if len(shares) < len(pairs) or "" in shares:
+        raise InputError(f"--shares {text}: write NAME=SHARE once for each arm, as in A=90,B=10")
+    return shares
+
+
 @dataclasses.dataclass
 class StudyOptions:
     control: Annotated[str | None, typer.Option(help="The arm to measure lifts against.")] = None
@@ -80,6 +91,15 @@ class StudyOptions:
     seed: Annotated[int, typer.Option(help="Fixes the policy's choices.")] = 0
     horizon: Annotated[int | None, typer.Option(help="The number of results planned.")] = None
     bounds: Annotated[str | None, typer.Option(help="The feedback's range: LOW:HIGH")] = None
+    window: Annotated[
+        str | None, typer.Option(help="A ticket with no result for so long counts as 0: 30m, 7d")
+    ] = None
+    shares: Annotated[
+        str | None, typer.Option(help="The split that another system was to make: A=90,B=10")
+    ] = None
+    gaussian: Annotated[
+        bool, typer.Option("--gaussian", help="Results have no rare extremes, so a few may decide.")
+    ] = False
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -91,6 +111,9 @@ class StudyOptions:
             "seed": self.seed,
             "horizon": self.horizon,
             "bounds": number_range(self.bounds) if self.bounds else None,
+            "window": None if self.window is None else seconds_in(self.window, "--window"),
+            "shares": None if self.shares is None else _shares(self.shares),
+            "gaussian": self.gaussian,
         }
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -22,6 +23,7 @@ Tolerance = Annotated[
 Top = Annotated[
     int | None, typer.Option(help="Name the best few.", show_default="the study's own, or 1")
 ]
+_SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 
 def parsed_json(text: str, option: str) -> Any:
@@ -48,6 +50,13 @@ def number_range(text: str) -> tuple[float, float]:
     except ValueError:
         raise InputError(f"{text!r} is not LOW:HIGH, two numbers") from None
     return low, high
+
+
+def seconds_in(text: str, option: str) -> float:
+    age = re.fullmatch(r"(\d+\.?\d*) ?([a-z]*)", text.strip().lower())
+    if age is None or age[2] not in _SECONDS:
+        raise InputError(f"{option} {text}: write an age such as 90s, 30m, 24h or 7d")
+    return float(age[1]) * _SECONDS[age[2]]
 
 
 def action_text(action: Any) -> str:

@@ -6,6 +6,8 @@ import hashlib
 import json
 import secrets
 import time
+from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any, Self
 
 from manyarms.catalogue import Builder
@@ -13,6 +15,7 @@ from manyarms.core.errors import InputError, located
 from manyarms.core.jit.notice import working_for
 from manyarms.core.protocol import Task, settled, started
 from manyarms.core.settings import Goal, describe
+from manyarms.study.codecs.base import Codec
 from manyarms.study.kinds import codec_of, kind_of
 from manyarms.study.storage.packing import packed, unpacked
 
@@ -101,6 +104,56 @@ def _facts_within(bounds: tuple[float, float], space: Any) -> dict[str, Any]:
     return facts
 
 
+def _seconds_of(
+    window: float | timedelta, codec: Codec, goal: Goal, bounds: tuple[float, float] | None
+) -> float:
+    seconds = window.total_seconds() if isinstance(window, timedelta) else float(window)
+    if seconds <= 0:
+        raise InputError("it must be longer than 0 seconds")
+    if codec.is_duel:
+        raise InputError("a duel with no vote has no winner; close old tickets with expire")
+    if goal != "maximize":
+        raise InputError(
+            "a ticket with no result would count as 0, which rewards silence where lower is "
+            "better; give old tickets a value of your own with expire"
+        )
+    if bounds is not None and not bounds[0] <= 0 <= bounds[1]:
+        raise InputError(f"a ticket with no result would count as 0, outside the bounds {bounds}")
+    return seconds
+
+
+def _normalised(shares: Mapping[Any, float], codec: Codec) -> dict[str, float]:
+    if codec.is_duel or not codec.has_members:
+        raise InputError("only a study of arms has a split to check")
+    given = dict(zip(codec.member_names(shares), shares.values(), strict=True))
+    if len(given) < len(shares):
+        raise InputError("an arm is named twice")
+    names = codec.member_names(codec.space.names or range(len(codec.space)))
+    if lacking := [name for name in names if name not in given]:
+        raise InputError(f"give a share for every arm; {lacking[0]!r} has none")
+    total = sum(given.values())
+    return {name: given[name] / total for name in names}
+
+
+def _extras(
+    codec: Codec, control: Any, shares: Mapping[Any, float] | None, gaussian: bool
+) -> dict[str, Any]:
+    extras: dict[str, Any] = {}
+    if control is not None:
+        with located("control"):
+            if codec.is_duel:
+                raise InputError("duels have no control; it is one of a study's arms")
+            extras["control"] = codec.member_names([control])[0]
+    if shares is not None:
+        with located("shares"):
+            extras["shares"] = _normalised(shares, codec)
+    if gaussian:
+        if codec.is_duel:
+            raise InputError("gaussian has no meaning here: the result of a duel is a vote")
+        extras["gaussian"] = True
+    return extras
+
+
 def new_plan(
     space: Any,
     policy: Any,
@@ -110,6 +163,9 @@ def new_plan(
     bounds: tuple[float, float] | None,
     exact: bool,
     control: Any = None,
+    window: float | timedelta | None = None,
+    shares: Mapping[Any, float] | None = None,
+    gaussian: bool = False,
 ) -> Plan:
     codec = codec_of(space)
     if codec.is_duel and goal != "maximize":
@@ -128,14 +184,12 @@ def new_plan(
     concrete = settled(policy, Task(space, horizon or _ENDLESS, goal, facts))
     if horizon is None and concrete != settled(policy, Task(space, 2 * _ENDLESS, goal, facts)):
         raise InputError(f"{name} must know how many results there will be; set horizon=")
-    extras = {}
-    if control is not None:
-        with located("control"):
-            if codec.is_duel:
-                raise InputError("duels have no control; it is one of a study's arms")
-            extras["control"] = codec.member_names([control])[0]
-    own_id = _id_from(secrets.token_hex())
-    plan = Plan(space, concrete, goal, seed, horizon, facts, time.time(), own_id, extras)
+    extras, own_id = _extras(codec, control, shares, gaussian), _id_from(secrets.token_hex())
+    with located("window"):
+        seconds = None if window is None else _seconds_of(window, codec, goal, bounds)
+    plan = Plan(
+        space, concrete, goal, seed, horizon, facts, time.time(), own_id, extras, window=seconds
+    )
     with located(name):
         plan.start(space)
     return plan

@@ -96,7 +96,7 @@ class Replica:
     def ledger(self) -> Ledger:
         """Every event so far must have been committed."""
         if self._ledger is None or self._ledger.upto != self.number:
-            self._ledger = Ledger(self._columns, self.codec, self.number)
+            self._ledger = Ledger(self._columns, self.codec, self.number, [*self.pending.values()])
         return self._ledger
 
     def count_inputs(self) -> None:

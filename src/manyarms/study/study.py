@@ -111,6 +111,9 @@ class Study:
         separator: str | None = None,
         decimal: str | None = None,
         date_format: str | None = None,
+        window: Real | timedelta | None = None,
+        shares: Mapping[str | int, Positive] | None = None,
+        gaussian: bool = False,
     ) -> "Study":
         """A new study. It never replaces a file or another study.
 
@@ -124,13 +127,19 @@ class Study:
                 with an `outcome`.
             exact: The same action always gives the same result.
             control: The arm against which `status` shows each arm's lift.
+            window: A ticket with no result for this long, in seconds or as a `timedelta`, counts
+                as 0 until one comes.
+            shares: The split among the arms that some other system was meant to make.
+            gaussian: Results have no rare extremes, so that a few of them may decide.
 
         Examples:
             >>> box = continuous.Box({"rate": continuous.Log(1e-4, 1)})
             >>> study = ma.Study.create("tuning.db", box, goal="minimize", exact=True)
             >>> study.close()
         """
-        plan = new_plan(space, policy, goal, seed, horizon, bounds, exact, control)
+        plan = new_plan(
+            space, policy, goal, seed, horizon, bounds, exact, control, window, shares, gaussian
+        )
         draft = cls(plan, MemoryStore())
         results = getattr(space, "results", None) if results is None else results
         if results is not None:

@@ -18,6 +18,7 @@ from manyarms.study.log.events import (
     CORRECTIONS,
     FAIL,
     OUTCOMES,
+    Ticket,
     ask_limits,
 )
 from manyarms.study.storage.store import Store
@@ -26,7 +27,13 @@ _NUMERIC = {"id": np.int64, "target": np.int64} | dict.fromkeys(
     ["value", "time", "probability", "stamp", "slot", "count", "squares", "sem"], float
 )
 _ASKS = (ASK,)
-_STORED_AS = {"ids": "id", "times_told": "time", "origins": "origin"}
+_STORED_AS = {
+    "ids": "id",
+    "times": "time",
+    "times_told": "time",
+    "origins": "origin",
+    "probabilities": "probability",
+}
 # Whoever needs one of these needs most of the rest.
 _READ_TOGETHER = "times", "times_told", "stamps"
 
@@ -87,8 +94,11 @@ class Ledger:
     asked for, so they are used only under the journal's lock.
     """
 
-    def __init__(self, columns: Columns, codec: Codec, upto: int) -> None:
+    def __init__(
+        self, columns: Columns, codec: Codec, upto: int, pending: Sequence[Ticket]
+    ) -> None:
         self._columns, self._codec, self.upto = columns, codec, upto
+        self._pending = pending
         self._names, values = self._outcomes("action", "value")
         self.values_as_told: Floats = values
         """Of every outcome, with NaN for a ticket that was closed without one."""
@@ -131,6 +141,33 @@ class Ledger:
         ids = self._outcomes("id")[0][rows]
         asks = np.where(ids > 0, ids, np.maximum.accumulate(ids.clip(0)))
         return self._table(rows[np.argsort(asks, kind="stable")])
+
+    def awaited(self) -> Results:
+        """The open tickets in the order of their asks, with NaN for their values."""
+        if not self._pending:
+            return self._table(np.empty(0, np.int64))
+        ids = np.fromiter((ticket.id for ticket in self._pending), np.int64, len(self._pending))
+        column = functools.partial(self._awaited_column, ids - 1)
+        return Results(column, values=np.full(len(ids), np.nan), ids=ids)
+
+    def _awaited_column(self, asks: Integers, name: str) -> Any:
+        def stored(name: str) -> NDArray[Any]:
+            return self._columns.get(_ASKS, self.upto, name)[0][asks]
+
+        match name:
+            case "names":
+                return objects([ticket.action for ticket in self._pending])
+            case "actions":
+                return self._codec.actions([ticket.action for ticket in self._pending])
+            case "given_contexts" if self._codec.has_context:
+                return stored("context")
+            case "contexts" if self._codec.has_context:
+                return self._codec.contexts(stored("context"))
+            case "offers":
+                return objects([ask_limits(detail)[0] for detail in stored("detail")])
+            case "times" | "probabilities" | "tags":
+                return stored(_STORED_AS.get(name, name))
+        return None
 
     @property
     def ticket_stamps(self) -> Integers:
