@@ -86,43 +86,15 @@ def test_votes_and_results_are_not_taken_for_each_other(shell):
 
 
 @pytest.mark.parametrize(
-    ("source", "value"),
+    ("text", "value"),
     [
-        ("totals.csv", "conversions"),
-        ("daily_totals.csv", "conversions"),
-        ("daily_sessions.csv", "conversions"),
-        ("summary_null.csv", "mean"),
-        ("sums.csv", "revenue"),
-        ("variant,# of Visitors,Orders\nA,900,1\nB,100,0\n", "Orders"),
-        ("variant,Unique Users,leads\nA,900,45\nB,100,9\n", "leads"),
         ("day,variant,sessions,revenue\n1,A,900,4500.5\n1,B,100,950.5\n", "revenue"),
         ("variant,users,value\nA,4000,10.01\nB,4000,10.05\n", "value"),
-        ("variant,value,sem\nA,10,0.1\nB,25,20\n", "value"),
     ],
 )
-def test_totals_are_refused_as_totals_and_no_option_is_offered(shell, source, value):
-    path = shell.write(source) if "\n" in source else CASES / source
-    message = shell.refusal("new", *AB, path, "--column", f"value={value}")
-    assert "table of totals" in message and "--" not in message
-    if value != "leads":
-        with pytest.raises(ma.InputError, match="table of totals"):
-            ma.Study.create(None, ARMS, results=path)
-
-
-@pytest.mark.parametrize(
-    ("name", "columns"),
-    [
-        ("totals.csv", {"value": "conversions", "count": "visitors"}),
-        ("totals.csv", {"value": "conversions", "trials": "visitors"}),
-        ("daily_sessions.csv", {"value": "conversions", "count": "sessions"}),
-        ("summary_null.csv", {"value": "mean", "count": "users"}),
-        ("summary_null.csv", {"value": "mean", "tag": "users"}),
-        ("sums.csv", {"value": "revenue", "count": "users"}),
-    ],
-)
-def test_a_role_that_does_not_fit_totals_does_not_let_them_in(name, columns):
-    with pytest.raises(ma.InputError, match="table of totals"):
-        ma.Study.create(None, ARMS, results=CASES / name, columns=columns)
+def test_totals_with_no_spread_are_refused_and_no_option_is_offered(shell, text, value):
+    message = shell.refusal("new", *AB, shell.write(text), "--column", f"value={value}")
+    assert "how its results vary" in message and "--" not in message
 
 
 def test_totals_are_neither_outcomes_of_arms_nor_a_log(shell):
@@ -145,6 +117,7 @@ def test_a_users_own_sessions_are_no_total(shell):
     ("text", "sums", "counts"),
     [
         ("arm,value,visitors\nA,0.05,200\nB,0.1,100\n", [10, 10], [200, 100]),
+        ("variant,Unique Users,result\nA,900,45\nB,100,9\n", [45, 9], [900, 100]),
         ("arm,value,n\nA,4,3\nA,5,2\nB,4,1\nB,5,6\n", [22, 34], [5, 7]),
         ("arm,value,samples\nA,4.5,3\nB,7.5,2\nA,3,3\n", [7.5, 7.5], [2, 1]),
     ],
@@ -152,8 +125,10 @@ def test_a_users_own_sessions_are_no_total(shell):
 def test_the_one_option_that_is_offered_for_a_count_reads_it_rightly(shell, text, sums, counts):
     path = shell.write(text)
     options = shell.suggested(shell.refusal("new", *AB, path), "--column")
-    values = shell.new(*AB, path, *options).history().groupby("arm")["value"]
-    assert (values.sum().tolist(), values.size().tolist()) == (sums, counts)
+    rows = shell.new(*AB, path, *options).history()
+    rows["count"] = rows.get("count", 1)
+    totals = rows.assign(sum=rows["value"] * rows["count"]).groupby("arm")[["sum", "count"]].sum()
+    assert (totals["sum"].tolist(), totals["count"].tolist()) == (sums, counts)
 
 
 def test_clicks_with_their_counts_need_no_option(shell):

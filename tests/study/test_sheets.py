@@ -127,8 +127,8 @@ def test_totals_are_not_taken_for_single_results():
     with pytest.raises(ma.InputError, match=r"line 2: count is '5000'.*--column trials=count"):
         study.observe_many(CASES / "ad_totals.csv")
     assert study.observe_many(CASES / "ad_totals.csv", columns={"trials": "count"}) == 10_005
-    sums = study.history().groupby("arm")["value"].sum()
-    assert sums.to_dict() == {"red": 250, "green": 300, "blue": 1}
+    rows = study.history().set_index("arm")
+    assert (rows["value"] * rows["count"]).to_dict() == {"red": 250, "green": 300, "blue": 1}
     assert study.observe_many(pd.DataFrame({"arm": "red", "value": [1, 0], "n": [2, 7]})) == 9
 
 

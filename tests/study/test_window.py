@@ -1,8 +1,10 @@
 """Late results: the settings of a study, its open tickets, and the window."""
 
+import time
 from datetime import timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import manyarms as ma
@@ -56,3 +58,76 @@ def test_the_open_tickets_are_a_table():
     assert awaited.tags.tolist() == [{"user": "u"}, None]
     assert awaited.chosen.tolist() == [False, True]
     assert len(awaited.contexts) == len(awaited.times) == 2
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    now = [1.8e9]
+    monkeypatch.setattr(time, "time", lambda: now[0])
+
+    def wait(seconds):
+        now[0] += seconds
+
+    return wait
+
+
+def test_silence_counts_as_zero_for_readers_who_write_nothing(tmp_path, wait):
+    with ma.Study.create(tmp_path / "s.db", ARMS, window=60) as study:
+        first, *_ = study.ask_many(4, available=["A"], tags={"page": "home"})
+        study.tell(first, 1)
+        wait(59)
+        young = study.ask(available=["B"])
+        with ma.Study.open(tmp_path / "s.db") as reader:
+            assert (reader.result_count, len(reader.pending())) == (1, 4)
+            assert reader.recommend().results == 1
+            wait(2)
+            assert (reader.result_count, reader.pending()) == (4, [young])
+            assert reader.recommend().results == 4
+            seen = reader.history()
+            assert seen["value"].tolist() == [1, 0, 0, 0]
+            assert reader._journal.store.last_number() == 6
+            study.ask()
+            assert reader._journal.store.last_number() == 10
+            pd.testing.assert_frame_equal(reader.history(), seen)
+
+
+@pytest.mark.parametrize("is_logged", [False, True])
+def test_a_later_result_replaces_the_zero(wait, is_logged):
+    study = ma.Study.create(None, ARMS, window=60)
+    ticket = study.ask()
+    wait(100)
+    if is_logged:
+        study.ask()
+    with pytest.raises(ma.Conflict):
+        study.cancel(ticket)
+    for _ in range(2):
+        study.tell(ticket, 5, tags={"order": "o1"})
+    assert study.history()[["value", "order"]].to_numpy().tolist() == [[5, "o1"]]
+    with pytest.raises(ma.Conflict):
+        study.tell(ticket, 6)
+
+
+def test_the_policy_learns_the_zeros(wait):
+    study, shown = ma.Study.create(None, ARMS, window=60), []
+    for turn in range(400):
+        shown.append((ticket := study.ask()).action)
+        if turn % (10 if ticket.action == "A" else 2) == 0:
+            study.tell(ticket, 1)
+        wait(10)
+    assert shown[200:].count("B") > 160
+
+
+def test_late_results_reach_the_policy_and_seldom_rebuild_it(tmp_path, wait):
+    space = linear.ContextArms(["A", "B"], ["age"])
+    with ma.Study.create(tmp_path / "s.db", space, window=60) as study:
+        tickets = [each for age in range(5) for each in study.ask_many(100, {"age": age})]
+        wait(100)
+        stale = []
+        for ticket in tickets[::50]:
+            study.ask({"age": 1})
+            study.tell(ticket, 1)
+            stale.append(study._journal.current().is_stale)
+            (late,) = study._journal.store.find("target", ticket.id)
+            assert late.context == ticket.context
+        assert stale.count(True) == 1
+        assert study.history()["value"].sum() == 10

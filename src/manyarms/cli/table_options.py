@@ -31,7 +31,8 @@ Columns = Annotated[
         help="Name a column. For votes the roles are first, second, winner, loser, pair, score, "
         "first_score, second_score, first_won, second_won, first_wins, second_wins, ties, count "
         "and valid; repeat one for a name in several columns, or several verdicts a row. For "
-        "results they are the headings of an export, and count, trials, state, date and tag. "
+        "results they are the headings of an export, and state, date, tag and, for totals, "
+        "successes, trials, failures, count, sd, variance, sem, sum and squares. "
         "For outputs they are item, input, output and file.",
     ),
 ]

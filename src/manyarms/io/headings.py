@@ -17,25 +17,35 @@ def _ids_first(nouns: str) -> str:
 _ITEM = "(|model|item|player|team|name|system|option|candidate|variant|design|prompt|arm|id)"
 _SO_MANY = "(total|unique|of|(n|no|num|number)(of)?)?"
 _MEASURES = "yield|outcome|revenue|response|accuracy|conversion|purity|selectivity|meantest.+"
+_DEEDS = "converted|clicked|purchased"
 
 USUAL = {
     # Results and logs.
     "arm": "arm name variant action",
-    "value": f"value reward loss feedback result score ({_MEASURES})(pct|percent)?",
+    "value": f"value reward loss feedback result score ({_MEASURES})(pct|percent)? {_DEEDS}",
     "context": "context",
     "probability": "probability actionprob(ability)?|pscore",
     "state": "state|status|trialstatus",
     "date": "dated time timestamp datetime createdat date day "
     "(event|exposure|log)(time|timestamp|date)|created|ts|dt|datum|fecha",
     # Rows that stand for several results.
-    "count": "count n",
+    "count": "count n nobs",
     "trials": f"{_SO_MANY}(impressions|views|trials|visitors|users|samples|sessions|visits"
-    "|pageviews|exposures|recipients)|samplesize|failures",
-    "successes": f"{_SO_MANY}(conversions|clicks|orders|successes|purchases|signups|buyers)",
+    "|pageviews|exposures|recipients)(count)?|samplesize|(visitor|user|session)count",
+    "failures": f"{_SO_MANY}failures",
+    "successes": f"{_SO_MANY}(conversions|clicks|orders|successes|purchases|signups|buyers"
+    "|converters|converted(users|visitors)|transactions)",
     "mean": "value|reward|loss|feedback|result|score|.*(mean|avg|average|rate).*",
-    "sd": "sd|std|stdev|stddev|standarddeviation|var|variance",
+    "sd": "sd|std|stdev|stddev(samp)?|standarddeviation",
+    "variance": "var(samp)?|variance",
     "sem": "sem|stderr(or)?|standarderror",
     "squares": ".*(sumsq|sqsum|sum(of)?squares?|squaredsum).*",
+    "sum": "sum|total",
+    "amount": "revenue|sales|spend|cost|profit|amount|orders|clicks|conversions",
+    "rate": "conversion|converted|rate",
+    "running total": "cum|cumulative|running",
+    "time of loading": "(last)?(load|export|extract|refresh|updat|ingest|insert)(e|ed)?"
+    "(at|on|date|time|timestamp)",
     # Arms.
     "name": "name",
     "row number": r"|#|n[or]|number|unnamed\d+|"
@@ -57,8 +67,10 @@ USUAL = {
     ),
     "voter": _ids_first(
         "voter worker annotator rater judge evaluator assessor labeler labeller reviewer "
-        "respondent participant user username session"
-    ),
+        "respondent participant user username visitor customer client account "
+        "subscriber session"
+    )
+    + " uid userpseudoid anonymousid distinctid",
     # What is left of a heading of votes without its side, as `model` is of `model_a`.
     "side's name": f"{_ITEM}(name|id)?",
     "side's text": f"({_ITEM}|choice|idea)(text|title|label)",

@@ -20,14 +20,15 @@ _PLACES = [
 
 def totals_error(evidence: str, advice: str = "") -> InputError:
     return InputError(
-        f"this is a table of totals, which manyarms does not read: {evidence}. "
-        + (advice or "Give a row for each result")
+        f"this is a table of totals: {evidence}. "
+        + (advice or "Only a study of arms or of a box reads those, as its past results")
     )
 
 
 def size_columns(roles: Roles) -> list[int]:
     """Those that may say how many results a row stands for. A user's sessions describe the user."""
-    places = roles.usual("count") + ([] if roles.usual("voter") else roles.usual("trials"))
+    trials = [] if roles.usual("voter") else roles.usual("trials") + roles.usual("failures")
+    places = roles.usual("count") + trials
     return [place for place in places if roles.holds(place, is_number)]
 
 
@@ -54,15 +55,13 @@ def refuse_totals(roles: Roles, value: int | None) -> None:
     def exceeds_one(place: int) -> bool:
         return any((parse_number(cell) or 0) > 1 for cell in roles.cells(place))
 
-    if "trials" in roles:
-        return
     name, sizes = roles.headings, list(filter(exceeds_one, size_columns(roles)))
     for place in spreads("sem"):
         raise totals_error(f"each row is a mean, with its standard error in {name[place]!r}")
     declared = [k for role in ("count", "tag") for k in roles.places.get(role, ())]
     declared = [k for k in declared if is_usual("count", name[k]) or is_usual("trials", name[k])]
     for size in (sizes + declared)[:1]:
-        for place in spreads("sd") + numbers("squares"):
+        for place in spreads("sd") + spreads("variance") + numbers("squares"):
             raise totals_error(
                 f"{name[size]!r} counts results, and {name[place]!r} is their spread"
             )

@@ -160,7 +160,9 @@ class ArmRoles(Roles):
         evident, suspects = list[int](), list[int]()
         for place in unsaid:
             column, heading = columns[place], self.headings[place]
-            is_sd = place > outcome and is_spread("sd", heading, self.headings[outcome])
+            is_sd = place > outcome and any(
+                is_spread(kind, heading, self.headings[outcome]) for kind in ("sd", "variance")
+            )
             is_suspect = mentions("value", heading) or (is_near_the_end and place > outcome)
             cells = (column.values[code] for code in column.codes[untold])
             is_late = len(untold) > 0 and all(map(self._means_no_result, cells))

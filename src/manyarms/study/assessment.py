@@ -56,15 +56,16 @@ def _trials(replica: Replica) -> Results:
 class Assessment:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._last: tuple[int, Analysis[Any]] | None = None
+        self._last: tuple[object, Analysis[Any]] | None = None
 
     def current(self) -> Analysis[Any]:
         """The caller holds the lock."""
         replica = self._journal.current()
-        if self._last is None or self._last[0] != replica.number:
+        if self._last is None or self._last[0] is not replica.ledger():
+            ledger = replica.ledger()
             kind, setup = kind_of(replica.codec.space), _setup(replica, self._journal.plan)
             trials = unfolded(_trials(replica), setup.bounds)
-            self._last = replica.number, kind.question(kind.model, trials, setup)
+            self._last = ledger, kind.question(kind.model, trials, setup)
         return self._last[1]
 
     def _posed(self, terms: Terms) -> tuple[Analysis[Any], Question]:

@@ -25,7 +25,7 @@ class PolicyCopies:
             self._space = space = replica.codec.space
             if replica.codec.is_duel or not replica.codec.has_members:
                 raise InputError(f"only a study on arms can be evaluated, not one on {space}")
-            results, agent = replica.ledger().results(), replica.agent()
+            results, agent = replica.lessons(), replica.agent()
             self._state, self._available = copy.deepcopy(agent.state), replica.available()
             self._can_relearn = agent.can("annotate")
             self.actions, self.values = results.actions.astype(np.int64), results.values

@@ -1,7 +1,9 @@
 """One process's view of a study: its tickets, its members, and what the log makes of the policy."""
 
+import time
 import warnings
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,9 +22,10 @@ from manyarms.study.inputs import SKIPPED, InputUses
 from manyarms.study.kinds import codec_of, kind_of
 from manyarms.study.log import events as log
 from manyarms.study.log.events import Event, Snapshot, Ticket
-from manyarms.study.log.ledger import Columns, Ledger
+from manyarms.study.log.ledger import Columns, Extent, Ledger
 from manyarms.study.plan import Plan
 from manyarms.study.storage import snapshot
+from manyarms.study.thinning import thinned
 
 _CODE = f"{SOURCE_DIGEST} numpy {np.__version__}"
 _EVENTS_PER_SNAPSHOT = 128
@@ -34,6 +37,8 @@ _LARGEST_SNAPSHOT = 2**29
 # Beyond these, rebuilding in bulk is quicker than going through the events one by one.
 _LONGEST_REPLAY, _LARGEST_IMPORT = 4_096, 256
 _DRAWS_FOR_A_NEW_ACTION, _COMMON_OFFERS = 200, 64
+# A late result is taught beside the 0 that it replaces, until such zeros are this share of all.
+_SHARE_TAUGHT_TWICE = 0.01
 
 
 class Choice(NamedTuple):
@@ -62,6 +67,9 @@ class Replica:
         self.pending: dict[int, Ticket] = {}
         self.opened: dict[int, float] = {}
         """When each pending ticket was asked for."""
+        self._oldest = 0
+        """No ticket before this one is open."""
+        self._has_totals = False
         self.retired: set[int] = set()
         self._additions: list[Any] = []
         self._ledger: Ledger | None = None
@@ -80,7 +88,7 @@ class Replica:
         self._choices: dict[int, Choice] = {}
         # A sequential policy's cancelled choice, which is still the one that it waits for.
         self._owed: Choice | None = None
-        self._masked = True
+        self._masked, self._taught_twice = True, 0
         # Only once a trial has failed.
         self._avoidance: Avoidance | None = None
         return Agent(self._template, self._sign)
@@ -88,16 +96,50 @@ class Replica:
     def _skim(self) -> None:
         if (last := self._store.last_number()) > _LONGEST_REPLAY:
             self._agent = None
-            tickets, events = self._store.outline(last)
+            tickets, self._has_totals, events = self._store.outline(last)
             self.follow(events)
             self.number, self.tickets = last, tickets
             self._unsaved_seconds = np.inf
 
-    def ledger(self) -> Ledger:
-        """Every event so far must have been committed."""
-        if self._ledger is None or self._ledger.upto != self.number:
-            self._ledger = Ledger(self._columns, self.codec, self.number, [*self.pending.values()])
-        return self._ledger
+    def overdue(self) -> list[int]:
+        """The tickets that the log has as open, though the window has passed."""
+        if self._plan.window is None or not self.opened:
+            return []
+        # Searching a dict from its front would pass over every key that was deleted.
+        self._oldest = self._oldest or next(iter(self.opened))
+        while self._oldest not in self.opened:
+            self._oldest += 1
+        latest, opened = time.time() - self._plan.window, self.opened
+        still_open = (key for key in range(self._oldest, self.tickets + 1) if key in opened)
+        return list(takewhile(lambda key: opened[key] <= latest, still_open))
+
+    def expiries(self, overdue: Sequence[int]) -> list[Event]:
+        """The events that close them with 0, each at the end of its window."""
+        events = []
+        for number, key in enumerate(overdue, self.number + 1):
+            ticket, end = self.pending[key], self.opened[key] + (self._plan.window or 0.0)
+            fields = key, ticket.action, None, log.EXPIRED, 0.0, ticket.tags
+            events.append(Event(number, log.TELL, end, *fields))
+        return events
+
+    def ledger(self, as_logged: bool = False) -> Ledger:
+        """Every event so far must have been committed. It is one object until something changes.
+
+        Unless it is `as_logged`, overdue tickets have their 0, so a reader need not write.
+        """
+        overdue, last = [] if as_logged else self.overdue(), self._ledger
+        if last is None or (last.upto, len(last.overdue)) != (self.number, len(overdue)):
+            pending = list(self.pending.values())[len(overdue) :]
+            extent = Extent(self.number, self._has_totals, pending, self.expiries(overdue))
+            self._ledger = last = Ledger(self._columns, self.codec, extent)
+        return last
+
+    def lessons(self) -> Results:
+        """What a policy is taught: single results, in the order of their asks."""
+        results = self.ledger(as_logged=True).results_as_asked()
+        if not (self._has_totals and len(results)):
+            return results
+        return thinned(results, self._plan.facts.get("bounds"), self._plan.seed)
 
     def count_inputs(self) -> None:
         """Every event so far must have been committed."""
@@ -120,8 +162,8 @@ class Replica:
         return self._agent
 
     def _rebuilt(self) -> Agent:
-        agent, ledger = self._start(), self.ledger()
-        self._teach(agent, ledger.results_as_asked())
+        agent, ledger = self._start(), self.ledger(as_logged=True)
+        self._teach(agent, self.lessons())
         if len(failures := ledger.failures()):
             self._teach_failures(agent, failures)
         for key, ticket in self.pending.items():
@@ -151,7 +193,7 @@ class Replica:
                 choice = self._awaited(agent, name, None if contexts is None else contexts[row])
                 agent.withdraw(*choice, failed=True)
         if avoidance := self._new_avoidance():
-            trials, self._avoidance = self.ledger().trials(), avoidance
+            trials, self._avoidance = self.ledger(as_logged=True).trials(), avoidance
             avoidance.learn(trials.actions, trials.contexts, trials.failed)
 
     def _new_avoidance(self) -> Avoidance | None:
@@ -259,6 +301,9 @@ class Replica:
                 self._follow_ask(event)
             elif event.kind in log.CLOSINGS:
                 self._close(event)
+            elif event.total:
+                self._has_totals = True
+                self._go_stale()
             elif event.kind == log.OBSERVE:
                 self._observe(event)
             elif event.kind == log.RETIRE:
@@ -266,6 +311,8 @@ class Replica:
             elif event.kind == log.ADD:
                 self._add(event.detail)
                 self.retired -= {self.codec.member(name) for name, *_ in event.detail}
+            elif event.detail == log.LATE and event.value is not None:
+                self._take_late(event)
             elif event.kind in log.CORRECTIONS:
                 self._go_stale()
             else:
@@ -279,6 +326,17 @@ class Replica:
             self._agent.update(action, event.value or 0.0, note)
             if self._avoidance:
                 self._avoidance.add(action, self.codec.context(event.context), failed=False)
+
+    def _take_late(self, event: Event) -> None:
+        """No policy can unlearn a 0, and a rebuild for each late result would slow every ask."""
+        if event.value == 0:
+            return
+        self._taught_twice += 1
+        # On a box, two results at one point would pass for noise.
+        if self.codec.has_members and self._taught_twice <= _SHARE_TAUGHT_TWICE * self.tickets:
+            self._observe(event)
+        else:
+            self._go_stale()
 
     def _go_stale(self) -> None:
         if self.can("annotate"):
@@ -366,9 +424,11 @@ class Replica:
     def packed(self) -> Snapshot | None:
         """None if the state is too large to keep."""
         tickets = [[self.opened[key], *ticket] for key, ticket in self.pending.items()]
-        ledger, policy = [self.tickets, sorted(self.retired), self._additions, tickets], b""
+        ledger = [self.tickets, self._has_totals, sorted(self.retired), self._additions, tickets]
+        policy = b""
         if agent := self._agent:
-            facts = [list(self._choices), self._rng.bit_generator.state, agent.has_just_chosen]
+            stream = self._rng.bit_generator.state
+            facts = [list(self._choices), stream, agent.has_just_chosen, self._taught_twice]
             record = self._avoidance and self._avoidance.record
             parts = agent.state, self._owed, tuple(self._choices.values()), facts, record
             policy = snapshot.pack(parts, (self._template, None, None, None, None))
@@ -380,7 +440,7 @@ class Replica:
     def _restore(self, saved: Snapshot | None) -> bool:
         if saved is None or (outer := snapshot.unpack(saved.data, None)) is None:
             return False
-        (self.tickets, retired, additions, tickets), policy = outer
+        (self.tickets, self._has_totals, retired, additions, tickets), policy = outer
         for each in additions:
             self._add(each)
         self.retired, self._agent = set(retired), None
@@ -395,7 +455,7 @@ class Replica:
             state, owed, choices, facts, record = snapshot.unpack(policy.data, template)
             if avoidance and record:
                 self._avoidance, avoidance.record = avoidance, record
-            keys, self._rng.bit_generator.state, has_just_chosen = facts
+            keys, self._rng.bit_generator.state, has_just_chosen, self._taught_twice = facts
             self._agent, self._owed = (
                 Agent(state, self._sign, has_just_chosen),
                 owed and Choice(*owed),

@@ -214,8 +214,9 @@ class Study:
 
     @property
     def result_count(self) -> int:
+        """The number of results that stand, with all that a total sums up."""
         with self._journal.lock:
-            return len(self._journal.current().ledger().results())
+            return self._journal.current().ledger().result_count
 
     def ask(
         self,
@@ -272,7 +273,7 @@ class Study:
 
         Telling the same result again does nothing, so a worker may retry. Each of the `tags`
         becomes a column of `history()`. With `late`, a ticket that was cancelled or has expired
-        takes the result too.
+        takes the result too. The 0 that a `window` gave is replaced without that.
 
         Examples:
             >>> study = ma.Study.create(None, dueling.Items(["short", "polite"]))
@@ -297,6 +298,8 @@ class Study:
         self, ticket: int | Ticket, value: Value | None = None, *, winner: GivenAction | None = None
     ) -> None:
         """Replace a result, known by its `id` in `history()`. The old value counts nowhere.
+
+        For a total, `value` is the new mean or rate, and the count stays.
 
         Examples:
             >>> study = ma.Study.create(None, linear.Arms(names=["A", "B"]))
@@ -374,8 +377,9 @@ class Study:
 
         `results` is a list of (action, value), or a file or data frame with the columns of
         `history()`; `columns` names others, as in `{"value": "click"}`. Further columns become
-        tags. A row of a sheet or an export counts once, however often it is given. For other
-        results, a second call with the same `key` does nothing more.
+        tags. A row of a sheet or an export counts once, however often it is given. A row may be
+        a total, such as conversions among visitors, and then replaces one with its action, date
+        and tags. For other results, a second call with the same `key` does nothing more.
 
         Examples:
             >>> study = ma.Study.create(None, linear.Arms(names=["A", "B"]))
@@ -454,7 +458,9 @@ class Study:
     def pending(self) -> list[Ticket]:
         """The open tickets, oldest first."""
         with self._journal.lock:
-            return list(map(self._handed_out, self._journal.current().pending.values()))
+            replica = self._journal.current()
+            still_open = list(replica.pending.values())[len(replica.overdue()) :]
+            return list(map(self._handed_out, still_open))
 
     def display(self, ticket: int | Ticket) -> Display:
         """What to show a voter for a duel: any input, and the two contents.

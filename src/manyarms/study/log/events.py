@@ -12,8 +12,18 @@ OUTCOMES = (*CLOSINGS, OBSERVE)
 CORRECTIONS = (AMEND, RETRACT)
 # A tell's detail: its value stands in for one that has not come, or its action is not the ask's.
 EXPIRED, CHANGED = "expired", "changed"
+# An amendment's detail: its value replaces the 0 that the window gave.
+LATE = "late"
 
 Tags = dict[str, str | float | bool | None]
+
+
+class Total(NamedTuple):
+    """What a row that sums up many results says beside their mean, as an event has it."""
+
+    count: int | None = None  # type: ignore[assignment]
+    squares: float | None = None  # None for one value that was seen so many times
+    sem: float | None = None
 
 
 class Event(NamedTuple):
@@ -44,6 +54,11 @@ class Event(NamedTuple):
     def id(self) -> int:
         """Of a result. Those that nobody asked for have negative ones, apart from the tickets'."""
         return self.ticket or -self.number
+
+    @property
+    def total(self) -> Total | None:
+        is_single = self.count is None and self.sem is None
+        return None if is_single else Total(self.count, self.squares, self.sem)
 
 
 def ask_detail(available: list[str] | None, unlike: int) -> Any:
@@ -121,6 +136,9 @@ class Row(NamedTuple):
     probability: float | None = None
     failure: str | None = None  # its reason
     written: Written | None = None
+    total: Total | None = None
+    figures: frozenset[str] = frozenset()
+    """Those of a total's tags that are further measures, and do not say what it is a total of."""
 
     @property
     def is_blank(self) -> bool:

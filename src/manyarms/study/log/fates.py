@@ -37,6 +37,11 @@ class Fate(NamedTuple):
         return self.values[1:] if was_replaced and self.events[0].kind == log.TELL else self.values
 
     @property
+    def last_result(self) -> Event | None:
+        """The last event that gave it a value."""
+        return next((each for each in reversed(self.events) if each.value is not None), None)
+
+    @property
     def has_ever_failed(self) -> bool:
         return any(e.value is None and e.kind in (log.FAIL, log.AMEND) for e in self.events)
 
@@ -86,4 +91,4 @@ def fate_of(journal: Journal, replica: Replica, ticket: Any) -> Fate:
 
 def _asked(journal: Journal, replica: Replica, ticket: int) -> Any:
     journal.require_committed()
-    return replica.codec.from_json(replica.ledger().asked(ticket))
+    return replica.codec.from_json(journal.store.ask_of(ticket).action)

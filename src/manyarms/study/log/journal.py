@@ -140,7 +140,7 @@ class Journal:
             while jobs:
                 self._is_polite, tries = tries < _POLITE_TRIES, tries + 1
                 try:
-                    self._attempt(jobs)
+                    self._attempt(jobs, is_first=tries == 1)
                 except (InputError, StorageError) as error:
                     interruptions += 1
                     if not isinstance(error, Interrupted) or interruptions > _RECONNECTIONS:
@@ -148,7 +148,7 @@ class Journal:
                 jobs = [job for job in jobs if not job.is_done]
             self.save()
 
-    def _attempt(self, jobs: list[Job]) -> None:
+    def _attempt(self, jobs: list[Job], is_first: bool) -> None:
         # What is slow is done before the store is locked.
         if self._must_rebuild:
             self._must_rebuild = False
@@ -162,6 +162,9 @@ class Journal:
             replica = self.current()
             # Only a replica that is up to date can judge a job.
             if not self._has_let_go:
+                # Just once, or a job that waits for these to be committed might wait for ever.
+                if is_first and (overdue := replica.overdue()):
+                    self.record(replica, replica.expiries(overdue))
                 self._commit(replica, self._worked(replica, jobs))
         finally:
             before_compiling.reset(outer)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,9 @@ from manyarms.study.log.events import (
     CORRECTIONS,
     FAIL,
     OUTCOMES,
+    Event,
     Ticket,
+    Total,
     ask_limits,
 )
 from manyarms.study.storage.store import Store
@@ -43,6 +45,11 @@ def _stamps(stamps: Floats, times: Floats) -> Integers:
     return np.where(np.isnan(stamps), np.abs(times) * 1e6, stamps).astype(np.int64)
 
 
+def _extended(column: NDArray[Any], name: str, cells: Sequence[Any]) -> NDArray[Any]:
+    more = np.array(cells, _NUMERIC[name]) if name in _NUMERIC else objects(cells)
+    return np.concatenate([column, more])
+
+
 class Columns:
     """Attributes of the log's events. Each is read when first needed, and then only added to."""
 
@@ -61,19 +68,24 @@ class Columns:
             for name, new in zip(
                 behind, self.store.columns(kinds, behind, after, upto), strict=True
             ):
-                column = np.array(new, _NUMERIC[name]) if name in _NUMERIC else objects(new)
-                read[kinds, name] = upto, np.concatenate([read[kinds, name][1], column])
+                read[kinds, name] = upto, _extended(read[kinds, name][1], name, new)
         return [read[kinds, name][1] for name in names]
 
     def actions(self, codec: Codec, names: NDArray[np.object_]) -> NDArray[Any]:
         """Every outcome's action as policies know it. An addition changes none of these."""
-        if new := names[len(self._actions) :].tolist():
-            # The store gives equal actions as one object, so most logs have few to convert.
-            keys = np.fromiter(map(id, new), np.int64, len(new))
-            _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-            rows = codec.actions([new[first] for first in firsts])[places]
-            self._actions = np.concatenate([self._actions, rows]) if len(self._actions) else rows
+        self._actions = _converted(codec, names, self._actions)
         return self._actions
+
+
+def _converted(codec: Codec, names: Objects, firsts: NDArray[Any]) -> NDArray[Any]:
+    """The actions as policies know them, given those of the `firsts` among them."""
+    if not (new := names[len(firsts) :].tolist()):
+        return firsts
+    # The store gives equal actions as one object, so most logs have few to convert.
+    keys = np.fromiter(map(id, new), np.int64, len(new))
+    _, distinct, places = np.unique(keys, return_index=True, return_inverse=True)
+    rows: NDArray[Any] = codec.actions([new[each] for each in distinct])[places]
+    return np.concatenate([firsts, rows]) if len(firsts) else rows
 
 
 class LoggedResults(Results):
@@ -85,6 +97,18 @@ class LoggedResults(Results):
     origins = Column[Objects]()
     reasons = Column[Objects]()
     """Why each failed, or None."""
+    totals = Column[Floats | None]()
+    """A row for each, with the fields of its `Total` or NaN. None in a study that has no totals."""
+
+
+class Extent(NamedTuple):
+    """What a ledger covers."""
+
+    upto: int  # the number of the last event
+    has_totals: bool
+    pending: Sequence[Ticket]
+    overdue: Sequence[Event] = ()
+    """The closings that the window calls for, and that the next write will log."""
 
 
 class Ledger:
@@ -94,23 +118,24 @@ class Ledger:
     asked for, so they are used only under the journal's lock.
     """
 
-    def __init__(
-        self, columns: Columns, codec: Codec, upto: int, pending: Sequence[Ticket]
-    ) -> None:
-        self._columns, self._codec, self.upto = columns, codec, upto
-        self._pending = pending
+    def __init__(self, columns: Columns, codec: Codec, extent: Extent) -> None:
+        self._columns, self._codec = columns, codec
+        self.upto, self._has_totals, self._pending, self.overdue = extent
+        self._with_overdue: dict[str, NDArray[Any]] = {}
+        self._corrected: dict[int, int] = {}
+        """For an outcome's row, the place of its last correction."""
         self._names, values = self._outcomes("action", "value")
         self.values_as_told: Floats = values
         """Of every outcome, with NaN for a ticket that was closed without one."""
         failed = np.isnan(values)
         if failed.any():
             failed = self._outcomes("kind")[0] == FAIL
-        targets, kinds, corrected = columns.get(CORRECTIONS, upto, "target", "kind", "value")
+        targets, kinds, corrected = columns.get(CORRECTIONS, self.upto, "target", "kind", "value")
         if len(targets):
             values, (ids,) = values.copy(), self._outcomes("id")
             latest = {target: place for place, target in enumerate(targets.tolist())}
-            for row in np.flatnonzero(np.isin(ids, targets)):
-                place = latest[ids[row]]
+            for row in np.flatnonzero(np.isin(ids, targets)).tolist():
+                place = self._corrected[row] = latest[ids[row]]
                 values[row] = corrected[place]
                 failed[row] = kinds[place] == AMEND and np.isnan(values[row])
         self.values_now: Floats = values
@@ -123,6 +148,17 @@ class Ledger:
     def results(self, last: int | None = None) -> LoggedResults:
         """Those that stand, or the `last` of them."""
         return self._table(np.flatnonzero(self._standing)[-(last or 0) :])
+
+    @property
+    def result_count(self) -> int:
+        """Of those that stand, with all that a total sums up."""
+        return int(self.results().counts.sum() if self._has_totals else self._standing.sum())
+
+    def totals(self) -> LoggedResults:
+        """The results that stand and are totals."""
+        if not self._has_totals:
+            return self._table(np.empty(0, np.int64))
+        return self._table(np.flatnonzero(self._standing & ~np.isnan(self._totals).all(axis=1)))
 
     def failures(self, last: int | None = None) -> LoggedResults:
         return self._table(np.flatnonzero(self._failed)[-(last or 0) :])
@@ -158,7 +194,7 @@ class Ledger:
             case "names":
                 return objects([ticket.action for ticket in self._pending])
             case "actions":
-                return self._codec.actions([ticket.action for ticket in self._pending])
+                return _converted(self._codec, self._awaited_column(asks, "names"), np.empty(0))
             case "given_contexts" if self._codec.has_context:
                 return stored("context")
             case "contexts" if self._codec.has_context:
@@ -173,10 +209,6 @@ class Ledger:
     def ticket_stamps(self) -> Integers:
         """Of every ticket, open or closed."""
         return _stamps(*self._columns.get(_ASKS, self.upto, "stamp", "time"))
-
-    def asked(self, ticket: int) -> Any:
-        """The action that a ticket asked for, which may not be what was run."""
-        return self._columns.get(_ASKS, self.upto, "action")[0][ticket - 1]
 
     @property
     def additions(self) -> Floats:
@@ -193,7 +225,17 @@ class Ledger:
             case "names":
                 return self._names[rows]
             case "actions":
-                return self._columns.actions(self._codec, self._names)[rows]
+                logged = self._names[: len(self._names) - len(self.overdue)]
+                actions = self._columns.actions(self._codec, logged)
+                return _converted(self._codec, self._names, actions)[rows]
+            case "totals" if self._has_totals:
+                return self._totals[rows]
+            case "counts" if self._has_totals:
+                return np.nan_to_num(self._totals[rows, 0], nan=1.0)
+            case "squares" if self._has_totals:
+                return np.nan_to_num(self._totals[rows, 1])
+            case "sems" if self._has_totals:
+                return self._totals[rows, 2]
             case "asked":
                 return self._outcomes("id")[0][rows] > 0
             case "times":
@@ -215,7 +257,22 @@ class Ledger:
         return None
 
     def _outcomes(self, *names: str) -> list[NDArray[Any]]:
-        return self._columns.get(OUTCOMES, self.upto, *names)
+        logged = self._columns.get(OUTCOMES, self.upto, *names)
+        if not self.overdue:
+            return logged
+        for name, column in zip(names, logged, strict=True):
+            if name not in self._with_overdue:
+                cells = [getattr(event, name) for event in self.overdue]
+                self._with_overdue[name] = _extended(column, name, cells)
+        return [self._with_overdue[name] for name in names]
+
+    @functools.cached_property
+    def _totals(self) -> Floats:
+        totals = np.column_stack(self._outcomes(*Total._fields))
+        if self._corrected:
+            corrections = np.column_stack(self._columns.get(CORRECTIONS, self.upto, *Total._fields))
+            totals[list(self._corrected)] = corrections[list(self._corrected.values())]
+        return totals
 
     def _of_ask(self, name: str, rows: Integers) -> NDArray[Any]:
         """What the ticket's ask has, or an observation itself. The nth ask opened ticket n."""

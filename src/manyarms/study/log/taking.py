@@ -10,9 +10,10 @@ from typing import Any
 from manyarms.core.errors import Conflict, InputError
 from manyarms.core.text import counted
 from manyarms.study.log import events as log
-from manyarms.study.log.events import Cells, Event, Row, Source, Tags, Ticket, Written
+from manyarms.study.log.events import Cells, Event, Row, Source, Tags, Ticket, Total, Written
 from manyarms.study.log.fates import fate_of
 from manyarms.study.log.journal import Journal
+from manyarms.study.log.restating import Restating, restates
 from manyarms.study.log.sameness import Held, Outcome, new_stamp, plain
 from manyarms.study.replica import Replica
 from manyarms.study.tables.shown import Shown, shows_value
@@ -54,6 +55,7 @@ class Taking:
         self.events: list[Event] = []
         self.changes: list[str] = []
         """For each ticket of which something else was run, what it asked for."""
+        self._restated, self._of_totals = 0, list[str]()
         self._met: dict[int | Source, Row] = {}
         """The table's rows so far, by their ids in this study or else by their names."""
         self._alike: set[tuple[int, int, Cells]] = set()
@@ -64,21 +66,28 @@ class Taking:
     @functools.cached_property
     def _held(self) -> Held:
         self._journal.require_committed()
-        return Held(self._replica.ledger(), self._journal.plan.id)
+        return Held(self._replica.ledger(as_logged=True), self._journal.plan.id)
 
     @property
     def notes(self) -> list[str]:
         listed, more = self.changes[:_CHANGES_LISTED], len(self.changes) - _CHANGES_LISTED
         rest = [f"The conditions of {more:,} more were changed too."] if more > 0 else []
-        if failed := sum(event.value is None for event in self.events):
+        rest += self._of_totals
+        if self._restated:
+            rest.append(f"Replaced {counted(self._restated, 'total')} with the export's figures.")
+        if failed := sum(e.value is None and e.kind != log.RETRACT for e in self.events):
             rest.append(f"Found {counted(failed, 'failed trial')} among the new rows.")
         return [f"Ticket {each}. What was really run is recorded." for each in listed] + rest
 
     def take(self, rows: Sequence[Row]) -> None:
         named, added, repeats = [], [], self._held_from_sheets(rows)
+        totals = []
         for row in rows:
             if (written := row.written) is None:
-                self._observe(row, None)
+                if row.total and restates(row.total, row.tags):
+                    totals.append(row)
+                elif row.total is None or row.total.count:
+                    self._observe(row, None)
             elif written.source.id is None:
                 added.append((row, written))
             else:
@@ -89,6 +98,24 @@ class Taking:
                     raise type(error)(f"{written.place}: {error}") from None
         if added:
             self._take_added(added, named)
+        if totals:
+            self._take_totals(totals)
+
+    def _take_totals(self, rows: list[Row]) -> None:
+        self._journal.require_committed()
+        restating = Restating(self._replica.ledger(as_logged=True).totals(), rows)
+        for key, row in restating.changes:
+            if row is None:
+                self._log(log.RETRACT, target=key)
+            elif key is None:
+                self._observe(row, None)
+            else:
+                self._replace(key, row)
+        self._of_totals = restating.notes
+
+    def _replace(self, key: int, row: Row) -> None:
+        total = (row.total or Total())._asdict()
+        self._log(log.AMEND, target=key, value=row.value, tags=row.tags, **total)
 
     def _log(self, kind: str, **fields: Any) -> None:
         number = self._replica.number + len(self.events) + 1
@@ -112,7 +139,7 @@ class Taking:
             self._stamp,
             origin,
         )
-        self.events.append(event)
+        self.events.append(event._replace(**row.total._asdict()) if row.total else event)
 
     def _held_from_sheets(self, rows: Sequence[Row]) -> set[Source]:
         """The names that another study gave to added rows which this one has read elsewhere."""
@@ -137,6 +164,8 @@ class Taking:
         if row.is_blank:
             return
         key = self._held.find(written.source)
+        if row.total and key is not None and key > 0:
+            raise InputError(f"ticket {key} takes one result, and this row is a total")
         if (first := self._met.setdefault(key or written.source, row)) is not row:
             _require_copy(first, row)
         elif key is None:
@@ -190,9 +219,18 @@ class Taking:
                     f"the study's id {key} has {changes}. If this row is another result, empty "
                     "its ticket and any id"
                 )
-        if _has_value(row, written, outcome.value_now):
+        if row.total is None and _has_value(row, written, outcome.value_now):
             return
         fate = fate_of(self._journal, self._replica, key)
+        if row.total and fate.events[0].total:
+            told = (each for each in fate.events if each.value is not None)
+            if not any(
+                _has_value(row, written, each.value or 0.0) and each.count == row.total.count
+                for each in told
+            ):
+                self._replace(key, row)
+                self._restated += 1
+            return
         if row.failure is not None and fate.has_ever_failed:
             return
         if any(_has_value(row, written, value) for value in fate.values):
@@ -210,7 +248,7 @@ class Taking:
         """Where an arm was changed in one cell, the sheet's others still show the ticket's."""
         if recorded.id < 0:
             return False
-        asked = self._codec.from_json(self._replica.ledger().asked(recorded.id))
+        asked = self._codec.from_json(self._journal.store.ask_of(recorded.id).action)
         try:
             run = self._shown.really_run(recorded._replace(action=asked), written.cells)
         except InputError:

@@ -13,6 +13,7 @@ from manyarms.study.log import events as log
 from manyarms.study.log.events import Event, Row, Tags, Ticket
 from manyarms.study.log.fates import Fate, fate_of
 from manyarms.study.log.journal import Journal
+from manyarms.study.log.restating import amended, restates
 from manyarms.study.log.sameness import contents, is_same_call, new_stamp, plain
 from manyarms.study.log.tags import checked_tags
 from manyarms.study.log.taking import Taking
@@ -37,7 +38,8 @@ def _reused(key: str | None) -> Conflict:
 
 
 def _is_unnamed(event: Event) -> bool:
-    return event.kind == log.OBSERVE and event.origin is None
+    is_single = not restates(event.total, event.tags)
+    return event.kind == log.OBSERVE and event.origin is None and is_single
 
 
 def _require_same_input(ticket: int, asked: Tags | None, told: Tags | None) -> None:
@@ -187,6 +189,9 @@ class Transaction:
         value, tags = self._feedback(own, value, winner), checked_tags(tags, self._codec)
         if not events:
             self._close(log.TELL, own, tags, value)
+        elif self._journal.plan.window and fate.has_expired and events[-1].value == 0:
+            self._record_late(own, value, tags)
+            return bool(value)
         elif late and fate.takes_a_late_result:
             _require_same_input(own.id, fate.tags, tags)
             self._record(log.AMEND, target=own.id, value=value, tags=tags)
@@ -196,6 +201,12 @@ class Transaction:
         elif tags and not tags.items() <= fate.tags.items():
             raise Conflict(f"ticket {own.id} already has this result, with the tags {fate.tags}")
         return False
+
+    def _record_late(self, ticket: Ticket, value: float, tags: Tags | None) -> None:
+        """With its action and context, so that a policy can learn it without a rebuild."""
+        context = self._journal.store.ask_of(ticket.id).context if self._codec.has_context else None
+        fields = {"action": ticket.action, "context": context, "value": value, "tags": tags}
+        self._record(log.AMEND, target=ticket.id, detail=log.LATE, **fields)
 
     def cancel(self, ticket: Any) -> None:
         own, events = self._fate(ticket)
@@ -223,7 +234,9 @@ class Transaction:
         value = self._feedback(fate.ticket, value, winner)
         changes: bool = value != fate.events[-1].value
         if changes:
-            self._record(log.AMEND, target=fate.ticket.id, value=value)
+            with located(f"result {fate.ticket.id}"):
+                total = amended(fate.last_result, value)
+            self._record(log.AMEND, target=fate.ticket.id, value=value, **total._asdict())
         return changes
 
     def retract(self, ticket: Any) -> bool:
@@ -269,7 +282,12 @@ class Transaction:
             if earlier[0].kind == log.ASK or [*map(contents, events)] != [*map(contents, unnamed)]:
                 raise _reused(key)
             events = earlier
-        observed = [event.ticket or event.target for event in events].count(None)
+        told = observed = 0
+        for event in (given := [event for event in events if event.kind != log.RETRACT]):
+            if event.ticket or event.target:
+                told += event.count or 1
+            else:
+                observed += event.count or 1
         if events and not earlier:
             if taking.changes:
                 with located(f"ticket {taking.changes[0]}"):
@@ -278,8 +296,8 @@ class Transaction:
                 self._require(_UNASKED, "annotate")
             events[0] = events[0]._replace(request=key)
             self._journal.record(self._replica, events)
-        filled = len(rows) - sum(row.is_blank for row in rows if row.written)
-        return Taken(len(events) - observed, observed, max(filled - len(events), 0)), taking.notes
+        filled = len(rows) - sum(row.is_blank for row in rows if row.written or row.total)
+        return Taken(told, observed, max(filled - len(given), 0)), taking.notes
 
     def add(self, name: Any, features: Any) -> None:
         self._require("take new arms or items", "available", "annotate")

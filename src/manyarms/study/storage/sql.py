@@ -5,6 +5,7 @@ import logging
 import time
 import weakref
 from abc import abstractmethod
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -16,7 +17,7 @@ from manyarms.core.errors import InputError, StorageError
 from manyarms.study.log.events import ADD, ASK, CORRECTIONS, RETIRE, Event, Snapshot
 from manyarms.study.storage.packing import with_vectors, without_vectors
 from manyarms.study.storage.schema import FORMAT, FORMAT_1, RELATIONS, upgrade
-from manyarms.study.storage.store import Interrupted, Key, Store
+from manyarms.study.storage.store import Interrupted, Key, Outline, Store
 
 # Long enough for a server to restart.
 RECONNECT_SECONDS = 20.0
@@ -236,11 +237,12 @@ class SqlStore(Store):
         condition = f"number > ? AND number <= ? AND {wanted} ORDER BY number"
         return self._select(names, condition, after, upto)
 
-    def outline(self, upto: int) -> tuple[int, Sequence[Event]]:
+    def outline(self, upto: int) -> Outline:
         members = f"kind IN ('{ADD}', '{RETIRE}')"
-        ((count, tickets, mentions, changes),) = self.run(
+        ((count, tickets, mentions, totals, changes),) = self.run(
             "SELECT count(*), COALESCE(max(ticket), 0), count(ticket), "
-            f"count(*) FILTER (WHERE {members}) FROM {{events}} WHERE number <= ?",
+            "count(e.count) + count(sem), "
+            f"count(*) FILTER (WHERE {members}) FROM {{events}} AS e WHERE number <= ?",
             (upto,),
         )
         self._require_whole(count, upto)
@@ -249,7 +251,18 @@ class SqlStore(Store):
         # Knowing how many there are, a search from the end usually stops at once.
         latest = "AND number <= ? ORDER BY number DESC LIMIT ?"
         asks = self._events(f"{is_open} {latest}", upto, upto, 2 * tickets - mentions)
-        return tickets, sorted(asks + self._events(f"{members} {latest}", upto, changes))
+        lasting = sorted(asks + self._events(f"{members} {latest}", upto, changes))
+        return Outline(tickets, totals > 0, lasting)
+
+    def ask_of(self, ticket: int) -> Event:
+        """Asks have no index, but they are in the order of their tickets."""
+        condition = f"number <= ? AND kind = '{ASK}' ORDER BY number DESC LIMIT 1"
+
+        def issued_by(number: int) -> int:
+            return max(self._select(["ticket"], condition, number)[0], default=0)
+
+        number = bisect_left(range(self.last_number() + 1), ticket, key=issued_by)
+        return self._events("number = ?", number)[0]
 
     def begin(self) -> None:
         self.run(self.begin_writing)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from manyarms.core.errors import StorageError
 from manyarms.study.log.events import ADD, ASK, RETIRE, Event, Snapshot
@@ -14,6 +14,13 @@ Key = Literal["ticket", "target", "request"]
 
 class Interrupted(StorageError):
     """The connection was lost within a write, which may or may not have been committed."""
+
+
+class Outline(NamedTuple):
+    tickets: int
+    has_totals: bool
+    events: Sequence[Event]
+    """The adds, the retirements and the asks that are still open."""
 
 
 class Store(ABC):
@@ -40,8 +47,10 @@ class Store(ABC):
         """Some attributes of the events of some kinds, which is far quicker than whole events."""
 
     @abstractmethod
-    def outline(self, upto: int) -> tuple[int, Sequence[Event]]:
-        """The number of tickets, and the adds, the retirements and the asks that are still open."""
+    def outline(self, upto: int) -> Outline: ...
+
+    @abstractmethod
+    def ask_of(self, ticket: int) -> Event: ...
 
     def begin(self) -> None:
         return
@@ -70,6 +79,7 @@ class Store(ABC):
 class MemoryStore(Store):
     def __init__(self) -> None:
         self._events: list[Event] = []
+        self._asks: list[Event] = []
         self._closings: dict[int, Event] = {}
         self._others: defaultdict[tuple[Key, Any], list[Event]] = defaultdict(list)
 
@@ -90,19 +100,26 @@ class MemoryStore(Store):
         events = [event for event in self._events[after:upto] if event.kind in kinds]
         return [list(map(attrgetter(name), events)) for name in names]
 
-    def outline(self, upto: int) -> tuple[int, Sequence[Event]]:
+    def outline(self, upto: int) -> Outline:
         events = self._events[:upto]
         closed = {event.ticket for event in events if event.kind != ASK}
-        return sum(event.kind == ASK for event in events), [
+        lasting = [
             event
             for event in events
             if event.kind in (ADD, RETIRE) or (event.kind == ASK and event.ticket not in closed)
         ]
+        tickets = sum(event.kind == ASK for event in events)
+        return Outline(tickets, any(event.total for event in events), lasting)
+
+    def ask_of(self, ticket: int) -> Event:
+        return self._asks[ticket - 1]
 
     def commit(self, events: Sequence[Event], token: int) -> None:
         self._events += events
         for event in events:
-            if event.ticket and event.kind != ASK:
+            if event.kind == ASK:
+                self._asks.append(event)
+            elif event.ticket:
                 self._closings[event.ticket] = event
             elif event.target:
                 self._others["target", event.target].append(event)

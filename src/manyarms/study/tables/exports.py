@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from manyarms.core.arrays import Floats
 from manyarms.core.errors import InputError
 from manyarms.io.failures import FAILURE, last_headed
 from manyarms.study.codecs.base import Codec
@@ -126,6 +127,19 @@ def _unused(heading: str, table: "pd.DataFrame") -> str:
     return heading
 
 
+def _total_columns(totals: Floats | None) -> dict[str, Any]:
+    """Those of `count`, `sd` and `sem` that some row needs. A single result has the count 1."""
+    import pandas as pd
+
+    if totals is None or np.isnan(totals).all():
+        return {}
+    counts, squares, sems = totals.T
+    sds = np.sqrt(squares / np.maximum(counts - 1, 1))
+    sizes = pd.array(np.where(np.isnan(sems) & np.isnan(counts), 1, counts), dtype="Int64")
+    columns = {"count": (counts, sizes), "sd": (sds, sds), "sem": (sems, sems)}
+    return {name: cells for name, (given, cells) in columns.items() if not np.isnan(given).all()}
+
+
 def history_frame(codec: Codec, results: LoggedResults, study: str) -> "pd.DataFrame":
     import pandas as pd
 
@@ -136,13 +150,16 @@ def history_frame(codec: Codec, results: LoggedResults, study: str) -> "pd.DataF
     if (contexts := results.given_contexts) is not None:
         frame = _with_contexts(frame, codec, list(contexts))
     frame[own_name("value", codec)] = results.values.copy()
+    tags = _tag_frame(results.tags) if any(results.tags) else pd.DataFrame()
+    for name, cells in _total_columns(results.totals).items():
+        frame[_unused(_unused(own_name(name, codec), frame), tags)] = cells
     # An imported time is a whole millisecond, which its float may fall just short of.
     frame[own_name("time", codec)] = times.round("us").floor("ms")
     frame[own_name("id", codec)] = results.ids
     if not np.isnan(probabilities := results.probabilities).all():
         frame[own_name("probability", codec)] = probabilities
-    if any(tags := results.tags):
-        frame = pd.concat([frame, _tag_frame(tags)], axis=1)
+    if len(tags.columns):
+        frame = pd.concat([frame, tags], axis=1)
     frame.attrs["study"] = Provenance.of(study, results, own_name("id", codec))
     return frame
 

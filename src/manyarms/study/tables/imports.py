@@ -33,10 +33,12 @@ from manyarms.io.table import TOTALS, Table, open_table
 from manyarms.study.codecs.base import Codec, OutOfRange
 from manyarms.study.log.events import Row, Tags
 from manyarms.study.log.tags import OWN_COLUMNS, checked_tags
-from manyarms.study.tables.counts import MAX_PAST_RESULTS, from_shares, repeated
 from manyarms.study.tables.dates import DATED, find_dates, may_hold_dates, would_date
 from manyarms.study.tables.layout import FINISHED, ResultLayout
 from manyarms.study.tables.returned import Known, Returned, is_returned
+from manyarms.study.tables.total_roles import TOTAL_ROLES
+from manyarms.study.tables.total_rows import as_table_of_totals
+from manyarms.study.tables.totals import MAX_PAST_RESULTS, TotalColumns, spread_out
 
 _PLACES_LISTED = 5
 
@@ -112,6 +114,7 @@ class _Reader:
         self.action = [self.columns[place] for place in layout.action]
         self.context = [self.columns[place] for place in layout.context]
         self.left_out: dict[str, list[int]] = defaultdict(list)
+        self.remarks: list[str] = []
         self.checked: dict[tuple[Any, ...], Any] = {}
         self.checked_tags: dict[tuple[str, ...], Tags | None] = {}
         free = {place: self.columns[place] for place in layout.roles.free}
@@ -127,7 +130,8 @@ class _Reader:
         """The table is a sheet or an export, whose rows a study may already hold."""
         if "id" in self.of and self.separator != ";":
             # An export's points are for decimals, though a tag may hold a text such as 1,5.
-            self.of["value"] = _with_points(self.of["value"])
+            for role in self.of.keys() & {"value", "sd", "sem"}:
+                self.of[role] = _with_points(self.of[role])
             self.action = list(map(_with_points, self.action))
             self.context = list(map(_with_points, self.context))
         tags = self._tag_columns()
@@ -187,7 +191,7 @@ class _Reader:
             # A row that has a ticket has the study's own time.
             is_new = [row.written is None or row.written.source.id is None for row in found]
             self.dates.require_read(np.array(kept, np.int64)[is_new])
-        return self._repeated(found, np.array(kept, np.int64))
+        return self._as_totals(found, np.array(kept, np.int64))
 
     def _ends_with_totals(self) -> bool:
         """Whether the last row alone has such a word, where the others have a tag."""
@@ -231,6 +235,8 @@ class _Reader:
             return result
         is_waiting = math.isnan(number) and is_pending(text)
         if not text or (is_waiting and not self.codec.is_duel):
+            if not text and "successes" in self.of:
+                self._require_no_trials(row)
             self.left_out["with no value"].append(row)
             return None
         cells = tuple([column.cells[row] for column in self.tags.values()])
@@ -244,6 +250,14 @@ class _Reader:
         return Row(
             action, value, context, self.checked_tags[cells], self._times[row], probability=chance
         )
+
+    def _require_no_trials(self, row: int) -> None:
+        """A join leaves a blank for no successes, and the rate would be too high without them."""
+        if (parse_number(self._cell("trials", row)) or 0) > 0:
+            raise InputError(
+                f"{self.of['successes'].heading} is empty; write 0 if there were none, or delete "
+                "the row"
+            )
 
     def _tags_in(self, cells: Sequence[str]) -> Tags:
         return {name: _tag(cell) for name, cell in zip(self.tags, cells, strict=True) if cell}
@@ -306,12 +320,23 @@ class _Reader:
             )
         return self.codec.name(arms[0])
 
-    def _repeated(self, rows: list[Row], kept: Integers) -> list[Row]:
-        value = self.of["value"].take(kept)
-        if "count" in self.of:
-            return repeated(rows, self.of["count"].take(kept), value, self.layout.is_named("count"))
-        if "trials" in self.of:
-            return from_shares(rows, self.of["trials"].take(kept), value)
+    def _as_totals(self, rows: list[Row], kept: Integers) -> list[Row]:
+        if not rows or self.of.keys().isdisjoint(TOTAL_ROLES):
+            return rows
+        of = {role: column.take(kept) for role, column in self.of.items()}
+        named = {role for role in of if self.layout.is_named(role) or self.layout.is_ours}
+        rows = TotalColumns(of, named, self.layout.is_ours).rows(rows)
+        if empty := [k for k, row in zip(kept, rows, strict=True) if row.total and row.is_blank]:
+            self.left_out["with no trials"] += empty
+        has_room = not self.codec.is_duel and (self.codec.has_members or self.codec.axes)
+        # `evaluate` needs a row for each decision.
+        is_log = "probability" in of and of.keys().isdisjoint(("sd", "variance", "sem", "squares"))
+        if not has_room or (is_log and not self.returned):
+            return spread_out(rows, of["value"])
+        if self.layout.is_ours:
+            return rows
+        headings = [of[role].heading for role in TOTAL_ROLES if role in of]
+        rows, self.remarks = as_table_of_totals(rows, of["value"].place, headings, "date" in named)
         return rows
 
     def tags_by_use(self) -> dict[str, list[str]]:
@@ -327,6 +352,7 @@ class _Reader:
             + (" and others." if len(rows) > _PLACES_LISTED else ".")
             for why, rows in self.left_out.items()
         ]
+        notes += self.remarks
         if self.dates and not self.returned and (undated := self.dates.missing):
             notes.append(
                 f"{counted(undated, 'row')} with no date will have the time of the import."

@@ -20,7 +20,7 @@ from manyarms.study.tables.returned import Known
 def _rows_of(journal: Journal, source: Any, reading: Reading) -> tuple[list[Row], list[str]]:
     def held() -> Held:
         with journal.lock:
-            return Held(journal.current().ledger(), journal.plan.id)
+            return Held(journal.current().ledger(as_logged=True), journal.plan.id)
 
     with journal.lock:
         codec = journal.current().codec

@@ -9,14 +9,15 @@ from manyarms.core.errors import InputError
 from manyarms.io.cells import Column
 from manyarms.io.dates import looks_like_date
 from manyarms.io.headings import squeezed
-from manyarms.io.kinds import refuse_other_kinds, refuse_totals, size_columns
+from manyarms.io.kinds import refuse_other_kinds, size_columns
 from manyarms.io.roles import Roles, Sample
 from manyarms.study.codecs.base import Codec
 from manyarms.study.tables.exports import own_name
+from manyarms.study.tables.total_roles import FORMS, TOTAL_ROLES, TotalRoles
 
 FINISHED = {"complete", "completed", "finished", "done", "ok", "success"}
 _UNFINISHED = {"fail", "failed", "pruned", "running", "waiting", "abandoned", "earlystopped"}
-_NAMEABLE = "value", "context", "count", "trials", "state", "date", "ticket", "tag"
+_NAMEABLE = "value", "context", *TOTAL_ROLES, "state", "date", "ticket", "tag"
 _ROLES = *_NAMEABLE[:-1], "study", "id", "time", "probability"
 
 
@@ -34,9 +35,13 @@ class ResultLayout:
         self.context: list[int] = []
         """The place of each part of the context, unless one column has it all as JSON."""
         missing = self._take_action()
-        if not self.roles.take_value(self._own("value")):
+        lacking_context = self._take_context()
+        totals = TotalRoles(self.roles, self._own)
+        if not (missing or lacking_context or self._seems_ours()):
+            totals.take()
+        if "value" not in self.at and not self.roles.take_value(self._own("value")):
             missing.append(self._own("value"))
-        missing += self._take_context()
+        missing += lacking_context
         if missing:
             self._refuse(missing)
         if codec.is_flat:
@@ -48,7 +53,14 @@ class ResultLayout:
         """Whether it is a study's own export or sheet."""
         if not self.is_ours:
             self.roles.places.pop(self._own("id"), None)
-            refuse_totals(self.roles, self.at["value"])
+        elif "time" in self.at:
+            totals.take_exported(self.at["value"], self.at["time"])
+        totals.require_whole()
+
+    def _seems_ours(self) -> bool:
+        headings = {heading.casefold() for heading in self.roles.free.values()}
+        has = {role for role in ("ticket", "value", "study", "id") if self._own(role) in headings}
+        return has >= {"ticket", "value"} and len(has) > 2
 
     def _own(self, role: str) -> str:
         return own_name(role, self._codec)
@@ -59,7 +71,10 @@ class ResultLayout:
     @property
     def at(self) -> dict[str, int]:
         places = self.roles.places
-        return {role: places[self._own(role)][0] for role in _ROLES if self._own(role) in places}
+        at = {role: places[self._own(role)][0] for role in _ROLES if self._own(role) in places}
+        if (summed := at.get("successes", at.get("sum"))) is not None and "value" not in at:
+            at["value"] = summed
+        return at
 
     @property
     def named_tags(self) -> list[int]:
@@ -107,6 +122,8 @@ class ResultLayout:
 
     def _refuse(self, missing: list[str]) -> None:
         roles = self.roles
+        if missing == [self._own("value")] and size_columns(roles) and not self._codec.is_duel:
+            raise InputError(f"{roles.lacking(*missing)}. Or name those of a total: {FORMS}")
         if self._own("value") in missing:
             refuse_other_kinds(roles)
         error = roles.lacking(*missing)
@@ -146,7 +163,7 @@ class ResultLayout:
             return not _UNFINISHED.isdisjoint(map(squeezed, columns[place].values))
 
         self.roles.take(self._own("state"), "state", has_unfinished)
-        if not self.at.keys() & {"count", "trials"} and (sizes := size_columns(self.roles)):
+        if not self.at.keys() & set(TOTAL_ROLES) and (sizes := size_columns(self.roles)):
             several = [place for place in sizes if np.any(columns[place].numbers() > 1)]
             self.roles.places[self._own("count")] = (several or sizes)[:1]
 
