@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import numba
 import numpy as np
@@ -229,6 +230,38 @@ def coverage(runs):
                 )
 
 
+def own_log(runs, rows=400):
+    """A study is the target on its own log. The truth is what the judged copies would earn."""
+    from manyarms.evaluation.targets import StudyTarget
+
+    rng, space = np.random.default_rng(0), linear.ContextArms(list("abc"), ["x"])
+    judged, chances_of = [], StudyTarget.chances
+
+    def means(x):
+        return np.column_stack([0.2 + 0.4 * x, 0.6 - 0.4 * x, 0.4 + 0 * x])
+
+    def recorded(target, batch, first):
+        chances = chances_of(target, batch, first)
+        judged.append(
+            (chances[:, target._columns] * means(batch.given_contexts.numbers["x"])).sum()
+        )
+        return chances
+
+    found = []
+    with mock.patch.object(StudyTarget, "chances", recorded):
+        for seed in range(100 * runs):
+            study = ma.Study.create(None, space, linear.recommended(explore=0.2), seed=seed)
+            for x in rng.random(rows):
+                ticket = study.ask({"x": x})
+                study.tell(ticket.id, rng.random() < means(x)[0, "abc".index(ticket.action)])
+            judged.clear()
+            answer = ma.evaluate(study, study)
+            (low, high), truth = answer.interval, sum(judged) / rows
+            found.append([low <= truth <= high, high - low, answer.estimate - truth, truth])
+    print_header("logs", "covered", "width", "bias", "truth")
+    print_row(len(found), *(f"{x:.3f}" for x in np.mean(found, axis=0)))
+
+
 def verdicts(runs):
     """Whole studies by the default, in which the users' baseline goes with their best arm."""
     rng, space = np.random.default_rng(0), linear.ContextArms(list("abc"), ["x"], ["group"])
@@ -268,7 +301,8 @@ def long_log(runs, rows=10_000_000):
 
 
 SECTIONS = {
-    f.__name__: f for f in (mistakes, beside_vw, speed, size, boxes, coverage, verdicts, long_log)
+    f.__name__: f
+    for f in (mistakes, beside_vw, speed, size, boxes, coverage, own_log, verdicts, long_log)
 }
 
 

@@ -10,8 +10,10 @@ from support import shared
 import manyarms as ma
 from manyarms import linear
 from manyarms.evaluation import logs
+from manyarms.evaluation.decisions import decisions_of
 from manyarms.evaluation.logs import Request, read_log
 from manyarms.inference.off_policy import _LOG_PRIOR, _STAKES, BettingTally, Scores, evident_floor
+from manyarms.study.policy_copies import PolicyCopies
 
 COLUMNS = {"action": "item_id", "value": "click", "probability": "propensity_score"}
 
@@ -194,3 +196,57 @@ def test_a_logs_rows_are_results_whose_contexts_follow_them():
     rows = log.batches[0].take(slice(1, None))
     assert (rows.actions.tolist(), rows.values.tolist()) == ([1, 0], [0, 2])
     assert list(rows.given_contexts.dicts()) == frame[["age", "city"]][1:].to_dict("records")
+
+
+def visits(count, seed=0):
+    """A study that shows each arm by chance, with its tickets, and who would click."""
+    space = linear.ContextArms(["a", "b"], ["x"])
+    study = ma.Study.create(None, space, linear.recommended(explore=1.0))
+    return study, study.ask_many(count, {"x": 1}), np.random.default_rng(seed).random(count)
+
+
+@pytest.mark.parametrize("expired", [0, 2_000])
+def test_clicks_that_are_told_as_they_come_do_not_bias_it(expired):
+    study, tickets, luck = visits(4_000)
+    for ticket, clicks in zip(tickets, luck < 0.03, strict=True):
+        if clicks:
+            study.tell(ticket, 1)
+    for ticket in [each for each in study.pending() if each.id <= expired]:
+        study.tell(ticket, 0)
+    answer = ma.evaluate(study, "a")
+    assert abs(answer.estimate - 0.03) < 0.012 and "open ticket" in str(answer)
+    assert answer.interval[0] < 0.03 < answer.interval[1] <= (0.07 if expired else 1)
+
+
+def test_the_interval_allows_for_slow_successes():
+    study, tickets, luck = visits(3_000)
+    for ticket, draw in zip(tickets[::-1], luck, strict=True):
+        if draw > 0.2:
+            study.tell(ticket, draw < 0.3, tags={"rule": "a"})
+    answer = ma.evaluate(study, lambda row: row["rule"])
+    assert answer.estimate < 0.2 and answer.interval[0] < 0.1 and answer.interval[1] > 0.3
+    frame, is_open, _ = decisions_of(study)
+    assert frame["id"].is_monotonic_increasing and is_open.sum() > 250
+
+
+def test_a_study_on_its_own_log_is_trained_on_earlier_rows_only(monkeypatch):
+    rng, space = np.random.default_rng(0), linear.ContextArms(["a", "b"], ["x"])
+    study = ma.Study.create(None, space, linear.recommended(explore=0.2))
+    for x in rng.random(160):
+        ticket = study.ask({"x": x})
+        study.tell(ticket, 50 * rng.random() + 30 * (ticket.action == "b"))
+    study.observe("a", 3, context={"x": 0.5})
+    taught, policy = [], PolicyCopies.policy
+    monkeypatch.setattr(PolicyCopies, "policy", lambda c, k: taught.append(k) or policy(c, k))
+    assert "earlier rows only" in str(ma.evaluate(study, study))
+    known = [np.flatnonzero(each).tolist() for each in taught]
+    assert known == [list(range(count)) for count in (0, 10, 40, 80, 120)]
+
+
+def test_totals_teach_a_target_and_are_no_log():
+    totals = pd.DataFrame({"arm": ["0", "1", "2"], "users": 10**6, "orders": [10, 10**5, 10]})
+    study = ma.Study.create(None, linear.Arms(names=["0", "1", "2"]), results=totals)
+    log = greedy_log(np.random.default_rng(0), 3_000, 1.0)
+    assert ma.evaluate(log, study).estimate == pytest.approx(ma.evaluate(log, 1).estimate, abs=0.02)
+    with pytest.raises(ma.InputError, match="totals have none"):
+        ma.evaluate(study, "1")

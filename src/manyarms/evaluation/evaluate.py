@@ -13,8 +13,10 @@ from manyarms.core.annotations import UNCHECKED, Name, TableSource
 from manyarms.core.errors import InputError
 from manyarms.core.settings import Fraction, Real, checked
 from manyarms.core.text import cell_text, counted, rounded
+from manyarms.evaluation.decisions import decisions_of
 from manyarms.evaluation.logs import DecisionLog, RawContexts, Request, read_log
 from manyarms.evaluation.outcomes import modelled_blocks
+from manyarms.evaluation.tallies import Tallies
 from manyarms.evaluation.targets import Constant, FunctionTarget, StudyTarget, Target
 from manyarms.inference.off_policy import BettingTally, Estimate, evident_floor
 from manyarms.io.files import DEFAULT_ENCODING
@@ -73,19 +75,6 @@ def _own(name: str, study: Study) -> str:
     while name in map(str.casefold, parts):
         name += "_"
     return name
-
-
-def _decisions(study: Study, request: Request, notes: list[str]) -> "pd.DataFrame":
-    history = study.history()
-    if request.probability not in history:
-        raise InputError(
-            f"the study has no result with a probability: {type(study.policy).__name__} logged none"
-            if len(history)
-            else "the study has no results yet"
-        )
-    if left_out := int(history[request.probability].isna().sum()):
-        notes.append(f"{counted(left_out, 'result')} without a probability are left out.")
-    return history.dropna(subset=request.probability)
 
 
 def _bounds(log: DecisionLog, bounds: Any, notes: list[str]) -> tuple[float, float]:
@@ -222,26 +211,28 @@ def evaluate(
         is_history=isinstance(log, Study),
     )
     chooser = PolicyCopies(target) if isinstance(target, Study) else target
+    is_open = None
     if isinstance(log, Study):
         known = list(map(str, log.space.names or ()))
         facts: Mapping[str, Any] = log.settings["facts"]
-        bounds, log = bounds or facts.get("bounds"), _decisions(log, request, notes)
+        bounds = bounds or facts.get("bounds")
+        log, is_open, notes = decisions_of(log)
     rows = read_log(log, request, encoding, separator, decimal)
+    rows = rows._replace(is_open=is_open if is_open is not None and is_open.any() else None)
+    policy = _target(rows, chooser, known)
     low, high = _bounds(rows, bounds, notes)
-    logged = sum(float(batch.values.sum()) for batch in rows.batches) / rows.rows
     rows.rescale(low, high)
 
-    policy, tally, untried = _target(rows, chooser, known), BettingTally(_floor(rows, floor)), 0.0
+    tallies, untried = Tallies(rows, _floor(rows, floor)), 0.0
     modelled, held = [*kinds, *request.either], RawContexts.of(rows.batches[0])
     numbers = [name for name in modelled if name in held.numbers]
     categories = [name for name in modelled if name in held.categories]
     for first, block, means in modelled_blocks(rows, numbers, categories):
         chances = policy.chances(block, first)
-        if share := float(chances[:, -1].sum()) / rows.rows:
-            untried, tally.floor = untried + share, 0.0
-        tally.add(block.actions, block.values, block.probabilities, chances, means)
+        untried += float(chances[:, -1].sum()) / rows.rows
+        tallies.add(first, block, chances, means)
 
-    found = tally.estimates(confidence)
+    found, tally = tallies.estimates(confidence), tallies.told
     cells = low + (high - low) * np.array(list(found.values()))
     # Unlike the others, IPS does not follow a shift of the values.
     cells[0, 0] += low * (tally.weight / tally.rows - 1)
@@ -251,8 +242,8 @@ def evaluate(
         (interval[0], interval[1]),
         confidence,
         tally.effective_size,
-        rows.rows,
-        logged,
+        tally.rows,
+        low + (high - low) * tallies.earned / tally.rows,
         pd.DataFrame(cells, list(found), list(Estimate._fields)),
-        [*_limits(tally, policy, untried, (low, high)), *policy.notes, *notes],
+        [*_limits(tally, policy, untried, (low, high)), *tallies.notes, *policy.notes, *notes],
     )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from manyarms.core.arrays import Floats
+from manyarms.core.arrays import Flags, Floats
 from manyarms.core.errors import InputError
 from manyarms.data.results import Results
 from manyarms.io.cells import ANSWERS, Column, lookalikes, parse_number
@@ -85,6 +85,11 @@ class DecisionLog(NamedTuple):
     arms: list[str]
     batches: list[Results]
     """Each has `actions`, as places in `arms`, `values`, `probabilities` and `given_contexts`."""
+    is_open: Flags | None = None
+    """For each row, whether it is an open ticket, whose value means nothing. None if none is."""
+
+    def open_among(self, first: int, count: int) -> Flags:
+        return np.zeros(count, bool) if self.is_open is None else self.is_open[first:][:count]
 
     @property
     def rows(self) -> int:

@@ -7,9 +7,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.errors import InputError, unknown
 from manyarms.core.text import counted
 from manyarms.data.results import Results
@@ -17,7 +16,7 @@ from manyarms.evaluation.logs import DecisionLog, RawContexts
 from manyarms.io.cells import as_text
 from manyarms.study.policy_copies import PolicyCopies
 
-_FOLDS = 5
+_FOLDS, _SHARES_KNOWN = 5, (0, 1 / 16, 1 / 4, 1 / 2, 3 / 4)
 
 
 class Target:
@@ -78,20 +77,29 @@ class Constant(Target):
 class FunctionTarget(Target):
     def __init__(self, log: DecisionLog, function: Callable[[dict[str, Any]], Any]) -> None:
         super().__init__(log)
-        self._function = function
+        self._function, self._log = function, log
 
     def chances(self, batch: Results, first: int) -> Floats:
         chances = np.zeros((len(batch), self.width))
-        for row, context in zip(chances, RawContexts.of(batch).dicts(), strict=True):
+        contexts, are_open = RawContexts.of(batch).dicts(), self._log.open_among(first, len(batch))
+        for row, context, is_open in zip(chances, contexts, are_open.tolist(), strict=True):
             try:
-                choice = self._function(context)
-            except KeyError as error:
-                if len(error.args) != 1 or error.args[0] in context:
+                self._fill(self._choice(context), row)
+            except Exception:
+                if not is_open:
                     raise
-                wanted = unknown("column", error.args[0], context)
-                raise InputError(f"the target looked up an {wanted}") from error
-            self._fill(choice, row)
+                # An open ticket lacks any tags that come with its result.
+                row[:-1] = 1 / (self.width - 1)
         return chances
+
+    def _choice(self, context: dict[str, Any]) -> Any:
+        try:
+            return self._function(context)
+        except KeyError as error:
+            if len(error.args) != 1 or error.args[0] in context:
+                raise
+            wanted = unknown("column", error.args[0], context)
+            raise InputError(f"the target looked up an {wanted}") from error
 
 
 def _keys(contexts: Floats, arms: Integers, values: Floats) -> Integers:
@@ -102,37 +110,82 @@ def _keys(contexts: Floats, arms: Integers, values: Floats) -> Integers:
     return keys
 
 
+def _is_adaptive(log: DecisionLog) -> bool:
+    """Whether an arm's chance ever varies. If not, no row has had a bearing on a later one."""
+    chances = np.empty(len(log.arms))
+    for batch in log.batches:
+        chances[batch.actions] = batch.probabilities
+    return any((chances[batch.actions] != batch.probabilities).any() for batch in log.batches)
+
+
 class StudyTarget(Target):
-    """A study's policy as it stands. It is cross-fitted on rows that it has learnt from."""
+    """A study's policy. No row is judged by a copy that has learnt from that row."""
 
     def __init__(self, log: DecisionLog, copies: PolicyCopies) -> None:
         super().__init__(log)
         self._copies, self._names = copies, [as_text(name) for name in copies.names]
         self._columns = np.array([self._arms.get(name, self.width - 1) for name in self._names])
-        self._folds, own_folds = self._shared_rows(log)
+        self._folds = np.zeros(log.rows, np.int8)
+        """For each row, which copy judges it. Copy 0 is the policy as it stands."""
+        places = self._places_in(log)
+        known, has_learnt = list[Flags](), (places >= 0).any()
+        if has_learnt and not copies.can_relearn:
+            self.notes.append(
+                "The study may have learnt from this log, and its policy cannot be trained again "
+                "without those rows. They may flatter it, and the interval has no guarantee."
+            )
+        elif has_learnt and _is_adaptive(log) and self._has_probabilities_of(log):
+            known = self._in_order(places)
+        elif has_learnt:
+            known = self._crossed(places)
         self._policies = {
-            fold: copies.policy(own_folds != fold if fold else None)
+            fold: copies.policy(known[fold - 1] if fold else None)
             for fold in np.flatnonzero(np.bincount(self._folds)).tolist()
         }
-        if shared := int(np.count_nonzero(own_folds)):
-            self.notes.append(
-                f"The study has learnt from {counted(shared, 'result')} that match rows of this "
-                f"log. So that they do not flatter it, each of {_FOLDS} parts of them was judged "
-                "by a copy that had not seen that part."
-            )
+
+    def _has_probabilities_of(self, log: DecisionLog) -> bool:
+        """With few kinds of row, any two logs have matches. Equal chances show the same log."""
+        own = np.unique(self._copies.probabilities.astype(np.float32))
+        found = sum(np.isin(b.probabilities.astype(np.float32), own).sum() for b in log.batches)
+        return bool(found > min(log.rows, len(self._copies.values)) / 2)
+
+    def _in_order(self, places: Integers) -> list[Flags]:
+        """Each copy knows earlier rows alone, since later choices depend on those being judged."""
+        end, is_shared = int(places.max()) + 1, places >= 0
+        cuts = [int(share * end) for share in _SHARES_KNOWN]
+        self._folds[:end] = np.searchsorted(cuts, np.arange(end), "right")
+        self.notes.append(
+            f"The study has learnt from {counted(int(is_shared.sum()), 'result')} of this adaptive "
+            "log, so each part of it was judged by a copy trained on earlier rows only. The answer "
+            "is what those copies would have earned, and the study as it stands has learnt more."
+        )
+        # A result that the log lacks is as late as the last before it that the log has.
+        places = np.where(is_shared, places, np.maximum.accumulate(places))
+        return [places < cut for cut in cuts]
+
+    def _crossed(self, places: Integers) -> list[Flags]:
+        rows = places[places >= 0]
+        self._folds[rows] = 1 + rows % _FOLDS
+        self.notes.append(
+            f"The study has learnt from {counted(len(rows), 'result')} that match rows of this "
+            f"log. So that they do not flatter it, each of {_FOLDS} parts of them was judged "
+            "by a copy that had not seen that part."
+        )
+        return [(places < 0) | (places % _FOLDS != fold) for fold in range(_FOLDS)]
 
     def _contexts(self, batch: Results) -> Floats:
         return RawContexts.of(batch).encoded(self._copies.numbers, self._copies.categories)
 
-    def _shared_rows(self, log: DecisionLog) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
-        """The fold, from 1, of each row of the log and of each result; 0 if the other lacks it."""
+    def _places_in(self, log: DecisionLog) -> Integers:
+        """For each of the study's results, its row in the log, or -1."""
         copies, first = self._copies, 0
         own = _keys(copies.contexts, self._columns[copies.actions], copies.values)
         order = np.argsort(own, kind="stable")
         own, used = own[order], np.zeros(len(own) + 1, np.int64)
-        folds, own_folds = np.zeros(log.rows, np.int8), np.zeros(len(own), np.int8)
+        in_log = np.full(len(own), -1)
         for batch in log.batches:
-            keys = _keys(self._contexts(batch), batch.actions, batch.values)
+            values = np.where(log.open_among(first, len(batch)), np.nan, batch.values)
+            keys = _keys(self._contexts(batch), batch.actions, values)
             rows = np.argsort(keys, kind="stable")
             keys = keys[rows]
             # The nth of some equal rows is the nth of the results that equal them.
@@ -140,10 +193,9 @@ class StudyTarget(Target):
             places = starts + used[starts] + np.arange(len(keys)) - np.searchsorted(keys, keys)
             found = places < ends
             used += np.bincount(starts[found], minlength=len(used))
-            rows = first + rows[found]
-            folds[rows] = own_folds[order[places[found]]] = 1 + rows % _FOLDS
+            in_log[order[places[found]]] = first + rows[found]
             first += len(keys)
-        return folds, own_folds
+        return in_log
 
     def chances(self, batch: Results, first: int) -> Floats:
         contexts, folds = self._contexts(batch), self._folds[first : first + len(batch)]

@@ -27,9 +27,9 @@ class PolicyCopies:
                 raise InputError(f"only a study on arms can be evaluated, not one on {space}")
             results, agent = replica.lessons(), replica.agent()
             self._state, self._available = copy.deepcopy(agent.state), replica.available()
-            self._can_relearn = agent.can("annotate")
+            self.can_relearn = agent.can("annotate")
             self.actions, self.values = results.actions.astype(np.int64), results.values
-            contexts = results.contexts
+            contexts, self.probabilities = results.contexts, results.probabilities
         self._has_context = replica.codec.has_context
         self.names = [space.name(arm) for arm in range(len(space))]
         self.numbers, self.categories = replica.codec.numbers, replica.codec.categories
@@ -40,7 +40,7 @@ class PolicyCopies:
         """From contexts to each arm's chance, for a copy that knows the `kept` results, or all."""
         plan, rng = self._plan, np.random.default_rng(self._plan.seed)
         sign = feedback_sign(plan.policy, plan.goal)
-        if kept is None or not self._can_relearn:
+        if kept is None or not self.can_relearn:
             agent = Agent(self._state, sign)
         else:
             agent = Agent(plan.start(self._space), sign)
