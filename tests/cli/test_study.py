@@ -137,7 +137,7 @@ def test_an_ab_test_shows_its_lifts_rounded_for_people_and_exact_in_json(cli, tm
     (tmp_path / "log.csv").write_text("\n".join(["arm,value", *rows]))
     cli("observe", "log.csv")
     text, facts = cli("status"), cli("status", "--top", 2, "--json")
-    assert text.startswith("Decided: 'B'") and "0.0667" in text and "0.06666" not in text
+    assert text.startswith("Decided: 'B'") and "+200.0%" in text and "10.0%" in text
     assert facts["verdict"]["actions"] == ["B", "A"] and "[red]C" in text
     assert facts["table"][0]["lift"] == pytest.approx(1 / 15, rel=1e-12)
 

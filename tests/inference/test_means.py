@@ -55,7 +55,7 @@ def test_the_ends_of_a_confidence_sequence_are_where_the_test_just_passes():
     arms = 1 * (rng.random(500) < 0.2)
     found = contrasts(pairs(cells(timeline(arms, rng.lognormal(arms)), 2), 0), 2)
     low = found.intervals(0.05)[0][1]
-    assert found.shortfalls(-low + 1e-6, 0.05)[1] == 0 < found.shortfalls(-low - 1e-6, 0.05)[1]
+    assert found.growths(-low + 1e-6, 0.05)[0, 1] == 1 < found.growths(-low - 1e-6, 0.05)[0, 1]
 
 
 def test_a_stretch_holds_one_offer_and_never_splits_a_batch():

@@ -259,7 +259,7 @@ def test_a_time_that_is_a_duration_does_not_date_the_results():
 
 def test_arms_that_the_user_chose_one_by_one_are_compared():
     rng, study = np.random.default_rng(0), variants("AB")
-    for name in "AB" * 60:
+    for name in "AB" * 90:
         study.tell(study.ask(available=[name]).id, rng.normal(2.0 * (name == "B")))
     assert study.recommend().decided
 

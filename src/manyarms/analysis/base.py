@@ -3,7 +3,7 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -11,7 +11,10 @@ from manyarms.analysis.models.base import Model
 from manyarms.analysis.verdict import Question, Setup, Verdict
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.errors import InputError
+from manyarms.data.lateness import FEW_OPEN, Lateness, settled
 from manyarms.data.results import Results
+from manyarms.data.totals import unfolded
+from manyarms.inference.intervals import support_of
 from manyarms.ranking.rank import Ranking
 
 if TYPE_CHECKING:
@@ -22,6 +25,27 @@ Fitted = TypeVar("Fitted", bound=Model)
 _STAGES = 5
 
 
+def _count(trials: Results) -> int:
+    return round(float(trials.worked().counts.sum()))
+
+
+def _with_open_tickets(
+    trials: Results, awaited: Results, setup: Setup, by_member: bool
+) -> tuple[Results, Lateness]:
+    """Where just a few are open, every result counts, but a decision must not need them all."""
+    rows, awaited_rows = settled(trials, awaited)
+    kept, left, values = trials.take(rows), awaited.take(awaited_rows), trials.worked().values
+    counts: Floats | float = float(len(left))
+    if by_member:
+        counts = np.bincount(left.actions, minlength=len(setup.space)).astype(float)
+    low, high = support_of(values, setup.bounds, setup.sign)[:2]
+    if np.isinf(high):
+        low, high = float((setup.sign * values).min()), float((setup.sign * values).max())
+    if len(awaited) <= FEW_OPEN:
+        return trials.replace(is_settled=rows), Lateness(len(awaited), 0, counts, low, high)
+    return kept, Lateness(len(awaited), _count(trials) - _count(kept), counts, low, high)
+
+
 class Analysis(ABC, Generic[Fitted]):
     """A question, put to one kind of model. The verdict, the table and the figure share its fit."""
 
@@ -29,7 +53,23 @@ class Analysis(ABC, Generic[Fitted]):
 
     def __init__(self, kind: type[Fitted], trials: Results, setup: Setup) -> None:
         self._kind, self.trials, self.setup, self.space = kind, trials, setup, setup.space
-        self.result_count = round(float(trials.worked().counts.sum()))
+        self.result_count = _count(trials) + setup.lateness.left_out
+
+    @classmethod
+    def of(
+        cls, kind: type[Fitted], trials: Results, setup: Setup, awaited: Results | None = None
+    ) -> Self:
+        """From the trials as they are stored, and the tickets that are open."""
+        trials = unfolded(trials, setup.bounds)
+        if awaited and len(trials.worked()) and kind.has_values and not setup.exact:
+            trials, lateness = _with_open_tickets(trials, awaited, setup, kind.has_members)
+            setup = setup._replace(lateness=lateness)
+        return cls(kind, trials, setup)
+
+    @functools.cached_property
+    def is_rate(self) -> bool:
+        support = support_of(self.trials.worked().values, self.setup.bounds, 1.0)
+        return support.is_binary and (support.low, support.high) == (0, 1)
 
     @functools.cached_property
     def model(self) -> Fitted:
@@ -62,7 +102,11 @@ class Analysis(ABC, Generic[Fitted]):
 
     def standings_among(self, rows: Integers, by_context: bool) -> "pd.DataFrame":
         """For one group of the trials. The model knows of contexts, but a tag needs its own fit."""
-        group = type(self)(self._kind, self.trials.take(rows), self.setup)
+        counts = self.setup.lateness.counts * len(rows) / len(self.trials)
+        setup = self.setup._replace(
+            lateness=self.setup.lateness._replace(left_out=0, counts=counts)
+        )
+        group = type(self)(self._kind, self.trials.take(rows), setup)
         if by_context and group.result_count:
             return self._standings(self.model.over(group.trials))
         return group.standings()
@@ -87,13 +131,15 @@ class Analysis(ABC, Generic[Fitted]):
 
         if not self._kind.has_values:
             raise InputError("duels measure no value, so they have no progress to show")
-        values, sign = self.trials.worked().by_time().values, self.setup.sign
-        stages = [each for each in np.array_split(values, _STAGES) if len(each)]
+        results, sign = self.trials.worked().by_time(), self.setup.sign
+        places = np.array_split(np.arange(len(results)), _STAGES)
+        stages = [results.take(each) for each in places if len(each)]
         return pd.DataFrame(
             {
-                "results": np.cumsum([len(each) for each in stages], dtype=np.int64),
+                "results": np.cumsum(list(map(_count, stages)), dtype=np.int64),
                 "mean": np.array([each.mean() for each in stages]),
-                "best": sign * np.maximum.accumulate([(sign * each).max() for each in stages]),
+                "best": sign
+                * np.maximum.accumulate([(sign * each.values).max() for each in stages]),
             }
         )
 

@@ -7,11 +7,22 @@ import numpy as np
 
 from manyarms.analysis.models.base import MemberModel
 from manyarms.analysis.verdict import Question
-from manyarms.core.arrays import Floats, Integers
+from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.data.forgetting import Forgetting
 from manyarms.data.tally import spread
 from manyarms.inference.intervals import Estimates
-from manyarms.inference.sequential import may_decide, pair_alpha, results_to_decide
+from manyarms.inference.sequential import (
+    Contrasts,
+    Unknowns,
+    may_decide,
+    pair_alpha,
+    results_to_decide,
+)
+from manyarms.inference.split import is_mismatched
+
+FEWEST_UNBOUNDED = 90
+"""By so many results, an outcome that comes one time in thirty has shown 95 times in 100."""
+_UNKNOWN = np.full(3, math.nan)
 
 
 class Contest:
@@ -38,6 +49,8 @@ class Contest:
     @functools.cached_property
     def own_order(self) -> Integers:
         """Best first, by the evidence that can decide."""
+        if pairing := self.model.pairing:
+            return self._ranked(spread(pairing.merits, pairing.tried, self._size, -np.inf))
         is_exact = self._screening.names_best_trial
         return self._ranked(self._trial_means(-np.inf) if is_exact else self.model.own_merits())
 
@@ -46,12 +59,21 @@ class Contest:
         """Best first, by all that the model knows."""
         return (
             self.own_order
-            if self._screening.names_best_trial
+            if self._screening.names_best_trial or self.model.pairing
             else self._ranked(self.model.merits())
         )
 
     def estimates(self, alpha: float, chosen: int | None = None) -> Estimates:
         found = self.model.estimates(alpha, chosen)
+        if pairing := self.model.pairing:
+            # An option may have met only the easier inputs.
+            shifts = spread(
+                pairing.means - found.means[pairing.tried], pairing.tried, self._size, 0
+            )
+            ends = found.lows + shifts.clip(None, 0), found.highs + shifts.clip(0)
+            found = Estimates(*map(self._screening.support.clip, (found.means + shifts, *ends)))
+        counted = self.model.counted if self.model.has_members else self.model.trials.size
+        found = self.model.setup.with_open_tickets(found, counted)
         for column in found if self._screening.is_exact else ():
             column[self._screening.tried] = self._screening.tally.means
         return found
@@ -60,42 +82,123 @@ class Contest:
         """For each end of each option's lift over the control."""
         return alpha / 2 / max(self._size - 1, 1)
 
-    def remaining(self, question: Question) -> float:
-        """Results until the first of `own_order` are proved the best: 0 if so, NaN if unknown."""
+    @functools.cached_property
+    def _unknowns(self) -> Unknowns:
+        """Of the options that are compared."""
+        model, screening, support = self.model, self._screening, self._screening.support
+        values, means = screening.results.values, self._trial_means(screening.results.mean())
+        lateness = model.setup.lateness
+        totals, awaited = lateness.totals(means), lateness.counts + np.zeros(self._size)
+        totals[:, screening.tried] += screening.excesses
+        reaches = np.zeros((2, 2, self._size))
+        if support.may_surprise and not (support.is_binary and model.permutes):
+            reaches[0] = means - np.array([[support.low], [values.min()]])
+            reaches[1] = np.array([[support.high], [values.max()]]) - means
+        return Unknowns(*(each[..., model.compared] for each in (awaited, totals, reaches.clip(0))))
+
+    def _plain_contrasts(self, place: int) -> Contrasts:
+        model = self.model
+        if model.pairing:
+            return model.pairing.contrasts(int(model.compared[place])).take(model.compared)
+        return model.contrasts(place)
+
+    def _contrasts(self, place: int) -> Contrasts:
+        return self._plain_contrasts(place).allowing(place, self._unknowns)
+
+    @functools.cached_property
+    def mismatch(self) -> tuple[Floats, Floats] | None:
+        """The arms' shares of the results and those that were meant, if they plainly differ."""
+        if (shares := self.model.setup.shares) is None:
+            return None
+        results, trials = self._screening.results, self.model.trials
+        counts = np.zeros(self._size)
+        for rows in results, trials.take(trials.failed):
+            counts += np.bincount(rows.actions, rows.weights * ~rows.chosen, self._size)
+        counts, meant = np.array([counts[: len(shares)], shares]) * ~self.is_retired[: len(shares)]
+        if not is_mismatched(counts, meant):
+            return None
+        return counts / counts.sum(), meant / (meant.sum() or 1.0)
+
+    @property
+    def assumes_no_extremes(self) -> bool:
+        """Whether nothing but the results says how far a result can lie."""
+        is_unbounded = math.isinf(self._screening.support.high)
+        return is_unbounded and not (self.model.setup.gaussian or self._is_known_exact)
+
+    @functools.cached_property
+    def _lacking(self) -> Floats:
+        fewest = FEWEST_UNBOUNDED if self.assumes_no_extremes else 0
+        return np.rint(fewest - self.model.counted).clip(0)
+
+    @property
+    def has_enough(self) -> Flags:
+        """Whether each has had the results by which a rare outcome would have shown."""
+        has_enough: Flags = self._lacking == 0
+        return has_enough
+
+    def lacking(self, question: Question) -> float:
+        """The results that the leaders and their closest rival need to show any rare outcome."""
         ranked = self.own_order[: self.is_open.sum()]
+        if not self.model.has_members or len(ranked) <= question.top:
+            return 0.0
+        return float(self._lacking[ranked[: question.top + 1]].sum())
+
+    def remaining(self, question: Question) -> Floats:
+        """Results until the first of `own_order` are proved the best: 0 if so, NaN if unknown.
+
+        They are the likely number, the fewest and the most.
+        """
+        ranked, model = self.own_order[: self.is_open.sum()], self.model
         if len(ranked) < question.top:
-            return math.nan
-        if self._is_known_exact and self.model.has_members:
-            return float((self.model.counts[ranked] == 0).sum())
+            return _UNKNOWN
+        if self._is_known_exact and model.has_members:
+            return np.full(3, float((model.counts[ranked] == 0).sum()))
         options = np.append(ranked, np.flatnonzero(self.is_contender & ~self.is_open))
-        needed = self._to_prove(options, question)
-        if not self._screening.window_start:
-            return needed
+        if (needed := self._to_prove(options, question)).any():
+            needed = np.maximum(needed, self.lacking(question))
+            return _UNKNOWN if self._screening.window_start else needed
+        if lacking := self.lacking(question):
+            return np.full(3, lacking)
         # A sliding window gets no larger, and given enough looks it would prove anything.
-        return 0.0 if needed == 0 and self._whole._to_prove(options, question) == 0 else math.nan
+        if self._screening.window_start and self._whole._to_prove(options, question).any():
+            return _UNKNOWN
+        return needed if self.settled is self else self.settled._to_prove(options, question)
 
     @functools.cached_property
     def _whole(self) -> "Contest":
         model = self.model
         return Contest(type(model)(model.trials, model.setup._replace(forgetting=Forgetting())))
 
-    def _to_prove(self, options: Integers, question: Question) -> float:
-        model, control = self.model, self.model.setup.control
-        if self._screening.has_outliers or not model.can_prove(options):
-            return math.nan
-        leaders, rivals = np.split(np.searchsorted(model.compared, options), [question.top])
-        needed = results_to_decide(
-            model.contrasts, leaders, rivals, question.tolerance, question.alpha
+    @functools.cached_property
+    def _of_settled(self) -> "Contest":
+        model = self.model
+        return Contest(type(model)(model.trials.take(model.trials.is_settled), model.setup))
+
+    @property
+    def settled(self) -> "Contest":
+        """Without the latest results, if tickets among them are open."""
+        return (
+            self if self.model.is_view or self.model.trials.is_settled.all() else self._of_settled
         )
+
+    def _to_prove(self, options: Integers, question: Question) -> Floats:
+        model, control = self.model, self.model.setup.control
+        if not model.can_prove(options) or self.mismatch:
+            return _UNKNOWN
+
+        def to_decide(leaders: Integers, rivals: Integers, alpha: float) -> Floats:
+            terms = question.tolerance, alpha, float(model.counted.sum())
+            return results_to_decide(self._contrasts, leaders, rivals, *terms)
+
+        leaders, rivals = np.split(np.searchsorted(model.compared, options), [question.top])
+        needed = to_decide(leaders, rivals, question.alpha)
         if control is None or control not in options:
             return needed
         # The lifts are held to a smaller alpha, and a decision must not claim more than they show.
         place = np.searchsorted(model.compared, [control])
         leaders, rivals = (place, rivals) if place[0] in leaders else (leaders, place)
         alpha = self.lift_alpha(question.alpha) / pair_alpha(1.0, len(leaders), len(rivals))
-        return max(
-            needed, results_to_decide(model.contrasts, leaders, rivals, question.tolerance, alpha)
-        )
+        return np.maximum(needed, to_decide(leaders, rivals, alpha))
 
     def is_decided(self, question: Question) -> bool:
         """A run asks often, and most looks can say no without ranking the options."""
@@ -104,10 +207,10 @@ class Contest:
             if not (len(contenders) and model.can_prove(contenders)):
                 return False
             places = np.searchsorted(model.compared, contenders)
-            busiest = model.contrasts(int(places[model.counts[contenders].argmax()]))
+            busiest = self._plain_contrasts(int(places[model.counts[contenders].argmax()]))
             if not may_decide(busiest, places, question.top, question.tolerance, question.alpha):
                 return False
-        return self.remaining(question) == 0
+        return not self.remaining(question).any()
 
     def gaps(self, option: int, alpha: float) -> Estimates:
         """How far this option is ahead of each, at every look; NaN if they never met."""
@@ -118,7 +221,7 @@ class Contest:
             gaps = means[option] - means
             lows[tried] = highs[tried] = gaps[tried]
         elif option in compared:
-            found = self.model.contrasts(int(np.searchsorted(compared, option)))
+            found = self._contrasts(int(np.searchsorted(compared, option)))
             gaps[compared] = np.where(found.information > 0, found.gaps, np.nan)
             lows[compared], highs[compared] = found.intervals(alpha)
             gaps[option] = lows[option] = highs[option] = 0.0

@@ -6,23 +6,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from manyarms.analysis import notes
+from manyarms.analysis import lifts, notes
 from manyarms.analysis.base import Analysis, no_standings, standings_frame
-from manyarms.analysis.contest import Contest
+from manyarms.analysis.contest import FEWEST_UNBOUNDED, Contest
 from manyarms.analysis.models.base import MemberModel
 from manyarms.analysis.verdict import Question, Verdict
-from manyarms.core.arrays import Integers
-from manyarms.core.text import counted, shortened
+from manyarms.core.arrays import Floats, Integers
+from manyarms.core.text import counted, finite_or_none, shortened
 from manyarms.data.results import Objects
-from manyarms.inference.intervals import Estimates
 from manyarms.inference.sequential import pair_alpha
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 _CONDITIONS, _FEW = 8, 5
-_LIFTS = ["lift", "lift_low", "lift_high"]
-_TAKEN = {"name", "results", "estimate", "low", "high", "failures", "retired", *_LIFTS}
+_TAKEN = {"name", "results", "estimate", "low", "high", "overall", "failures", "retired"}
+_TAKEN |= set(lifts.COLUMNS)
+_LOOKS = 12
 _USUAL = Question(0.95, 0.0, 1)
 
 
@@ -44,15 +45,20 @@ class BestMember(Analysis[MemberModel]):
         model = self.model_for(question)
         contest = self._contest(model)
         remaining = contest.remaining(question)
-        order = contest.own_order if remaining == 0 else contest.order
+        decided = not remaining.any()
+        order = contest.own_order if decided else contest.order
         best = order[: question.top].tolist()
         # A model's interval is for its own choice, which the proof may have overruled.
         found = contest.estimates(question.alpha, best[0] if best[0] == contest.order[0] else None)
         estimate, low, high = (float(each[best[0]]) for each in self.setup.as_told(found))
-        said = (
-            self._on_members(contest, order, question, remaining == 0) if model.has_members else []
-        )
-        said += model.screening.notes + notes.on_failures(self.trials) + model.notes()
+        said = []
+        if model.has_members:
+            said = self._on_members(contest, order, question, remaining)
+            if lift := self._lifts(contest, question.alpha):
+                said += lift.notes(order[~contest.is_retired[order]], self._name)
+        said += notes.on_open_tickets(self.setup.lateness) + model.screening.notes
+        said += notes.on_failures(self.trials) + model.notes()
+        overall, (likely, fewest, most) = model.overall(), map(_roughly, remaining.tolist())
         if not math.isfinite(high - low):
             said.append(notes.TOO_FEW)
         return Verdict(
@@ -62,12 +68,23 @@ class BestMember(Analysis[MemberModel]):
             question.confidence,
             self.result_count,
             model.measure,
-            decided=remaining == 0,
-            remaining=_roughly(remaining),
+            decided=decided,
+            remaining=likely,
             actions=list(map(model.name, best)),
             notes=said,
             label=", then ".join(self._label(model, each) for each in best),
+            remaining_range=(fewest, most) if likely and fewest else None,
+            overall=None
+            if overall is None
+            else finite_or_none(self.setup.sign * overall[best[0]].item()),
+            is_rate=self.is_rate,
         )
+
+    def _lifts(self, contest: Contest, alpha: float) -> lifts.Lifts | None:
+        if (control := self.setup.control) is None:
+            return None
+        means = self.setup.as_told(contest.estimates(alpha)).means
+        return lifts.Lifts(contest, control, means, alpha)
 
     def _conditions(self, arms: Integers) -> dict[str, Objects]:
         """A column for each, in the words of the user's table."""
@@ -92,15 +109,36 @@ class BestMember(Analysis[MemberModel]):
         return notes.some_of(map(self._name, arms.tolist()), len(arms))
 
     def _on_members(
-        self, contest: Contest, order: Integers, question: Question, decided: bool
+        self, contest: Contest, order: Integers, question: Question, remaining: Floats
     ) -> list[str]:
-        if decided:
-            said = self._on_tolerance(contest, order[: question.top], question)
-        else:
+        if contest.mismatch:
+            said = [self._on_split(*contest.mismatch)]
+        elif remaining.any():
             said = self._on_rivals(contest, order, question)
+            said += self._on_waiting(contest, question, remaining)
+        else:
+            said = self._on_tolerance(contest, order[: question.top], question)
+            said += [notes.NO_EXTREMES] if contest.assumes_no_extremes else []
         failing = np.flatnonzero(contest.is_failing).tolist()
         said += self._on_leader(contest.model, int(order[0]))
         return said + notes.on_failing(map(self._name, failing), len(failing))
+
+    def _on_split(self, found: Floats, meant: Floats) -> str:
+        arm = int((meant - found).argmax())
+        return (
+            f"The split is not what was meant: {self._name(arm)} has {found[arm]:.1%} of the "
+            f"results, and should have {meant[arm]:.1%}. Results may have been lost or sent to the "
+            "wrong arm, so nothing is decided."
+        )
+
+    def _on_waiting(self, contest: Contest, question: Question, remaining: Floats) -> list[str]:
+        if contest.model.is_view:
+            return []
+        if (lacking := contest.lacking(question)) and not remaining[1] > lacking:
+            return [notes.on_waiting(FEWEST_UNBOUNDED)]
+        if np.any(self.setup.lateness.counts) or not self.trials.is_settled.all():
+            return ["A decision must stand whatever the open tickets turn out to be."]
+        return []
 
     def _on_rivals(self, contest: Contest, order: Integers, question: Question) -> list[str]:
         """Why it is not decided."""
@@ -147,19 +185,46 @@ class BestMember(Analysis[MemberModel]):
         return []
 
     def _standings(self, model: MemberModel) -> "pd.DataFrame":
-        contest, control = self._contest(model), self.setup.control
+        contest = self._contest(model)
         names = list(
             map(model.name if model.has_members else model.label, range(len(model.counts)))
         )
         table = standings_frame(names, model.counts, *self.setup.as_told(contest.estimates(0.05)))
-        if control is not None:
-            gaps, lows, highs = contest.gaps(control, contest.lift_alpha(0.05))
-            lifts = self.setup.as_told(Estimates(0.0 - gaps, 0.0 - highs, 0.0 - lows))
-            table[_LIFTS] = np.column_stack(lifts)
+        if (overall := model.overall()) is not None:
+            table["overall"] = self.setup.sign * overall
+        if lift := self._lifts(contest, 0.05):
+            table = table.join(lift.table())
         if model.reliability.failed.any():
             table["failures"] = model.reliability.failed.astype(np.int64)
         table = table.iloc[contest.own_order if contest.is_decided(_USUAL) else contest.order]
         return self._described(table) if model.has_members else table.reset_index(drop=True)
+
+    def _lifts_over_time(self) -> "pd.DataFrame | None":
+        """What `standings` would have given at some earlier looks, if there is a control."""
+        import pandas as pd
+
+        trials = self.trials.by_time()
+        if self.setup.control is None or not self.result_count:
+            return None
+        # A batch has no order, and a look falls between two.
+        aims = np.linspace(0, trials.size, _LOOKS + 1)[1:]
+        ends = np.unique(np.searchsorted(trials.positions, aims - 0.5))
+        looks = []
+        for so_far in (trials.take(slice(end)) for end in ends):
+            if len(so_far.worked()):
+                contest = Contest(self._kind(so_far, self.setup))
+                lift = self._lifts(contest, 0.05)
+                assert lift
+                names = list(map(self.space.name, range(len(self.space))))
+                looks.append(lift.table().assign(name=names, results=contest.model.counts.sum()))
+        return pd.concat(looks).drop(self.setup.control) if len(looks) > 1 else None
+
+    def figure(self) -> "Figure":
+        from manyarms.report.standings import standings_figure
+
+        is_rate = bool(self.result_count) and self.is_rate
+        measure = "Rate" if is_rate else self._kind.heading
+        return standings_figure(self.standings(), measure, is_rate, self._lifts_over_time())
 
     def _blank_standings(self) -> "pd.DataFrame":
         if not self._kind.has_members:

@@ -2,12 +2,19 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from manyarms.core.text import cell_text, counted
+from manyarms.data.lateness import FEW_OPEN, Lateness
 from manyarms.data.results import Results
 from manyarms.models.level import Level
 
-_NAMED, _SURE = 3, 0.99
+_NAMED = 3
 TOO_FEW = "The results are too few, or too much alike, to bound the mean."
+NO_EXTREMES = (
+    "This assumes that no outcome is both rarer than about one in thirty and large enough to "
+    "change the order. With bounds, a study allows for any."
+)
 
 
 def some_of(names: Iterable[str], count: int) -> str:
@@ -16,10 +23,34 @@ def some_of(names: Iterable[str], count: int) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def on_waiting(fewest: int) -> str:
+    return (
+        f"Without bounds, the leader and its closest rival need about {fewest} results each, so "
+        "that a rare outcome has time to show. If results have no rare extremes, create the study "
+        "with gaussian=True (--gaussian), and fewer may decide."
+    )
+
+
 def on_failures(trials: Results) -> list[str]:
     failed = int(trials.failed.sum())
     text = f"{counted(failed, 'trial')} of {len(trials):,} failed."
     return [f"{text} Nothing that mostly fails is recommended."] if failed else []
+
+
+def on_open_tickets(lateness: Lateness) -> list[str]:
+    said, awaited = [], lateness.awaited
+    if lateness.left_out:
+        results = counted(lateness.left_out, "result")
+        said.append(
+            f"{awaited:,} tickets are open, so this leaves out {results} from the same time: those "
+            "that come first may be unlike the rest."
+        )
+    if np.any(lateness.counts) and awaited > FEW_OPEN:
+        said.append(
+            "The intervals allow for whatever the open tickets turn out to be. Cancel those that "
+            "will get no result, or expire them with the value 0 if that is what silence means."
+        )
+    return said
 
 
 def on_failing(names: Iterable[str], count: int) -> list[str]:
@@ -44,7 +75,7 @@ def on_drift(level: Level, sign: float) -> list[str]:
         f"All results have drifted over time, and are now about {cell_text(abs(level.travel))} "
         f"{way} than at first. The estimates are for now."
     )
-    return [text] if level.moved > _SURE else []
+    return [text] if level.has_drifted else []
 
 
 def on_penalties(count: int) -> list[str]:

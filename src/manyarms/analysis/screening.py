@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from manyarms.analysis.clusters import clustered
 from manyarms.analysis.verdict import Setup
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.text import cell_text
@@ -16,7 +17,9 @@ _ALIKE = 3
 
 class Screening:
     results: Results
-    """By time, as rewards, and without outliers or copied rows."""
+    """By time, as rewards, without outliers or copied rows, and each user or input once."""
+    inputs: Integers | None = None
+    """Each of those rows' input, if the options are to be compared within them."""
 
     def __init__(
         self, results: Results, setup: Setup, has_repeats: bool = True, are_points: bool = False
@@ -39,7 +42,14 @@ class Screening:
             copies := copied_rows(places, self.results.asked, self.tally)
         ).any():
             self.results, places = self.results.take(~copies), places[~copies]
-        self.has_outliers = self._screen_outliers(places, are_points and not self.names_best_trial)
+        self.excesses = np.zeros((2, len(self.tried)))
+        """How much lower and higher outliers would make each total, if they counted in full."""
+        self._screen_outliers(places, are_points and not self.names_best_trial)
+        if not (are_points or self.is_exact) and (found := clustered(self.results)):
+            self.results, self.inputs = found.results, found.inputs
+            self.notes.append(found.note)
+            is_binary = np.isin(self.results.values, self.support[:2]).all()
+            self.support = self.support._replace(is_binary=bool(is_binary))
         if len(results) >= _ALIKE and not np.ptp(results.values):
             self.notes.append(
                 f"Every result so far is {cell_text(float(results.values[0]))}, so nothing tells "
@@ -77,8 +87,8 @@ class Screening:
             [len(each) < 2 or not 1 / 2 <= each.min() <= each.max() <= 2 for each in replicates]
         ]
 
-    def _screen_outliers(self, places: Integers, leaves_out: bool) -> bool:
-        """Whether there were any. Within the user's bounds, every result is to be expected.
+    def _screen_outliers(self, places: Integers, leaves_out: bool) -> None:
+        """Within the user's bounds, every result is to be expected.
 
         A point is often tried just once, and would lead even as the nearest ordinary result.
         """
@@ -86,7 +96,7 @@ class Screening:
         clipped = values if np.isfinite(self.support.high) else values.clip(*fence_of(values))
         excesses = np.where(self.results.weights == 1, values - clipped, 0.0)
         if not len(rows := self._outliers(excesses, places)):
-            return False
+            return
         counting = "is left out" if leaves_out else "counts as the nearest of those"
         meanwhile = "" if self.is_exact else f" Until more like it come, it {counting}."
         for row in rows.tolist():
@@ -95,11 +105,12 @@ class Screening:
                 f"{self.results.ids[row]}, is an outlier, far beyond all the others.{meanwhile} "
                 "If it is a mistake, amend or retract it."
             )
+        shifts = excesses[rows]
+        np.add.at(self.excesses, ((shifts > 0).astype(np.int64), places[rows]), np.abs(shifts))
         values[rows] = clipped[rows]
         self.results = self.results.replace(values=values)
         if leaves_out:
             self.results = self.results.take(np.delete(np.arange(len(values)), rows))
-        return True
 
     def untried_note(self, what: str, label: str, value: float) -> str:
         text = f"This {what} is untried: it is the model's best guess."

@@ -5,9 +5,13 @@ import functools
 import math
 from typing import Any, NamedTuple, TypedDict
 
+import numpy as np
+
 from manyarms.core.annotations import Action
-from manyarms.core.text import counted, finite_or_none, rounded
+from manyarms.core.arrays import Floats
+from manyarms.core.text import counted, finite_or_none, percent, rounded
 from manyarms.data.forgetting import Forgetting
+from manyarms.data.lateness import Lateness
 from manyarms.inference.intervals import Estimates
 
 
@@ -43,6 +47,13 @@ class Verdict:
     ranges: dict[str, tuple[float, float] | list[Any]] = dataclasses.field(default_factory=dict)
     """On a box: each axis's near-best values, as `(low, high)` or as a list of choices."""
 
+    remaining_range: tuple[int, int | None] | None = None
+    """The fewest and the most more results, nine times in ten. None is no limit."""
+    overall: float | None = None
+    """If the results have moved over time: the mean over the whole study, and not for now."""
+    is_rate: bool = False
+    """Whether results are 0 or 1, so that the estimate is a share."""
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "actions", self.actions or [self.action])
 
@@ -52,7 +63,7 @@ class Verdict:
     @property
     def summary(self) -> str:
         low, high = self.interval
-        shown = functools.partial(rounded, width=high - low)
+        shown = functools.partial(percent if self.is_rate else rounded, width=high - low)
         within = f"{100 * self.confidence:g}% interval {shown(low)} to {shown(high)}"
         if low == high:
             within = "exact"
@@ -63,9 +74,26 @@ class Verdict:
         text = f"{'Decided' if self.decided else 'Best so far'}: {label}, after "
         text += f"{counted(self.results, 'result')}."
         if self.measure:
-            text += f" {whose} {self.measure} is {shown(self.estimate)} ({within})."
-        more = f" About {self.remaining:,} more results are likely." if self.remaining else ""
-        return text + more
+            measure = (
+                self.measure.replace("mean feedback", "rate") if self.is_rate else self.measure
+            )
+            now = "" if self.overall is None else "now "
+            text += f" {whose} {measure} is {now}{shown(self.estimate)} ({within})"
+            text += (
+                f", and {shown(self.overall)} over the whole study."
+                if self.overall is not None
+                else "."
+            )
+        return text + self._forecast
+
+    @property
+    def _forecast(self) -> str:
+        if not (self.remaining and self.remaining_range):
+            return ""
+        fewest, most = self.remaining_range
+        span = f"{fewest:,} to {most:,}" if most else f"at least {fewest:,}, and perhaps far more"
+        text = f" About {self.remaining:,} more results are likely"
+        return f"{text}." if fewest == most else f"{text} ({span})."
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON, with None for a number that is not finite."""
@@ -102,6 +130,14 @@ class Setup(NamedTuple):
     forgetting: Forgetting = Forgetting()
     gaussian: bool = False  # declared to have no rare extremes
     shares: tuple[float, ...] | None = None  # of each first arm, as another system was to split
+    lateness: Lateness = Lateness()
+
+    def with_open_tickets(self, found: Estimates, results: Floats | float) -> Estimates:
+        """Intervals from so many results, widened for whatever the open tickets turn out to be."""
+        tickets = np.maximum(self.lateness.counts + results, 1.0)
+        down = self.lateness.totals(found.lows)[0] / tickets
+        up = self.lateness.totals(found.highs)[1] / tickets
+        return Estimates(found.means, found.lows - down, found.highs + up)
 
     def as_told(self, found: Estimates) -> Estimates:
         """From rewards back to the user's own direction. Adding zero turns -0.0 into 0.0."""

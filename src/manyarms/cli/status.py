@@ -1,5 +1,6 @@
 """`manyarms study status`."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,7 +19,7 @@ from manyarms.cli.study_terms import (
     ticket_text,
     verdict_so_far,
 )
-from manyarms.core.text import cell_text, records, rounded, shortened
+from manyarms.core.text import cell_text, percent, records, rounded, shortened
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,11 +28,16 @@ if TYPE_CHECKING:
 _ROWS_PRINTED, _WORDS_PRINTED = 30, 10
 _AXES_PRINTED, _POINTS_PRINTED = 4, 7
 _REASON_PRINTED = 200
-_NUMBERS = ["results", "estimate", "low", "high", "lift", "lift_low", "lift_high", "failures"]
+_MEANS, _LIFTS = ["estimate", "low", "high", "overall"], ["lift", "lift_low", "lift_high"]
+_PERCENTS = ["lift_percent", "lift_percent_low", "lift_percent_high"]
+_NUMBERS = ["results", *_MEANS, *_LIFTS, "failures", "beats_control"]
 
 
-def _print_rows(table: "pd.DataFrame") -> None:
+def _print_rows(table: "pd.DataFrame", is_rate: bool = False) -> None:
     """Words first and numbers after, with the figures that the narrowest interval deserves."""
+    if in_percent := "lift" in table and table["lift_percent"].notna().any():
+        table = table.assign(**dict(zip(_LIFTS, table[_PERCENTS].to_numpy().T, strict=True)))
+    table = table.drop(columns=_PERCENTS if "lift" in table else [])
     words = [str(c) for c in table if c not in _NUMBERS and (c != "retired" or table[c].any())]
     words = words[:_WORDS_PRINTED]
     numbers = [c for c in _NUMBERS if c in table]
@@ -41,10 +47,12 @@ def _print_rows(table: "pd.DataFrame") -> None:
     def text(column: str, cell: object) -> str:
         if column == "name":
             return str(cell)
-        if column == "retired":
+        if column in ("retired", "beats_control"):
             return "yes" if cell else ""
-        if column in numbers and isinstance(cell, float):
-            return rounded(cell, width)
+        if column in numbers and isinstance(cell, float) and math.isfinite(cell):
+            if in_percent and column in _LIFTS:
+                return f"{cell:+z,.1f}%"
+            return percent(cell, width) if is_rate else rounded(cell, width)
         return cell_text(cell) if column in numbers or cell is None else shortened(cell)
 
     shown = table[words + numbers].astype(object)
@@ -142,7 +150,7 @@ def status(
     elif "axis" in table and study.space.family == "dueling":
         _print_curves(table, "The chance of beating it")
     elif len(table) and progress is None:
-        _print_rows(table.head(_ROWS_PRINTED))
+        _print_rows(table.head(_ROWS_PRINTED), bool(verdict and verdict.is_rate))
         if len(table) > _ROWS_PRINTED:
             print_line(f"{len(table) - _ROWS_PRINTED:,} more rows are in --json.")
     if board:

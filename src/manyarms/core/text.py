@@ -50,6 +50,10 @@ def rounded(value: float, width: float) -> str:
     return f"{value:z,.{max(1 - math.floor(math.log10(width / 3)), 0)}f}"
 
 
+def percent(share: float, width: float) -> str:
+    return f"{rounded(100 * share, 100 * width)}%"
+
+
 def shortened(value: object, longest: int = 30) -> str:
     text = printable(value)
     return text if len(text) <= longest else text[: longest - 3] + "..."

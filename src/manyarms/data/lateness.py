@@ -2,18 +2,18 @@
 
 How soon a result comes may depend on its value, so those that are in are no fair sample. But all
 the tickets up to some ask are one. So the latest asks are left out, as far back as that costs less
-than allowing for the worst that their open tickets could be, and so is any stretch of asks that is
-mostly open. What is left open is allowed for by its bounds (Manski, 1989).
+than allowing for the worst that their open tickets could be, and so is any earlier stretch that is
+largely open. What is left open is allowed for by its bounds (Manski, 1989).
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from manyarms.core.arrays import Flags
-from manyarms.data.results import Results
+from manyarms.core.arrays import Flags, Floats
+from manyarms.data.results import Results, first_of_run
 
-_STRETCH = 32
+_STRETCH, _LARGELY = 32, 0.75
 FEW_OPEN = _STRETCH // 2
 """As a few busy workers leave. They can tip a decision, but hardly move an estimate."""
 # In deviations of one result, an interval reaches about 3 / sqrt(n), and an open ticket 3 / n for
@@ -26,11 +26,31 @@ class Settled(NamedTuple):
     awaited_rows: Flags  # the open tickets that are left among them
 
 
-def _in_open_stretches(is_open: Flags) -> Flags:
+class Lateness(NamedTuple):
+    """What a verdict must allow for."""
+
+    awaited: int = 0  # open tickets
+    left_out: int = 0  # results
+    counts: Floats | float = 0.0  # open among the tickets that count; each option's, or of all
+    low: float = 0.0  # what they may turn out to be, as rewards
+    high: float = 0.0
+
+    def totals(self, means: Floats) -> Floats:
+        """How far below and above these means the open tickets may come, all added up."""
+        gaps = np.nan_to_num([means - self.low, self.high - means], posinf=0.0).clip(0)
+        totals: Floats = self.counts * gaps
+        return totals
+
+
+def _were_abandoned(is_open: Flags) -> Flags:
+    """The stretches that are largely open, though later ones are not: a lost sheet, say."""
     stretches = np.arange(len(is_open)) * max(len(is_open) // _STRETCH, 1) // len(is_open)
-    counts = np.bincount(stretches, is_open)
-    is_mostly_open: Flags = counts > np.maximum(np.bincount(stretches) / 2, FEW_OPEN)
-    return is_mostly_open[stretches]
+    shares = np.bincount(stretches, is_open) / np.bincount(stretches)
+    is_passed = np.logical_or.accumulate(shares[::-1] < 1 - _LARGELY)[::-1]
+    abandoned: Flags = ((shares > _LARGELY) & is_passed)[stretches]
+    # Such a run of open tickets seldom begins and ends with a stretch.
+    runs = first_of_run(is_open.astype(np.int64))
+    return abandoned | (is_open & np.isin(runs, runs[abandoned]))
 
 
 def _best_length(is_open: Flags, others: float, reach: float) -> int:
@@ -38,7 +58,7 @@ def _best_length(is_open: Flags, others: float, reach: float) -> int:
     told, awaited = others + np.cumsum(~is_open), np.cumsum(is_open)
     widths = _REACH / np.sqrt(told.clip(1)) + reach * awaited / (told + awaited)
     # Where tickets are lost all along, an early run of luck must not cost most of the results.
-    return 1 + int(np.where(told >= told[-1] / 2, widths, np.inf).argmin())
+    return 1 + int(np.where(told >= told[-1] / 2, widths, 2 * widths).argmin())
 
 
 def settled(trials: Results, awaited: Results) -> Settled:
@@ -49,10 +69,9 @@ def settled(trials: Results, awaited: Results) -> Settled:
     asked = np.flatnonzero(trials.asked)
     order = np.argsort(np.append(trials.ids[asked], awaited.ids), kind="stable")
     is_open, others = order >= len(asked), float(trials.counts[~trials.asked].sum())
-    places = np.flatnonzero(~_in_open_stretches(is_open))
-    if len(places):
-        reach = np.abs(values - values.mean()).max() / (values.std() or 1.0)
-        places = places[: _best_length(is_open[places], others, max(reach, _REACH))]
+    places = np.flatnonzero(~_were_abandoned(is_open))
+    reach = np.abs(values - values.mean()).max() / (values.std() or 1.0)
+    places = places[: _best_length(is_open[places], others, max(reach, _REACH))]
     is_kept = np.zeros(len(order), bool)
     is_kept[order[places]] = True
     rows[asked] = is_kept[: len(asked)]

@@ -89,6 +89,8 @@ class Results:
     times = Column[Floats](lambda table: np.arange(float(len(table))))
     """Of the ask. An import without dates of its own has one time."""
     asked = Column[Flags](lambda table: np.ones(len(table), bool))
+    is_settled = Column[Flags](lambda table: np.ones(len(table), bool))
+    """False where tickets that were asked for at about the same time are still open."""
     offers = Column[Objects](lambda table: np.full(len(table), None))
     """The names that the ask was limited to, or None."""
     offer_codes = Column[Integers](_offer_codes)

@@ -5,11 +5,15 @@ its precision, so whatever the arms of a stretch share cancels. Its variance is 
 permutation variance and the sandwich estimate, both under the difference being tested. The
 boundary is Robbins's mixture of likelihood ratios. That makes it an asymptotic confidence sequence
 (Waudby-Smith et al., 2024), which needs no bounds on the results.
+
+With bounds, each end is also that of a mixture of empirical Bernstein bets (Howard et al., 2021),
+none of which stakes more than one result at a bound could take. So a difference is not proved while
+such results, though none has come, could still undo it.
 """
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -22,19 +26,45 @@ from manyarms.inference.stretches import Cells
 _EFFECTS = np.geomspace(1e-4, 4.0, 36)
 _WEIGHTS = _EFFECTS / (1 + (_EFFECTS / 0.15) ** 2)
 _LOG_WEIGHTS = np.log(_WEIGHTS / _WEIGHTS.sum())
+# The share of its wealth that a bet may lose on one result (Waudby-Smith and Ramdas, 2024).
+_STAKED = 0.75
+# The ends of a forecast, as z-scores. The first is further out, since a test stops at its luckiest.
+_LUCKY, _UNLUCKY = 2.2, -1.645
+
+
+def _crossing(bets: Floats, costs: Floats, alpha: float) -> Floats:
+    """For each row, the x at which the mixture of exp(bets * x - costs) reaches 1 / alpha."""
+    offsets = _LOG_WEIGHTS - costs + math.log(alpha)
+    # The log e-value is convex in x, so Newton's method descends from where one term suffices.
+    found: Floats = (-offsets / bets).min(axis=1)
+    for _ in range(6):
+        terms = np.exp(offsets + bets * found[:, None])
+        total = terms.sum(axis=1)
+        found -= np.log(total) * total / (terms * bets).sum(axis=1)
+    return found
+
+
+def _drifts(information: Floats) -> Floats:
+    return np.sqrt(np.maximum(information, 1e-9))[:, None] * _EFFECTS
 
 
 def boundary(information: Floats, alpha: float) -> Floats:
     """The z-score that, with no true difference, is ever passed with a chance of `alpha`."""
-    drifts = np.sqrt(np.maximum(information, 1e-9))[:, None] * _EFFECTS
-    offsets = _LOG_WEIGHTS - drifts**2 / 2 + math.log(alpha)
-    # The log e-value is convex in z, so Newton's method descends from where one term suffices.
-    scores: Floats = (-offsets / drifts).min(axis=1)
-    for _ in range(6):
-        terms = np.exp(offsets + drifts * scores[:, None])
-        total = terms.sum(axis=1)
-        scores -= np.log(total) * total / (terms * drifts).sum(axis=1)
-    return scores
+    drifts = _drifts(information)
+    return _crossing(drifts, drifts**2 / 2, alpha)
+
+
+def _bernstein_margins(information: Floats, errors: Floats, stakes: Floats, alpha: float) -> Floats:
+    """`stakes` are how far one result could move each estimate: at a bound, and as far as seen.
+
+    A bet b costs (b * error)^2 psi(u) / u^2, where psi(u) = -log(1 - u) - u and u = b * seen.
+    """
+    possible, seen = np.maximum(stakes, 1e-9 * errors + 1e-150)[:, :, None]
+    errors = errors[:, None]
+    bets = np.minimum(_drifts(information) / errors.clip(1e-150), _STAKED / possible)
+    losses = (bets * seen).clip(1e-4, _STAKED)
+    costs = (bets * errors / losses) ** 2 * (-np.log1p(-losses) - losses)
+    return _crossing(bets, costs, alpha)
 
 
 class Pairs(NamedTuple):
@@ -47,6 +77,7 @@ class Pairs(NamedTuple):
     # If the true gap is g, weight * gap has the variance variance + leverage * (gap - g)^2.
     variances: Floats  # (2, N) by permutation, and by the sandwich
     leverages: Floats  # (2, N)
+    counts: Floats  # (2, N) the arm's and the rival's
     unseen: float
 
 
@@ -73,8 +104,17 @@ def pairs(cells: Cells, arm: int) -> Pairs:
         means[own] - means[other],
         variances / dof,
         leverages / dof,
+        np.array([counts[own], counts[other]]),
         cells.unseen,
     )
+
+
+class Unknowns(NamedTuple):
+    """What the arms' results leave out. Row 0 is downward and row 1 upward."""
+
+    awaited: Floats  # (K,) open tickets
+    totals: Floats  # (2, K) what those and any outliers could add to the deviations from the mean
+    reaches: Floats  # (2, 2, K) from each mean to the bound, and to the furthest result; or 0
 
 
 class Contrasts(NamedTuple):
@@ -84,11 +124,34 @@ class Contrasts(NamedTuple):
     gaps: Floats
     # If the true gap is gap + x, the estimate's variance is the largest of a + 2 b x + c x^2.
     variances: Floats  # (3, estimates, K) a, b and c
+    sizes: Floats  # (2, K) the effective number of the arm's results in the gap, and of the rival's
+    slack: Floats  # (2, K) how far below and above it may be for other reasons than chance
+    stakes: Floats  # (2, 2, K) below and above, as for `_bernstein_margins`
+
+    def take(self, arms: Integers) -> "Contrasts":
+        return Contrasts(*(each[..., arms] for each in self))
+
+    def allowing(self, arm: int, unknowns: Unknowns) -> Self:
+        """The gap falls if the arm's mean does, or if the rival's rises."""
+        awaited, totals, reaches = unknowns
+        own, other = self.sizes.clip(1e-9)
+        stakes = np.maximum(reaches[..., [arm]] / own, reaches[::-1] / other)
+        slack = totals[:, [arm]] / (own + awaited[arm]) + totals[::-1] / (other + awaited)
+        return self._replace(slack=slack, stakes=stakes)
 
     def errors(self, shifts: Floats | float = 0.0) -> Floats:
         a, b, c = self.variances
         errors: Floats = np.sqrt((a + shifts * (2 * b + c * shifts)).max(axis=0).clip(0))
         return errors
+
+    def _least_margins(self, alpha: float) -> Floats:
+        """Below and above, for results within the bounds that have not come."""
+        if not self.stakes.any():
+            return np.zeros_like(self.slack)
+        errors = self.errors()
+        return np.array(
+            [_bernstein_margins(self.information, errors, s, alpha) for s in self.stakes]
+        )
 
     def intervals(self, alpha: float) -> tuple[Floats, Floats]:
         """Each end is ever wrong with a chance of at most `alpha`."""
@@ -96,42 +159,65 @@ class Contrasts(NamedTuple):
         is_bounded = (self.information > 0) & (c < 1).all(axis=0)
         room = np.where(is_bounded, 1 - c, 1.0)
         reach = np.sqrt((b**2 + a * room).clip(0))
-        lows, highs = ((b - reach) / room).min(axis=0), ((b + reach) / room).max(axis=0)
-        return (
-            np.where(is_bounded, self.gaps + lows, -np.inf),
-            np.where(is_bounded, self.gaps + highs, np.inf),
-        )
+        margins = np.array([(reach - b) / room, (reach + b) / room]).max(axis=1)
+        margins = np.maximum(margins, self._least_margins(alpha)) + self.slack
+        down, up = np.where(is_bounded, margins, np.inf)
+        return self.gaps - down, self.gaps + up
+
+    def _leads(self, tolerance: float) -> Floats:
+        """How far the gap is above -`tolerance` (row 0), and below `tolerance` (row 1)."""
+        leads: Floats = tolerance + np.array([self.gaps, -self.gaps]) - self.slack
+        return leads
 
     def rules_out(self, tolerance: float, alpha: float) -> Flags:
         """Whether the arm is shown not to be behind by `tolerance` (row 0), or ahead (row 1)."""
-        needed = boundary(self.information, alpha)
-        shifts = -tolerance - self.gaps, tolerance - self.gaps
-        limits = needed * [self.errors(each) for each in shifts]
-        found: Flags = (limits > 0) & (np.array([-shifts[0], shifts[1]]) >= limits)
+        leads = self._leads(tolerance)
+        errors = np.array([self.errors(-leads[0]), self.errors(leads[1])])
+        limits = np.maximum(boundary(self.information, alpha) * errors, self._least_margins(alpha))
+        found: Flags = (self.information > 0) & (limits > 0) & (leads >= limits)
         return found
 
-    def shortfalls(self, tolerance: float, alpha: float) -> Floats:
-        """The information still likely to be needed to rule out a deficit of `tolerance`.
+    def growths(self, tolerance: float, alpha: float) -> Floats:
+        """How many times the information must grow to rule out a deficit of `tolerance`.
 
-        It is 0 where that is done, and NaN where nothing tells.
+        The rows are the likely, the least and the most. It is 1 where that is done, and NaN where
+        nothing tells. After r times the information, a z-score s is about N(s sqrt(r), r - 1).
         """
-        margins = self.gaps + tolerance
-        errors = self.errors(-margins)
+        leads = self._leads(tolerance)[0]
+        errors, least = self.errors(-leads), self._least_margins(alpha)[0]
         with np.errstate(divide="ignore", invalid="ignore"):
-            scores = np.where(errors > 0, margins / errors, np.nan)
+            scores = np.where(errors > 0, leads / errors, np.nan).clip(0)
             # The true margin is as likely to be larger than this as smaller.
-            rates = (scores.clip(0) ** 2 + QUARTILE**2) / self.information
-        needed = self.information
-        for _ in range(3):
-            needed = boundary(needed, alpha) ** 2 / rates
+            usual = np.hypot(scores, QUARTILE)
+            scores, lucks = np.array([usual, scores, scores]), np.array([[0, _LUCKY, _UNLUCKY]]).T
+            # Whichever arm is better, it is ahead by the tolerance.
+            unluckiest = np.maximum(scores[2] + _UNLUCKY, tolerance / errors)
+            scores[2] = unluckiest - _UNLUCKY
+            growths = np.ones_like(scores)
+            for _ in range(3):
+                grown = np.nan_to_num(growths * self.information, posinf=1.0).ravel()
+                needed = np.maximum(boundary(grown, alpha).reshape(3, -1), scores)
+                roots = (needed + np.sqrt(needed**2 - scores**2 + lucks**2)) / (scores + lucks)
+                growths = ((roots + 1 / roots) / 2) ** 2
+            # The margin for unseen results falls as 1 / r at first, and at worst as its root.
+            shortfalls = least / np.maximum(leads, QUARTILE * errors)
+            growths = np.fmax(growths, shortfalls ** np.array([[1], [1 / 2], [2]]))
+        growths[:, (self.information == 0) | ((errors == 0) & (least == 0))] = np.nan
         is_proved = self.rules_out(tolerance, alpha)[0]
-        return np.where(is_proved, 0.0, np.maximum(needed - self.information, 1.0))
+        return np.where(is_proved, 1.0, np.maximum(growths, 1 + 1 / self.information.clip(1)))
 
 
-def normal_contrasts(gaps: Floats, variances: Floats, noise: float) -> Contrasts:
-    """From a model's estimates of the gaps, and its variance of one result."""
-    variances, nil = variances.clip(1e-300), np.zeros(len(gaps))
-    return Contrasts(noise / variances, gaps, np.array([[variances], [nil], [nil]]))
+def _plain(information: Floats, gaps: Floats, variances: Floats, sizes: Floats) -> Contrasts:
+    nil = np.zeros((2, 2, len(gaps)))
+    return Contrasts(information, gaps, variances, sizes, nil[0], nil)
+
+
+def normal_contrasts(means: Floats, variances: Floats, noise: float, arm: int) -> Contrasts:
+    """From a model's independent estimates of the means, and its variance of one result."""
+    variances, nil = variances.clip(1e-300), np.zeros(len(means))
+    both = np.array([variances[arm] + nil, variances])
+    terms = np.array([[both.sum(axis=0)], [nil], [nil]])
+    return _plain(noise / both.sum(axis=0), means[arm] - means, terms, noise / both)
 
 
 def contrasts(met: Pairs, arms: int) -> Contrasts:
@@ -147,7 +233,9 @@ def contrasts(met: Pairs, arms: int) -> Contrasts:
     # Arms with hardly a click between them vary at least as one click would make them.
     least = np.outer([met.unseen**2, 0.0, 0.0], np.ones(arms))
     variances = np.concatenate([variances, least[:, None]], axis=1)
-    return Contrasts(information, gaps, variances / divisors**2)
+    # Kish's, from the weight that each result has in the gap.
+    squares = np.array([summed(met.weights**2 / counts) for counts in met.counts])
+    return _plain(information, gaps, variances / divisors**2, information**2 / squares.clip(1e-300))
 
 
 def pair_alpha(alpha: float, leaders: int, rivals: int) -> float:
@@ -171,17 +259,23 @@ def results_to_decide(
     rivals: Integers,
     tolerance: float,
     alpha: float,
-) -> float:
-    """About how many more results will show that no rival beats a leader by over `tolerance`.
+    results: float,
+) -> Floats:
+    """How many more results will show that no rival beats a leader by over `tolerance`.
 
-    It is 0 once that is shown, and NaN if the results give no idea.
+    They are the likely, the fewest and the most; 0 once that is shown, and NaN if the `results` so
+    far give no idea. The first two are if results go where they are needed.
     """
     alpha = pair_alpha(alpha, len(leaders), len(rivals))
-    worst = np.zeros(len(rivals))
+    worst, growth = np.zeros((3, len(rivals))), 1.0
     for leader in leaders[::-1].tolist():
-        found = Contrasts(*(each[..., rivals] for each in contrasts_of(leader)))
-        worst = np.maximum(worst, found.shortfalls(tolerance, alpha))
-        if np.isnan(worst).any():
-            return math.nan
+        found = contrasts_of(leader).take(rivals)
+        growths = found.growths(tolerance, alpha)
+        if np.isnan(growths).any():
+            return np.full(3, math.nan)
+        worst = np.maximum(worst, (growths - 1) * found.information)
+        growth = growths[2].max(initial=growth)
     # Two arms with n results each give n / 2 of information, and a leader's serve every rival.
-    return float(2 * (worst.sum() + len(leaders) * worst.max(initial=0.0)))
+    needed: Floats = 2 * (worst.sum(axis=1) + len(leaders) * worst.max(axis=1, initial=0.0))
+    needed[2] = max(needed[2], (growth - 1) * results)
+    return needed

@@ -41,18 +41,29 @@ class Cells(NamedTuple):
     unseen: float  # where results often tie: how far the next may yet differ from a run of them
 
 
-def cells(results: Results, arms: int, unseen: float = 0.0) -> Cells:
+def _stretches(results: Results, arms: int) -> Integers:
     """A stretch is a few dozen results in a row under one offer. No batch or import is split."""
     length = max(_SHORTEST, _RESULTS_AN_ARM * arms)
     settings = results.offer_codes * (results.epochs.max() + 1) + results.epochs
     settings = renumbered(2 * settings + results.chosen)[1]
     order = np.argsort(settings, kind="stable")
-    positions, weights = results.positions[order], results.weights[order]
-    settings, before = settings[order] * (results.size + 1), weights_before(weights)
+    positions, before = results.positions[order], weights_before(results.weights[order])
+    settings = settings[order] * (results.size + 1)
     runs = before[first_of_run(settings + positions)]
     spans = before[first_of_run(settings + positions // (_PATIENCE * length))]
-    firsts = first_of_run(spans + (runs - spans) // length * length)
-    firsts, stretches = renumbered(firsts)
-    keys, places = renumbered(stretches * arms + results.actions[order])
-    sums = tally(places, results.values[order], len(keys), weights)
-    return Cells(keys // arms, keys % arms, sums, positions[firsts][keys // arms], unseen)
+    stretches = np.empty(len(order), np.int64)
+    stretches[order] = renumbered(first_of_run(spans + (runs - spans) // length * length))[1]
+    return stretches
+
+
+def cells_of(results: Results, stretches: Integers, arms: int, unseen: float = 0.0) -> Cells:
+    """`stretches` numbers that of each result."""
+    starts = np.zeros(stretches.max() + 1, np.int64)
+    starts[stretches[::-1]] = results.positions[::-1]
+    keys, places = renumbered(stretches * arms + results.actions)
+    sums = tally(places, results.values, len(keys), results.weights)
+    return Cells(keys // arms, keys % arms, sums, starts[keys // arms], unseen)
+
+
+def cells(results: Results, arms: int, unseen: float = 0.0) -> Cells:
+    return cells_of(results, _stretches(results, arms), arms, unseen)

@@ -28,7 +28,7 @@ _LARGE = 2.0
 _SPEEDS, _SLOWEST, _FASTEST = 10, 1.5, 60.0
 # From this chance on, a drift moves the estimates. Users check an estimate against the plain mean,
 # so a mere doubt only widens its interval.
-_LIKELY = 0.9
+_LIKELY, _SURE = 0.9, 0.99
 
 
 class DriftPrior(NamedTuple):
@@ -266,6 +266,11 @@ class Level:
     def moved(self) -> float:
         """The chance that the level has not been steady."""
         return self._effects.moved
+
+    @property
+    def has_drifted(self) -> bool:
+        """Surely enough to tell the user."""
+        return self.moved > _SURE
 
     @property
     def matters(self) -> bool:

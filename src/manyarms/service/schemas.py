@@ -169,6 +169,11 @@ class Verdict(BaseModel):
     results: int
     decided: bool
     remaining: int | None
+    remaining_range: list[int | None] | None
+    overall: float | None = Field(description="After a drift, the mean over the whole study.")
+    is_rate: bool = Field(
+        description="Whether results are 0 or 1, so that the estimate is a share."
+    )
     notes: list[str]
     ranges: dict[str, list[Any]] = Field(
         description="On a box, each axis's near-best values: low and high, or the choices."

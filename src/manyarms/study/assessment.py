@@ -11,7 +11,6 @@ from manyarms.core.errors import InputError
 from manyarms.core.protocol import sign_of
 from manyarms.data.forgetting import Forgetting
 from manyarms.data.results import Results
-from manyarms.data.totals import unfolded
 from manyarms.study.kinds import kind_of
 from manyarms.study.log.journal import Journal
 from manyarms.study.plan import Plan
@@ -34,6 +33,7 @@ class Terms(NamedTuple):
 
 def _setup(replica: Replica, plan: Plan) -> Setup:
     bounds, control = plan.facts.get("bounds"), plan.extras.get("control")
+    shares = plan.extras.get("shares")
     return Setup(
         space=replica.codec.space,
         sign=sign_of(plan.goal),
@@ -42,6 +42,8 @@ def _setup(replica: Replica, plan: Plan) -> Setup:
         control=None if control is None else replica.codec.member(control),
         retired=tuple(sorted(replica.retired)),
         forgetting=Forgetting(float(getattr(plan.policy, "half_life", None) or np.inf)),
+        gaussian=plan.extras.get("gaussian", False),
+        shares=shares and tuple(shares.values()),
     )
 
 
@@ -64,8 +66,8 @@ class Assessment:
         if self._last is None or self._last[0] is not replica.ledger():
             ledger = replica.ledger()
             kind, setup = kind_of(replica.codec.space), _setup(replica, self._journal.plan)
-            trials = unfolded(_trials(replica), setup.bounds)
-            self._last = ledger, kind.question(kind.model, trials, setup)
+            analysis = kind.question.of(kind.model, _trials(replica), setup, ledger.awaited())
+            self._last = ledger, analysis
         return self._last[1]
 
     def _posed(self, terms: Terms) -> tuple[Analysis[Any], Question]:

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from manyarms.analysis import notes
+from manyarms.analysis.clusters import Pairing
 from manyarms.analysis.models.base import MemberModel, result_counts
 from manyarms.analysis.screening import Screening
 from manyarms.analysis.verdict import Setup
@@ -111,6 +112,7 @@ class ArmsModel(MemberModel):
 
     has_members = True
     links_options = False
+    permutes = True
 
     def __init__(self, trials: Results, setup: Setup) -> None:
         super().__init__(trials, setup)
@@ -121,10 +123,15 @@ class ArmsModel(MemberModel):
         results, support = with_imports_joined(screening.results), screening.support
         recent = results.values[screening.window_start :]
         unseen = span_of(recent, support) if is_zero_inflated(recent, screening.tally) else 0.0
+        self._results = results
+        self._compare = functools.partial(_Comparison, support=support, unseen=unseen)
         self._comparison, self._start = since_last_change(
-            results, screening.window_start, lambda part: _Comparison(part, support, unseen)
+            results, screening.window_start, self._compare
         )
         self.compared = self._comparison.tried
+        self.counted = results.since(self._start).tally(self._size).counts
+        if screening.inputs is not None:
+            self.pairing = Pairing(results, screening.inputs, self._size)
 
     def _spread(self, values: Floats, default: float) -> Floats:
         return spread(values, self.compared, self._size, default)
@@ -153,6 +160,14 @@ class ArmsModel(MemberModel):
             self._comparison.estimates(alpha), (np.nan, support.low, support.high), strict=True
         )
         return Estimates(*(self._spread(*each) for each in found))
+
+    def overall(self) -> Floats | None:
+        if not (self._start or self._comparison.level.has_drifted):
+            return None
+        whole = self._compare(self._results) if self._start else self._comparison
+        mean_shift = self._results.mean() - whole.now.mean() if whole.level.matters else 0.0
+        means = self.screening.support.clip(whole.means + mean_shift)
+        return spread(means, whole.tried, self._size, np.nan)
 
     def contrasts(self, place: int) -> Contrasts:
         return contrasts(pairs(self._comparison.cells, place), len(self.compared))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from manyarms.analysis.clusters import Pairing
 from manyarms.analysis.screening import Screening
 from manyarms.analysis.verdict import Setup, Trial
 from manyarms.core.arrays import Flags, Floats, Integers
@@ -67,6 +68,14 @@ class MemberModel(Model):
     """The options that `contrasts` covers, in order."""
     links_options = True
     """Whether an option's results also tell of the others."""
+    permutes = False
+    """Whether the contrasts' variance is by permutation, and so is right for results of 0 and 1."""
+    is_view = False
+    """Whether it is for some contexts alone."""
+    counted: Floats
+    """The independent results on which each option's contrasts rest."""
+    pairing: Pairing | None = None
+    """If the options shared their inputs, this ranks and compares them."""
 
     def name(self, option: int) -> Any:
         return self.space.name(option)
@@ -85,6 +94,10 @@ class MemberModel(Model):
     @abstractmethod
     def estimates(self, alpha: float, chosen: int | None) -> Estimates:
         """The intervals hold together but for `alpha`, or at least that of the `chosen` does."""
+
+    def overall(self) -> Floats | None:
+        """The means over the whole study, if the results have moved over time."""
+        return None
 
     def contrasts(self, place: int) -> Contrasts:
         """How far the option at this place in `compared` is ahead of each there."""

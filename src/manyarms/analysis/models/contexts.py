@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from manyarms.analysis import notes
+from manyarms.analysis.clusters import Pairing
 from manyarms.analysis.models.base import MemberModel, measure_in, result_counts
 from manyarms.analysis.screening import Screening
 from manyarms.analysis.verdict import Setup
@@ -76,7 +77,7 @@ class ContextFit:
             now = self.results.replace(values=self.results.values - level.shifts)
             return Adjustment(now, loadings, numbers)
 
-        self._screening, size = screening, len(loadings)
+        self._screening, self._regressed, size = screening, regressed, len(loadings)
         found, self._start = since_last_change(screening.results, screening.window_start, regressed)
         self.results, self.model = found.results, found.model
         self.counts = self.results.tally(size).counts
@@ -106,7 +107,23 @@ class ContextFit:
     def contrasts(self, found: Means, arm: int) -> Contrasts:
         """The arms may have been tried at different times."""
         means, variances = found.means + self._lags, found.variances + self._relative_variances
-        return normal_contrasts(means[arm] - means, variances[arm] + variances, self.model.noise)
+        return normal_contrasts(means, variances, self.model.noise, arm)
+
+    def overall(self, found: Means) -> Floats | None:
+        """The means over the whole study, if the results have moved over time."""
+        if self._start:
+            results = self._screening.results
+            return self._regressed(results).model.over(results.contexts, results.weights).means
+        shift = np.average(self._level.shifts, weights=self.results.weights)
+        return found.means + shift if self._level.has_drifted else None
+
+    def within_inputs(self, inputs: Integers) -> Results:
+        """The results as if each had had the first context of its input."""
+        results = self.results
+        contexts = results.contexts[np.unique(inputs, return_index=True)[1][inputs]]
+        return results.replace(
+            values=self.model.errors + self.model.fitted(contexts, results.actions)
+        )
 
     def estimates(self, found: Means, alpha: float) -> Estimates:
         """The intervals hold together, both if the level is steady and if it drifts."""
@@ -140,6 +157,9 @@ class ContextArmsModel(MemberModel):
         loadings = arm_loadings(len(space), space.features)
         self._fit = ContextFit(self.screening, loadings, len(space.numbers), _arm_advantages)
         self.compared = np.arange(len(space))
+        self.counted = self._fit.counts
+        if (inputs := self.screening.inputs) is not None:
+            self.pairing = Pairing(self._fit.within_inputs(inputs), inputs, len(space))
         self._context: Floats | None = None
         self._count(trials)
         self._found = self._fit.model.over(self._fit.results.contexts, self._fit.results.weights)
@@ -154,6 +174,7 @@ class ContextArmsModel(MemberModel):
         view = copy.copy(self)
         view._context, view.measure = context, measure_in(is_one_context=True)
         view._found = self._fit.model.over(context[None])
+        view.pairing, view.is_view = None, True
         if fails_by_context:
             view.reliability = self.reliability.where_it_works()
         return view
@@ -161,6 +182,7 @@ class ContextArmsModel(MemberModel):
     def over(self, trials: Results) -> Self:
         view = copy.copy(self)
         view._count(trials)
+        view.pairing, view.is_view = None, True
         view._found = self._fit.model.over(trials.worked().contexts, trials.worked().weights)
         return view
 
@@ -188,6 +210,10 @@ class ContextArmsModel(MemberModel):
 
     def estimates(self, alpha: float, chosen: int | None) -> Estimates:
         return self._fit.estimates(self._found, alpha)
+
+    def overall(self) -> Floats | None:
+        means = None if self.is_view else self._fit.overall(self._found)
+        return None if means is None else self.screening.support.clip(means)
 
     def contrasts(self, place: int) -> Contrasts:
         return self._fit.contrasts(self._found, place)

@@ -1,12 +1,13 @@
 """Items, by their duels: one Bradley-Terry scale, and each pair's own games."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 
 from manyarms.analysis import notes
+from manyarms.analysis.clusters import coded
 from manyarms.analysis.models.base import Model
 from manyarms.analysis.verdict import Question, Setup
 from manyarms.core.arrays import Flags, Floats, Integers
@@ -36,28 +37,6 @@ _SURELY_BIASED = 2.576
 _BUSY = 0.02
 
 
-class _Coded(NamedTuple):
-    tag: str
-    codes: Integers
-    names: list[str]
-
-
-def _coded(
-    tags: Sequence[dict[str, Any] | None], find: Callable[[Sequence[str]], str | None]
-) -> _Coded:
-    """Each result's value of the tag that `find` picks. Each blank is apart."""
-    heading_of, heading = functools.cache(find), ""
-    codes, known = np.full(len(tags), -1), dict[str, int]()
-    for row, own in enumerate(tags):
-        if not own or not (key := heading_of(tuple(own))) or own[key] is None:
-            continue
-        # A value is the same after a round trip through a spreadsheet.
-        if text := str(own[key]).strip().removesuffix(".0"):
-            codes[row], heading = known.setdefault(text, len(known)), heading or key
-    codes[codes < 0] = len(known) + np.arange(np.count_nonzero(codes < 0))
-    return _Coded(heading, codes, list(known))
-
-
 class _Duels:
     """Between different items, by time."""
 
@@ -65,7 +44,7 @@ class _Duels:
         self.results, self.items = results, items
         self.first, self.second = results.actions.reshape(-1, 2).astype(np.int64).T
         tags = results.tags.tolist()
-        self.inputs, self.voters = _coded(tags, input_heading), _coded(tags, voter_heading)
+        self.inputs, self.voters = coded(tags, input_heading), coded(tags, voter_heading)
         self._pairs = np.minimum(self.first, self.second) * items + np.maximum(
             self.first, self.second
         )
