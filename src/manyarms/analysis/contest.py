@@ -73,7 +73,7 @@ class Contest:
             ends = found.lows + shifts.clip(None, 0), found.highs + shifts.clip(0)
             found = Estimates(*map(self._screening.support.clip, (found.means + shifts, *ends)))
         counted = self.model.counted if self.model.has_members else self.model.trials.size
-        found = self.model.setup.with_open_tickets(found, counted)
+        found = self.model.setup.with_open_tickets(found, counted, alpha)
         for column in found if self._screening.is_exact else ():
             column[self._screening.tried] = self._screening.tally.means
         return found
@@ -88,13 +88,16 @@ class Contest:
         model, screening, support = self.model, self._screening, self._screening.support
         values, means = screening.results.values, self._trial_means(screening.results.mean())
         lateness = model.setup.lateness
-        totals, awaited = lateness.totals(means), lateness.counts + np.zeros(self._size)
+        gaps, awaited = lateness.reaches(means), lateness.counts + np.zeros(self._size)
+        totals, squares = awaited * gaps, awaited * gaps.max(axis=0) ** 2
         totals[:, screening.tried] += screening.excesses
         reaches = np.zeros((2, 2, self._size))
         if support.may_surprise and not (support.is_binary and model.permutes):
             reaches[0] = means - np.array([[support.low], [values.min()]])
             reaches[1] = np.array([[support.high], [values.max()]]) - means
-        return Unknowns(*(each[..., model.compared] for each in (awaited, totals, reaches.clip(0))))
+        return Unknowns(
+            *(each[..., model.compared] for each in (awaited, totals, squares, reaches.clip(0)))
+        )
 
     def _plain_contrasts(self, place: int) -> Contrasts:
         model = self.model

@@ -132,12 +132,23 @@ class Setup(NamedTuple):
     shares: tuple[float, ...] | None = None  # of each first arm, as another system was to split
     lateness: Lateness = Lateness()
 
-    def with_open_tickets(self, found: Estimates, results: Floats | float) -> Estimates:
+    def with_open_tickets(
+        self, found: Estimates, results: Floats | float, alpha: float
+    ) -> Estimates:
         """Intervals from so many results, widened for whatever the open tickets turn out to be."""
-        tickets = np.maximum(self.lateness.counts + results, 1.0)
-        down = self.lateness.totals(found.lows)[0] / tickets
-        up = self.lateness.totals(found.highs)[1] / tickets
-        return Estimates(found.means, found.lows - down, found.highs + up)
+        from scipy.special import betaincinv
+
+        if not np.any(counts := self.lateness.counts):
+            return found
+        # Their share is a sample too. Its mean counts in full, and its error beside the results'.
+        shares = counts / np.maximum(counts + results, 1.0)
+        most = betaincinv(counts + 1, np.maximum(results, 1e-9), 1 - alpha / 2)
+        reaches, errors = self.lateness.reaches(found.means), np.where(counts, most - shares, 0.0)
+        own = np.array([found.means - found.lows, found.highs - found.means])
+        down, up = shares * reaches + np.hypot(own, errors * reaches)
+        lows = np.maximum(found.means - down, np.minimum(found.lows, self.lateness.low))
+        highs = np.minimum(found.means + up, np.maximum(found.highs, self.lateness.high))
+        return Estimates(found.means, np.fmin(lows, found.lows), np.fmax(highs, found.highs))
 
     def as_told(self, found: Estimates) -> Estimates:
         """From rewards back to the user's own direction. Adding zero turns -0.0 into 0.0."""

@@ -35,11 +35,9 @@ class Lateness(NamedTuple):
     low: float = 0.0  # what they may turn out to be, as rewards
     high: float = 0.0
 
-    def totals(self, means: Floats) -> Floats:
-        """How far below and above these means the open tickets may come, all added up."""
-        gaps = np.nan_to_num([means - self.low, self.high - means], posinf=0.0).clip(0)
-        totals: Floats = self.counts * gaps
-        return totals
+    def reaches(self, means: Floats) -> Floats:
+        """How far below and above these means an open ticket may come."""
+        return np.nan_to_num([means - self.low, self.high - means], posinf=0.0).clip(0)
 
 
 def _were_abandoned(is_open: Flags) -> Flags:
@@ -57,8 +55,11 @@ def _best_length(is_open: Flags, others: float, reach: float) -> int:
     """The number of first asks that give the narrowest interval, beside so many `others`."""
     told, awaited = others + np.cumsum(~is_open), np.cumsum(is_open)
     widths = _REACH / np.sqrt(told.clip(1)) + reach * awaited / (told + awaited)
-    # Where tickets are lost all along, an early run of luck must not cost most of the results.
-    return 1 + int(np.where(told >= told[-1] / 2, widths, 2 * widths).argmin())
+    # Where tickets are lost all along, a run of luck must not decide where to stop.
+    lengths = np.arange(1, len(is_open) + 1)
+    is_tail = (awaited[-1] - awaited) * lengths >= 2 * awaited * (len(is_open) - lengths)
+    widths[told < told[-1] / 2] *= 2
+    return int(lengths[is_tail][widths[is_tail].argmin()])
 
 
 def settled(trials: Results, awaited: Results) -> Settled:

@@ -114,6 +114,7 @@ class Unknowns(NamedTuple):
 
     awaited: Floats  # (K,) open tickets
     totals: Floats  # (2, K) what those and any outliers could add to the deviations from the mean
+    squares: Floats  # (K,) and what the open tickets could add to their squares
     reaches: Floats  # (2, 2, K) from each mean to the bound, and to the furthest result; or 0
 
 
@@ -133,11 +134,13 @@ class Contrasts(NamedTuple):
 
     def allowing(self, arm: int, unknowns: Unknowns) -> Self:
         """The gap falls if the arm's mean does, or if the rival's rises."""
-        awaited, totals, reaches = unknowns
+        awaited, totals, squares, reaches = unknowns
         own, other = self.sizes.clip(1e-9)
         stakes = np.maximum(reaches[..., [arm]] / own, reaches[::-1] / other)
-        slack = totals[:, [arm]] / (own + awaited[arm]) + totals[::-1] / (other + awaited)
-        return self._replace(slack=slack, stakes=stakes)
+        own, other = (own + awaited[arm]).clip(1), (other + awaited).clip(1)
+        slack, variances = totals[:, [arm]] / own + totals[::-1] / other, self.variances.copy()
+        variances[0] += squares[arm] / own**2 + squares / other**2
+        return self._replace(variances=variances, slack=slack, stakes=stakes)
 
     def errors(self, shifts: Floats | float = 0.0) -> Floats:
         a, b, c = self.variances

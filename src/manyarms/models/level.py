@@ -257,9 +257,11 @@ class Level:
 
     def _inflate(self, squares: Floats) -> None:
         """The latest results give the level, and may be noisier, as when a rate has climbed."""
-        weights = self._design.weights
-        usual = np.average(squares, weights=weights) or 1.0
-        ratio = np.average(squares, weights=_latest(weights, 1 / 5)) / usual
+        design = self._design
+        counts = np.bincount(design.periods, design.weights)
+        squares = np.bincount(design.periods, design.weights * squares) / counts
+        usual = np.average(squares, weights=counts) or 1.0
+        ratio = np.average(squares, weights=_latest(counts, 1 / 5)) / usual
         self._inflation = 1 + self.moved * max(float(ratio) - 1, 0.0)
 
     @property
