@@ -1,13 +1,17 @@
-"""How soon `identify=True` stops an A/B/n test, and what a repeated verdict costs.
+"""How soon an A/B/n test stops, what open tickets and bounds add, and what a verdict costs.
 
 python -m benchmarks.stopping [--runs 100]
 """
 
 import argparse
+import heapq
+import itertools
+import logging
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import manyarms as ma
 from benchmarks.calibration_cells import CLICKS, gaussian, variants
@@ -54,6 +58,58 @@ def stop(problem, batch, seed, even=False):
     return np.inf, False, False
 
 
+def stop_with_open_tickets(seed, workers, forgets):
+    """Of means 0 and 0.3. Each call takes a random time, and there is a look every 16 results."""
+    rng, running, now = np.random.default_rng(seed), [], 0.0
+    space = linear.Arms(names=["A", "B"])
+    study = ma.Study.create(None, space, linear.recommended(identify=True), seed=seed)
+    # The nth result of an arm is the same whatever is open, which steadies the comparison.
+    noise = {arm: iter(rng.normal(0.3 * (arm == "B"), 1, 10_000)) for arm in space.names}
+    for told in itertools.count(1):
+        if forgets and told == 20:
+            study.ask()
+        while len(running) < workers:
+            ticket = study.ask()
+            heapq.heappush(
+                running, (now + rng.exponential(), ticket.id, next(noise[ticket.action]))
+            )
+        now, *result = heapq.heappop(running)
+        study.tell(*result)
+        if told % 16 == 0 and study.recommend().decided:
+            return told
+
+
+def stop_on_revenue(seed, deviations):
+    """Daily totals of 40,000 visitors, of whom 5% order. B's orders are larger by 5%."""
+    rng, sd = np.random.default_rng(seed), (0.05 * np.e**2 - 0.05**2 * np.e) ** 0.5
+    bounds = deviations and (0, deviations * sd)
+    study = ma.Study.create(None, linear.Arms(names=["A", "B"]), bounds=bounds)
+    for day in pd.date_range("2025-01-01", periods=365):
+        orders = [size * rng.lognormal(size=rng.binomial(20_000, 0.05)) for size in (1, 1.05)]
+        totals = {"revenue": list(map(np.sum, orders)), "revenue_sumsq": [x @ x for x in orders]}
+        study.observe_many(pd.DataFrame({"date": day, "arm": ["A", "B"], "users": 20_000} | totals))
+        if study.recommend().decided:
+            break
+    return study.result_count
+
+
+def allowances(runs):
+    print_header("Test", "Median stop", "Over the plain test's")
+    logging.getLogger("manyarms").setLevel(logging.ERROR)
+    cases = [
+        ("0 and 0.3, one at a time", stop_with_open_tickets, (1, False)),
+        ("With one forgotten ticket", stop_with_open_tickets, (1, True)),
+        ("With eight busy workers", stop_with_open_tickets, (8, False)),
+        ("Revenue, with no bounds", stop_on_revenue, (None,)),
+        ("With bounds of 50 deviations", stop_on_revenue, (50,)),
+        ("With bounds of 500 deviations", stop_on_revenue, (500,)),
+    ]
+    plain = {}
+    for name, play, terms in cases:
+        median = np.median([play(seed, *terms) for seed in range(runs)])
+        print_row(name, f"{median:,.0f}", f"{median / plain.setdefault(play, median):.2f}")
+
+
 def repeated_verdicts():
     spans = "100 asks and tells", "`recommend()` again", "After one more result"
     print_header("Space", *(f"{span}, ms" for span in spans))
@@ -98,6 +154,8 @@ def main(runs=100):
             split = f"{median / even:.2f}"
         shares = f"{wrong.mean():.0%}", f"{covers.mean():.0%}"
         print_row(means, f"{median:,.0f}", f"{median / fixed:.2f}", split, *shares)
+    print()
+    allowances(runs)
     print()
     repeated_verdicts()
 

@@ -258,7 +258,7 @@ class Level:
     def _inflate(self, squares: Floats) -> None:
         """The latest results give the level, and may be noisier, as when a rate has climbed."""
         design = self._design
-        counts = np.bincount(design.periods, design.weights)
+        counts = np.bincount(design.periods, design.weights).astype(float)
         squares = np.bincount(design.periods, design.weights * squares) / counts
         usual = np.average(squares, weights=counts) or 1.0
         ratio = np.average(squares, weights=_latest(counts, 1 / 5)) / usual
