@@ -2,12 +2,13 @@
 
     python -m benchmarks.calibration [--runs 400] [--only WORD] [--keep FOLDER] [--jobs 2]
 
-It prints the table of docs/measurements/verdicts.md. `--jobs` shares the cells among processes.
+It prints the tables of docs/measurements/verdicts.md. `--jobs` shares the cells among processes.
 With `--keep`, the studies' results are saved, and are scored again without being gathered.
 """
 
 import argparse
 import functools
+import logging
 import pickle
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -17,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 import manyarms as ma
+from benchmarks.calibration_business import STORIES, outcomes
 from benchmarks.calibration_cells import CELLS
 from benchmarks.timing import print_header, print_row
 from manyarms.analysis.verdict import Question, Setup
@@ -118,22 +120,42 @@ def timed_scores(place, runs, folder):
     return scores(CELLS[place], runs, folder), time.process_time() - began
 
 
-def figures(score):
-    def share(flags):
-        return "" if np.isnan(flags).any() else f"{flags.mean():.1%}"
+def share(flags):
+    return "" if np.isnan(flags).any() else f"{flags.mean():.1%}"
 
+
+def figures(score):
     covers, width, together, wrong, gain = score
     error = gain.std() / len(gain) ** 0.5
     gains = f"{gain.mean():z.3f} ± {error:.3f}" if np.nan_to_num(gain).any() else ""
     return share(covers), f"{np.median(width):.2f}", share(together), share(wrong), gains
 
 
-def main(runs=400, only="", keep=None, jobs=1):
-    places = [
-        place
-        for place, cell in enumerate(CELLS)
-        if any(word in f"{cell.name} {policy_of(cell)}" for word in only.split("|"))
-    ]
+def is_wanted(name, only):
+    return any(word in name for word in only.split("|"))
+
+
+def story_figures(place, runs):
+    logging.getLogger("manyarms").setLevel(logging.ERROR)
+    both = [outcomes(STORIES[place], has_contexts, runs) for has_contexts in (False, True)]
+    if not STORIES[place].has_true_rows:
+        both = [each._replace(covers=each.covers * np.nan) for each in both]
+    return [" / ".join(filter(None, map(share, column))) for column in zip(*both, strict=True)]
+
+
+def print_stories(runs, only, jobs):
+    places = [k for k, story in enumerate(STORIES) if is_wanted(f"story: {story.name}", only)]
+    print_header("Results", "Wrong", "Decided", "Covers", "Says")
+    with ProcessPoolExecutor(jobs) as pool:
+        rows = pool.map(functools.partial(story_figures, runs=runs), places)
+        for place, row in zip(places, rows, strict=True):
+            print_row(STORIES[place].name, *row)
+
+
+def print_cells(runs, only, keep, jobs):
+    names = (f"cell: {cell.name} {policy_of(cell)}" for cell in CELLS)
+    if not (places := [place for place, name in enumerate(names) if is_wanted(name, only)]):
+        return
     headings = "Covers", "Width", "Status", "Wrong", "Gain", "CPU s"
     print_header("Problem", "Results", "Policy", *headings)
     covered, cost, work = [], 0.0, functools.partial(timed_scores, runs=runs, folder=keep)
@@ -150,10 +172,18 @@ def main(runs=400, only="", keep=None, jobs=1):
     )
 
 
+def main(runs=400, only="", keep=None, jobs=1):
+    print_cells(runs, only, keep, jobs)
+    print()
+    print_stories(runs, only, jobs)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=400)
-    parser.add_argument("--only", default="", help="words in a cell's name or policy: a|b")
+    parser.add_argument(
+        "--only", default="", help="words in a name or policy, 'cell:' or 'story:': a|b"
+    )
     parser.add_argument("--keep", type=Path)
     parser.add_argument("--jobs", type=int, default=1)
     main(**vars(parser.parse_args()))

@@ -254,7 +254,8 @@ def forecast(stage):
 class Story(NamedTuple):
     name: str
     play: Callable[[Stage], Iterator[None]]
-    most_wrong: float = 0.05
+    has_true_rows: bool = True
+    """Whether the study is given all that happened, so that its interval can hold."""
 
 
 _ORDERS, _TIMEOUTS = {"A": 2.0, "B": 3.0}, {"A": 122.15, "B": 100.0}
@@ -262,11 +263,11 @@ _SCORES, _LOGNORMALS = {"A": 0.765, "B": 0.78}, {"A": 1.0, "B": 1.1}
 STORIES = [
     Story("Rare large orders, bounds", skewed(ORDERS, _ORDERS, 1500, bounds=(0, 300))),
     Story("Timeouts, bounds", skewed(TIMEOUTS, _TIMEOUTS, 1500, bounds=(0, 1000), goal="minimize")),
-    Story("Timeouts", skewed(TIMEOUTS, _TIMEOUTS, 700, goal="minimize"), 0.12),
+    Story("Timeouts", skewed(TIMEOUTS, _TIMEOUTS, 700, goal="minimize")),
     Story("Scores with zeros, bounds", skewed(SCORES, _SCORES, 450, bounds=(0, 1))),
-    Story("Scores with zeros", skewed(SCORES, _SCORES, 450), 0.12),
+    Story("Scores with zeros", skewed(SCORES, _SCORES, 450)),
     Story("Lognormal spreads, bounds", skewed(LOGNORMALS, _LOGNORMALS, 450, bounds=(0, 1000))),
-    Story("Lognormal spreads", skewed(LOGNORMALS, _LOGNORMALS, 450), 0.12),
+    Story("Lognormal spreads", skewed(LOGNORMALS, _LOGNORMALS, 450)),
     Story("Fifteen scores, bounds", fifteen_scores),
     Story(
         "Clicks told as they come", late_clicks({"A": 0.03, "B": 0.03}, {"A": 0, "B": 0}, 3, 200)
@@ -279,7 +280,7 @@ STORIES = [
     Story("Equal arms, repeat visits", repeat_visits),
     Story("Equal prompts on ten inputs", ten_inputs),
     Story("Five prompts on 300 inputs", shared_inputs),
-    Story("Equal arms, lost non-buyers", lost_rows),
+    Story("Equal arms, lost non-buyers", lost_rows, has_true_rows=False),
     Story("Two variants above the control", two_winners),
     Story("One order of 5,000", one_large_order),
     Story("The forecast", forecast),

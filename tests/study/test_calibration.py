@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import ROOT
 
-RUNS = 12
+RUNS, STORY_RUNS = 12, 4
 _TABLE = (ROOT / "docs/measurements/verdicts.md").read_text().splitlines()
 _ROWS = [[cell.strip() for cell in line.split("|")] for line in _TABLE if "% |" in line]
 # As the manual gives them, by the cell and its policy.
@@ -31,6 +31,17 @@ def test_verdicts_hold_their_confidence_over_adaptive_studies(calibration):
         assert np.median(score.width) < 1.5 * WIDTHS[cell.name, calibration.policy_of(cell)], (
             cell.name
         )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_contexts", [False, True], ids=["Arms", "ContextArms"])
+def test_verdicts_hold_on_results_as_businesses_have_them(calibration, has_contexts):
+    stories = calibration.STORIES
+    found = [calibration.outcomes(story, has_contexts, STORY_RUNS) for story in stories]
+    assert np.mean([each.wrong for each in found]) <= 0.05
+    for story, outcome in zip(stories, found, strict=True):
+        assert outcome.wrong.sum() <= 1 and (outcome.shows == 0).sum() <= 1, story.name
+        assert outcome.covers.sum() >= STORY_RUNS - 1 or not story.has_true_rows, story.name
 
 
 @pytest.mark.slow
