@@ -176,8 +176,8 @@ def test_corrections_keep_a_total_whole():
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.jsonl"])
-def test_exports_and_backups_keep_totals_whole(tmp_path, name):
-    with ma.Study.create(tmp_path / "s.db", ARMS, results=CASES / "daily_totals.csv") as study:
+def test_exports_and_backups_keep_totals_whole(place, tmp_path, name):
+    with ma.Study.create(place, ARMS, results=CASES / "daily_totals.csv") as study:
         study.observe_many(table("arm,value,sem\nA,0.3,0.1\n"))
         study.observe_many(table("arm,value,count\nB,1,3\nB,0,4\n"))
         study.observe("A", 1, tags={"count": 7, "sd": 2})
@@ -198,11 +198,11 @@ def test_exports_and_backups_keep_totals_whole(tmp_path, name):
         assert other.result_count == study.result_count
 
 
-def test_a_long_log_shows_its_totals_without_a_snapshot(tmp_path):
-    with ma.Study.create(tmp_path / "s.db", ARMS, results=5_000 * [("A", 0)]) as study:
+def test_a_long_log_shows_its_totals_without_a_snapshot(place):
+    with ma.Study.create(place, ARMS, results=5_000 * [("A", 0)]) as study:
         study.observe_many(CASES / "totals.csv")
         study._journal.store.run("DELETE FROM {snapshot}")
-        with ma.Study.open(tmp_path / "s.db") as again:
+        with ma.Study.open(place) as again:
             assert again.result_count == 15_000
 
 

@@ -71,13 +71,13 @@ def wait(monkeypatch):
     return wait
 
 
-def test_silence_counts_as_zero_for_readers_who_write_nothing(tmp_path, wait):
-    with ma.Study.create(tmp_path / "s.db", ARMS, window=60) as study:
+def test_silence_counts_as_zero_for_readers_who_write_nothing(place, wait):
+    with ma.Study.create(place, ARMS, window=60) as study:
         first, *_ = study.ask_many(4, available=["A"], tags={"page": "home"})
         study.tell(first, 1)
         wait(59)
         young = study.ask(available=["B"])
-        with ma.Study.open(tmp_path / "s.db") as reader:
+        with ma.Study.open(place) as reader:
             assert (reader.result_count, len(reader.pending())) == (1, 4)
             assert reader.recommend().results == 1
             wait(2)
@@ -117,9 +117,9 @@ def test_the_policy_learns_the_zeros(wait):
     assert shown[200:].count("B") > 160
 
 
-def test_late_results_reach_the_policy_and_seldom_rebuild_it(tmp_path, wait):
+def test_late_results_reach_the_policy_and_seldom_rebuild_it(place, wait):
     space = linear.ContextArms(["A", "B"], ["age"])
-    with ma.Study.create(tmp_path / "s.db", space, window=60) as study:
+    with ma.Study.create(place, space, window=60) as study:
         tickets = [each for age in range(5) for each in study.ask_many(100, {"age": age})]
         wait(100)
         stale = []
