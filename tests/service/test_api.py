@@ -320,3 +320,20 @@ def test_a_study_that_is_held_up_holds_up_no_other(serve):
         assert client.post("../other/ask").status_code == 200
         assert all(thread.is_alive() for thread in waiting)
     [thread.join() for thread in waiting]
+
+
+def test_totals_stay_whole(serve):
+    client, _ = serve(linear.Arms(names=["A", "B"]))
+
+    def observe(name, data):
+        file = {"name": name, "base64": base64.b64encode(data).decode()}
+        return client.post("observe_many", json={"results": file}).json()
+
+    table = b"date,variant,visitors,conversions\n2025-03-01,A,5000,250\n2025-03-01,B,5000,%d\n"
+    assert observe("day.csv", table % 300)["count"] == 10_000
+    assert "Replaced 1 earlier total" in str(observe("day.csv", table % 340)["notes"])
+    client.post("observe", json={"action": "A", "value": 1})
+    rows = [(row["value"], row["count"]) for row in client.get("history").json()]
+    assert rows == [(0.05, 5000), (0.068, 5000), (1, 1)]
+    assert observe("out.csv", client.get("export?format=csv").content)["count"] == 0
+    assert client.get("recommend").json()["results"] == 10_001

@@ -83,6 +83,8 @@ def test_each_form_is_one_event(headings, cells, columns, expected):
         ("users,orders,revenue,revenue_sumsq", "900,10,450,9000", "in 2 ways"),
         ("users,revenue,sd", "100,1000,3", "value=revenue, or --column sum=revenue"),
         ("sessions,revenue", "900,4500.5", "does not show how its results vary"),
+        ("users,revenue,revenue_sumsq", "many,1,1\nB,1,1,1", "users is 'many'"),
+        ("revenue,revenue_sumsq", "1000,10891", "do not make a total"),
         ("users,leads", "900,45", "Or name those of a total"),
         ("visitors,conversions", "10,11", "more than its trials"),
         ("visitors,conversions", "10.5,1", "not a whole number"),
@@ -106,6 +108,13 @@ def test_what_is_unclear_or_impossible_is_refused(headings, cells, words):
 def test_roles_that_make_no_total_are_refused(columns):
     with pytest.raises(ma.InputError, match="do not make a total"):
         study_of("variant,x,s\nA,1,2\n", columns=columns)
+
+
+def test_a_dashboards_table_is_read(tmp_path):
+    rows = 'A,"20,150","1,000"\nB,950,50\nTotal,"21,100","1,050"\n'
+    (path := tmp_path / "table.csv").write_text("Variant,Visitors,Conversions\n" + rows)
+    study = ma.Study.create(None, ARMS, results=path)
+    np.testing.assert_allclose(figures(study)[:, :2], [[1000 / 20150, 20150], [50 / 950, 950]])
 
 
 def test_the_whole_table_may_be_loaded_each_night(caplog):

@@ -29,7 +29,7 @@ def size_columns(roles: Roles) -> list[int]:
     """Those that may say how many results a row stands for. A user's sessions describe the user."""
     trials = [] if roles.usual("voter") else roles.usual("trials") + roles.usual("failures")
     places = roles.usual("count") + trials
-    return [place for place in places if roles.holds(place, is_number)]
+    return [place for place in places if any(map(is_number, roles.cells(place)))]
 
 
 def is_spread(kind: str, heading: str, of: str) -> bool:

@@ -32,6 +32,15 @@ def _as_told(column: Column, decimal: str) -> Column:
     return dataclasses.replace(column, levels=levels, unclear_marks="", decimal=decimal)
 
 
+def with_marks_of_counts(columns: Mapping[str, Column], counts: Column) -> dict[str, Column]:
+    """A count is whole, so one such as 9,007 shows which mark is for thousands."""
+    for mark in counts.unclear_marks if isinstance(counts.levels, list) else "":
+        if any(mark in c and is_grouped_once(c) and c[-3:] != "000" for c in counts.values):
+            decimal = "." if mark == "," else ","
+            return {role: _as_told(column, decimal) for role, column in columns.items()}
+    return dict(columns)
+
+
 def with_marks(
     columns: Mapping[int, Column], separator: str, decimal: str | None
 ) -> dict[int, Column]:

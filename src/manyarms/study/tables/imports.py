@@ -28,6 +28,7 @@ from manyarms.io.cells import (
 from manyarms.io.dates import parse_dates
 from manyarms.io.files import DEFAULT_ENCODING
 from manyarms.io.headings import squeezed
+from manyarms.io.marks import with_marks_of_counts
 from manyarms.io.roles import column_option, finds_roles
 from manyarms.io.table import TOTALS, Table, open_table
 from manyarms.study.codecs.base import Codec, OutOfRange
@@ -111,6 +112,9 @@ class _Reader:
         self.columns = table.columns(MAX_PAST_RESULTS, keys=(layout.action[0], layout.at["value"]))
         layout.take_by_contents(self.columns)
         self.of = {role: self.columns[place] for role, place in layout.at.items()}
+        if counts := self.of.get("trials") or self.of.get("count"):
+            totals = {role: self.of[role] for role in self.of.keys() & {"value", *TOTAL_ROLES}}
+            self.of |= with_marks_of_counts(totals, counts)
         self.action = [self.columns[place] for place in layout.action]
         self.context = [self.columns[place] for place in layout.context]
         self.left_out: dict[str, list[int]] = defaultdict(list)
@@ -194,13 +198,15 @@ class _Reader:
         return self._as_totals(found, np.array(kept, np.int64))
 
     def _ends_with_totals(self) -> bool:
-        """Whether the last row alone has such a word, where the others have a tag."""
+        """Whether the last row alone has such a word, where the others have a tag or an arm."""
         if self.returned or len(self.of["value"].codes) < 3:
             return False
+        arm, names = self.action[0], getattr(self.codec.space, "names", None)
+        is_no_arm = self.codec.columns == ["arm"] and names and arm.cells[-1] not in names
         return any(
             each.values[each.codes[-1]].casefold() in TOTALS[:-1]
             and each.codes[-1] not in each.codes[:-1]
-            for each in self.tags.values()
+            for each in [*self.tags.values(), *([arm] if is_no_arm else [])]
         )
 
     @functools.cached_property

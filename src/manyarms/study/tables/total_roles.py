@@ -36,7 +36,9 @@ class TotalRoles:
         return {r: places[own(r)][0] for r in ("value", *TOTAL_ROLES) if own(r) in places}
 
     def _numbers(self) -> list[int]:
-        return [place for place in self._roles.free if self._roles.holds(place, is_number)]
+        """One number is enough, so that a faulty cell is refused and hides no column."""
+        cells = {place: self._roles.cells(place) for place in self._roles.free}
+        return [place for place, own in cells.items() if not own or any(map(is_number, own))]
 
     def _usual(self, *kinds: str) -> list[int]:
         return [k for k in self._numbers() if any(is_usual(e, self._headings[k]) for e in kinds)]
@@ -96,7 +98,7 @@ class TotalRoles:
             ]
             # Several kinds of spread say the same thing, and the first that can be used serves.
             sizes = self._sizes("count")
-            spreads = [each for each in spreads if sizes or each[0] == "sem"]
+            spreads = [each for each in spreads if sizes or each[0] in ("sem", "squares")]
             for (role, place), size in product(spreads, sizes or [{}]):
                 if role == spreads[0][0]:
                     for reading in self._centres(centre, role, size):
