@@ -94,6 +94,14 @@ def fifteen_scores(stage):
     yield
 
 
+def replicates(stage):
+    """One arm is three times as noisy as the other."""
+    stage.create({"A": 0.0, "B": 0.0}, gaussian=True)
+    for size in growing(1, 40):
+        stage.observe({"arm": ["A", "B"] * size, "value": stage.rng.normal(0, [1, 3] * size)})
+        yield
+
+
 def late_clicks(rates, delays, silence, batch):
     """A click comes after its arm's delay, in batches. After `silence`, a ticket is told 0."""
 
@@ -284,6 +292,7 @@ STORIES = [
     Story("Two variants above the control", two_winners),
     Story("One order of 5,000", one_large_order),
     Story("The forecast", forecast),
+    Story("Equal arms, a few replicates, gaussian", replicates),
 ]
 
 

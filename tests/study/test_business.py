@@ -65,6 +65,14 @@ def test_without_bounds_a_decision_waits_for_a_rare_outcome_and_says_so(arms, rn
     assert (waived := verdict(35, gaussian=True)).decided and not said(waived, "one in thirty")
 
 
+def test_a_lab_may_decide_on_a_few_normal_replicates():
+    def verdict(each):
+        table = alternating([71.2, 70.4, 71.9][:each], [80.3, 81.1, 79.6][:each])
+        return Arms(False).study(table, gaussian=True).recommend()
+
+    assert verdict(3).decided and not verdict(2).decided and not verdict(1).decided
+
+
 def test_bounds_allow_for_a_result_that_has_not_come(arms, rng):
     def study(each):
         table = alternating(10.0 * (rng.random(each) < 0.2), np.zeros(each))

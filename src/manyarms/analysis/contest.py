@@ -102,8 +102,11 @@ class Contest:
     def _plain_contrasts(self, place: int) -> Contrasts:
         model = self.model
         if model.pairing:
-            return model.pairing.contrasts(int(model.compared[place])).take(model.compared)
-        return model.contrasts(place)
+            found = model.pairing.contrasts(int(model.compared[place])).take(model.compared)
+        else:
+            found = model.contrasts(place)
+        is_normal = model.setup.gaussian and not self._screening.support.is_binary
+        return found._replace(is_normal=is_normal)
 
     def _contrasts(self, place: int) -> Contrasts:
         return self._plain_contrasts(place).allowing(place, self._unknowns)

@@ -70,12 +70,13 @@ def on_change(results: Results | int, start: int, window_start: int = 0) -> list
 
 
 def on_drift(level: Level, sign: float) -> list[str]:
-    way = "higher" if sign * level.travel > 0 else "lower"
-    text = (
-        f"All results have drifted over time, and are now about {cell_text(abs(level.travel))} "
-        f"{way} than at first. The estimates are for now."
+    way, swing = "higher" if sign * level.travel > 0 else "lower", float(np.ptp(level.shifts))
+    how = f"over time, and are now about {cell_text(abs(level.travel))} {way} than at first"
+    if abs(level.travel) < swing / 4:
+        how = f"up and down over time, by about {cell_text(swing)}"
+    return (
+        [f"All results have drifted {how}. The estimates are for now."] if level.has_drifted else []
     )
-    return [text] if level.has_drifted else []
 
 
 def on_penalties(count: int) -> list[str]:

@@ -30,6 +30,8 @@ _LOG_WEIGHTS = np.log(_WEIGHTS / _WEIGHTS.sum())
 _STAKED = 0.75
 # The ends of a forecast, as z-scores. The first is further out, since a test stops at its luckiest.
 _LUCKY, _UNLUCKY = 2.2, -1.645
+# Three replicates of each arm pass this, and two do not.
+_FEWEST_NORMAL = 4.5
 
 
 def _crossing(bets: Floats, costs: Floats, alpha: float) -> Floats:
@@ -128,9 +130,11 @@ class Contrasts(NamedTuple):
     sizes: Floats  # (2, K) the effective number of the arm's results in the gap, and of the rival's
     slack: Floats  # (2, K) how far below and above it may be for other reasons than chance
     stakes: Floats  # (2, 2, K) below and above, as for `_bernstein_margins`
+    is_normal: bool = False
+    """Whether the results are declared to be."""
 
-    def take(self, arms: Integers) -> "Contrasts":
-        return Contrasts(*(each[..., arms] for each in self))
+    def take(self, arms: Integers) -> Self:
+        return self._replace(**{name: getattr(self, name)[..., arms] for name in self._fields[:-1]})
 
     def allowing(self, arm: int, unknowns: Unknowns) -> Self:
         """The gap falls if the arm's mean does, or if the rival's rises."""
@@ -156,9 +160,20 @@ class Contrasts(NamedTuple):
             [_bernstein_margins(self.information, errors, s, alpha) for s in self.stakes]
         )
 
+    def _squared_boundaries(self, alpha: float) -> Floats:
+        """For each estimate of the variance.
+
+        The variance is taken under the gap being tested, so z^2 cannot pass N = 1 / c, about the
+        number of results. If those are normal, the likelihood ratio -N log(1 - z^2 / N) serves in
+        its place, which a few can pass.
+        """
+        squares, c = boundary(self.information, alpha) ** 2, self.variances[2]
+        is_replaced = self.is_normal & (c > 0) & (c < 1 / _FEWEST_NORMAL)
+        return np.where(is_replaced, -np.expm1(-c * squares) / c.clip(1e-300), squares)
+
     def intervals(self, alpha: float) -> tuple[Floats, Floats]:
         """Each end is ever wrong with a chance of at most `alpha`."""
-        a, b, c = self.variances * boundary(self.information, alpha) ** 2
+        a, b, c = self.variances * self._squared_boundaries(alpha)
         is_bounded = (self.information > 0) & (c < 1).all(axis=0)
         room = np.where(is_bounded, 1 - c, 1.0)
         reach = np.sqrt((b**2 + a * room).clip(0))
@@ -167,18 +182,10 @@ class Contrasts(NamedTuple):
         down, up = np.where(is_bounded, margins, np.inf)
         return self.gaps - down, self.gaps + up
 
-    def _leads(self, tolerance: float) -> Floats:
-        """How far the gap is above -`tolerance` (row 0), and below `tolerance` (row 1)."""
-        leads: Floats = tolerance + np.array([self.gaps, -self.gaps]) - self.slack
-        return leads
-
     def rules_out(self, tolerance: float, alpha: float) -> Flags:
         """Whether the arm is shown not to be behind by `tolerance` (row 0), or ahead (row 1)."""
-        leads = self._leads(tolerance)
-        errors = np.array([self.errors(-leads[0]), self.errors(leads[1])])
-        limits = np.maximum(boundary(self.information, alpha) * errors, self._least_margins(alpha))
-        found: Flags = (self.information > 0) & (limits > 0) & (leads >= limits)
-        return found
+        lows, highs = self.intervals(alpha)
+        return np.array([lows > -tolerance, highs < tolerance])
 
     def growths(self, tolerance: float, alpha: float) -> Floats:
         """How many times the information must grow to rule out a deficit of `tolerance`.
@@ -186,7 +193,7 @@ class Contrasts(NamedTuple):
         The rows are the likely, the least and the most. It is 1 where that is done, and NaN where
         nothing tells. After r times the information, a z-score s is about N(s sqrt(r), r - 1).
         """
-        leads = self._leads(tolerance)[0]
+        leads = self.gaps + tolerance - self.slack[0]
         errors, least = self.errors(-leads), self._least_margins(alpha)[0]
         with np.errstate(divide="ignore", invalid="ignore"):
             scores = np.where(errors > 0, leads / errors, np.nan).clip(0)
