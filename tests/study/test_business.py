@@ -212,9 +212,10 @@ def test_a_user_counts_once(arms):
     assert arms.study(visits.drop(columns="user_id")).recommend().decided
 
 
-def test_a_tag_that_only_names_the_arm_is_no_input(arms, rng):
+def test_a_tag_that_names_the_arm_or_a_segment_is_no_input_or_user(arms, rng):
     table = alternating(*rng.normal([[1], [0]], 1, (2, 100)))
     assert arms.study(table | {"prompt": ["Be brief", "Be kind"] * 100}).recommend().decided
+    assert arms.study(table | {"customer": ["new"] * 50 + ["returning"] * 150}).recommend().decided
 
 
 def scores(rng, gaps, inputs=300):

@@ -21,6 +21,8 @@ from manyarms.models.level import Level
 from manyarms.ranking.votes.headings import input_heading, usual_clusters, voter_heading
 
 _SWEEPS, _BACKFITS = 50, 3
+# So few values of `customer` or `client`, each of which met several options, are kinds of user.
+_MOST_SEGMENTS = 4
 
 
 class Coded(NamedTuple):
@@ -134,8 +136,10 @@ def clustered(results: Results) -> Clustered | None:
         return None
     inputs, users = (coded(tags.tolist(), find) for find in (input_heading, voter_heading))
     by_input, by_user = _repeats(inputs, results), _repeats(users, results)
-    # A user who meets every option, as a judge does, adds the same to each.
-    if by_user and (not by_input or _keeps_to_an_option(users.codes, results.actions)):
+    if by_user and not _keeps_to_an_option(users.codes, results.actions):
+        # A user who meets every option, as a judge does, adds the same to each.
+        by_user = not by_input and len(users.names) > _MOST_SEGMENTS
+    if by_user:
         found, is_paired = users, False
     elif by_input:
         found, is_paired = inputs, _are_shared(inputs.codes, results.actions)

@@ -13,6 +13,7 @@ from manyarms.data.forgetting import Forgetting
 from manyarms.data.results import Results
 from manyarms.study.kinds import kind_of
 from manyarms.study.log.journal import Journal
+from manyarms.study.log.ledger import Ledger
 from manyarms.study.plan import Plan
 from manyarms.study.replica import Replica
 from manyarms.study.tables.dates import dated
@@ -47,9 +48,8 @@ def _setup(replica: Replica, plan: Plan) -> Setup:
     )
 
 
-def _trials(replica: Replica) -> Results:
+def _trials(ledger: Ledger) -> Results:
     """The results and the failures, each at the time of its ask or else at its table's date."""
-    ledger = replica.ledger()
     trials = ledger.trials()
     times = dated(trials.times, trials.tags, trials.asked)
     return trials.replace(times=times, epochs=np.searchsorted(np.sort(ledger.additions), times))
@@ -66,7 +66,7 @@ class Assessment:
         if self._last is None or self._last[0] is not replica.ledger():
             ledger = replica.ledger()
             kind, setup = kind_of(replica.codec.space), _setup(replica, self._journal.plan)
-            analysis = kind.question.of(kind.model, _trials(replica), setup, ledger.awaited())
+            analysis = kind.question.of(kind.model, _trials(ledger), setup, ledger.awaited())
             self._last = ledger, analysis
         return self._last[1]
 
