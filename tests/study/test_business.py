@@ -294,3 +294,63 @@ def test_the_plot_shows_the_lift_over_time(arms):
     (line, _), last = study.plot().axes[1].lines, row(study, "B")
     assert len(line.get_ydata()) > 5 and line.get_ydata()[-1] == pytest.approx(last["lift_percent"])
     assert len(arms.study(pd.read_csv(CASES / "totals.csv"), control="A").plot().axes) == 1
+
+
+@pytest.mark.parametrize("tag", ["user_id", "question"])
+def test_a_change_shows_among_users_and_inputs_that_return(arms, rng, tag):
+    days, who = np.repeat(np.arange(20), 400), rng.integers(400, size=8000)
+    is_b = who % 2 if tag == "user_id" else rng.integers(2, size=8000)
+    values = rng.normal(size=400)[who] + rng.normal(np.where(days < 14, -1, 1) * is_b)
+    dates = pd.Timestamp("2025-01-01") + pd.to_timedelta(days, unit="D")
+    table = {"date": dates, tag: who, "arm": np.where(is_b, "B", "A"), "value": values}
+    verdict = arms.study(table).recommend()
+    assert (
+        verdict.decided and verdict.action == "B" and said(verdict, "after about the first 5,600")
+    )
+
+
+def test_inputs_that_come_by_topic_are_no_change(arms, rng):
+    study = arms.study()
+    for case in range(150):
+        for arm, mean in ("A", 0), ("B", 2 if case < 120 else -1):
+            study.observe(arm, rng.normal(mean, 0.5), context=arms.context, tags={"input": case})
+    assert study.recommend().action == "B" and not said(study.recommend(), "changed")
+
+
+def test_a_few_tagged_rows_do_not_outweigh_totals(arms):
+    study = arms.study(pd.read_csv(CASES / "totals.csv"))
+    table = pd.DataFrame(alternating([0] * 10, [1] + [0] * 9) | {"question": np.arange(20) // 2})
+    study.observe_many(table.assign(**arms.context or {}))
+    assert study.recommend().decided and 0.06 < study.recommend().estimate < 0.08
+
+
+def test_within_its_window_an_open_ticket_may_be_nothing(arms, rng):
+    study, orders = arms.study(window=3600), {"A": (10, 0.1), "B": (9.5, 0.3)}
+    for arm in "AB" * 1000:
+        ticket, (size, chance) = arms.ask(study, arm), orders[arm]
+        if rng.random() < chance:
+            study.tell(ticket.id, rng.normal(size, 0.1))
+    verdict = study.recommend(tolerance=0.6)
+    assert verdict.action == "B" and not verdict.decided and verdict.remaining is None
+    assert verdict.interval[0] < 2.85 and verdict.estimate == pytest.approx(2.85, abs=0.4)
+
+
+def test_a_group_whose_results_are_all_among_open_tickets(arms, rng):
+    study = arms.study(control="A")
+    for place, arm in enumerate("AB" * 12):
+        ticket = arms.ask(study, arm)
+        if place != 21:
+            study.tell(ticket.id, rng.normal(), tags={"site": "new" if place > 21 else "old"})
+    assert study.status(by="site")["results"].sum() == 23
+
+
+def test_a_decided_winner_beats_a_control_with_few_results(arms, rng):
+    names = ["A"] * 200 + ["B"] * 200 + ["C"] * 40
+    table = {"arm": names, "value": rng.normal(pd.Series(names).map({"A": 9, "B": 8, "C": 5}))}
+    verdict = arms.study(table, "ABC", control="C").recommend()
+    assert verdict.decided and said(verdict, "'A' beats") and said(verdict, "'B' seems so far to")
+
+
+def test_progress_shows_the_means_of_totals():
+    progress = Arms(False).study(pd.read_csv(CASES / "summary_null.csv")).progress()
+    assert progress["mean"].between(9.9, 10.1).all() and progress["best"].max() == 10.05

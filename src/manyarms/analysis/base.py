@@ -25,10 +25,6 @@ Fitted = TypeVar("Fitted", bound=Model)
 _STAGES = 5
 
 
-def _count(trials: Results) -> int:
-    return round(float(trials.worked().counts.sum()))
-
-
 def _with_open_tickets(
     trials: Results, awaited: Results, setup: Setup, by_member: bool
 ) -> tuple[Results, Lateness]:
@@ -38,12 +34,13 @@ def _with_open_tickets(
     counts: Floats | float = float(len(left))
     if by_member:
         counts = np.bincount(left.actions, minlength=len(setup.space)).astype(float)
+    values = np.append(values, 0.0) if setup.has_window else values
     low, high = support_of(values, setup.bounds, setup.sign)[:2]
     if np.isinf(high):
         low, high = float((setup.sign * values).min()), float((setup.sign * values).max())
     if len(awaited) <= FEW_OPEN:
         return trials.replace(is_settled=rows), Lateness(len(awaited), 0, counts, low, high)
-    return kept, Lateness(len(awaited), _count(trials) - _count(kept), counts, low, high)
+    return kept, Lateness(len(awaited), trials.told - kept.told, counts, low, high)
 
 
 class Analysis(ABC, Generic[Fitted]):
@@ -53,7 +50,7 @@ class Analysis(ABC, Generic[Fitted]):
 
     def __init__(self, kind: type[Fitted], trials: Results, setup: Setup) -> None:
         self._kind, self.trials, self.setup, self.space = kind, trials, setup, setup.space
-        self.result_count = _count(trials) + setup.lateness.left_out
+        self.result_count = trials.told + setup.lateness.left_out
 
     @classmethod
     def of(
@@ -136,10 +133,10 @@ class Analysis(ABC, Generic[Fitted]):
         stages = [results.take(each) for each in places if len(each)]
         return pd.DataFrame(
             {
-                "results": np.cumsum(list(map(_count, stages)), dtype=np.int64),
-                "mean": np.array([each.mean() for each in stages]),
+                "results": np.cumsum([each.told for each in stages], dtype=np.int64),
+                "mean": np.array([np.average(each.means, weights=each.counts) for each in stages]),
                 "best": sign
-                * np.maximum.accumulate([(sign * each.values).max() for each in stages]),
+                * np.maximum.accumulate([(sign * each.means).max() for each in stages]),
             }
         )
 

@@ -17,10 +17,12 @@ from manyarms.data.tally import renumbered, tally
 from manyarms.inference.intervals import shrunk_means
 from manyarms.inference.sequential import Contrasts, contrasts, pairs
 from manyarms.inference.stretches import cells_of
-from manyarms.models.level import Level
+from manyarms.models.level import Level, time_bins
 from manyarms.ranking.votes.headings import input_heading, usual_clusters, voter_heading
 
-_SWEEPS, _BACKFITS = 50, 3
+_SWEEPS, _BACKFITS, _PERIODS = 50, 3, 48
+# Paired results are compared only with each other, so up to this share would be wasted.
+_UNTAGGED = 0.1
 # So few values of `customer` or `client`, each of which met several options, are kinds of user.
 _MOST_SEGMENTS = 4
 
@@ -71,10 +73,19 @@ def _keeps_to_an_option(codes: Integers, options: Integers) -> bool:
     return bool(np.median(met[np.bincount(codes) > 1].tolist() or 1) == 1)
 
 
-def _are_shared(codes: Integers, options: Integers) -> bool:
-    """Whether the busiest option met the inputs of most of the others' results."""
-    is_busiest: Flags = options == np.bincount(options).argmax()
-    return not is_busiest.all() and np.isin(codes[~is_busiest], codes[is_busiest]).mean() >= 1 / 2
+def _are_shared(results: Results) -> bool:
+    """Whether the busiest option met the inputs of most other results, and few have none."""
+    codes, options, weights = results.clusters, results.actions, results.weights
+    is_busiest: Flags = options == np.bincount(options, weights).argmax()
+    if is_busiest.all() or np.average(codes < 0, weights=weights) > _UNTAGGED:
+        return False
+    is_met = np.isin(codes, codes[is_busiest]) & (codes >= 0)
+    return bool(np.average(is_met[~is_busiest], weights=weights[~is_busiest]) >= 1 / 2)
+
+
+def _numbered(results: Results) -> Integers:
+    """Each row's cluster, from 0. One without a tag is a cluster of its own."""
+    return np.unique(results.clusters, return_inverse=True)[1]
 
 
 def _two_way(results: Results, inputs: Integers) -> tuple[Floats, Floats]:
@@ -107,29 +118,52 @@ def _at_one_time(results: Results, inputs: Integers) -> Results:
     return results.replace(values=results.values - shifts, times=nil, epochs=nil, offer_codes=nil)
 
 
-def _once_each(results: Results, codes: Integers, count: int) -> tuple[Results, Integers]:
-    """The mean of each cluster's results for each option, at its first time; and their clusters.
+def _once_each(results: Results, periods: Integers | None = None) -> Results:
+    """The mean of each cluster's results for each option, or in each period, at its first time.
 
     If their contexts differ, they stay apart and share one result's weight.
     """
-    cases = keys = _keys(codes, results.actions)
+    cases = _keys(_numbered(results), results.actions)
+    cases = keys = cases if periods is None else _keys(cases, periods)
     if results.contexts is not None:
         keys = _keys(cases, distinct(results.contexts)[1])
-    sums = tally(keys, results.values, keys.max() + 1, results.weights)
+    sums = tally(keys, results.values, keys.max() + 1, results.counts)
     rows = np.sort(_firsts(keys))
-    weights = sums.counts[keys[rows]]
-    weights /= np.where(codes[rows] < count, np.bincount(cases, results.weights)[cases[rows]], 1.0)
-    return results.take(rows).replace(values=sums.means[keys[rows]], weights=weights), codes[rows]
+    shares = sums.counts[keys] / np.bincount(cases, results.counts)[cases]
+    return results.take(rows).replace(
+        values=sums.means[keys[rows]],
+        weights=np.where(results.clusters < 0, results.weights, shares)[rows],
+        counts=sums.counts[keys[rows]],
+    )
 
 
-class Clustered(NamedTuple):
-    results: Results
+class Clusters(NamedTuple):
+    by_period: Results
+    """Each cluster once for each option in each period, so that a change can still show."""
+    whole: Results
+    """Each once for each option."""
+    is_paired: bool
+    """Whether the options are to be compared within them."""
     note: str
-    inputs: Integers | None
-    """Each row's, if the options are to be compared within them."""
+
+    def scanned(self) -> Results:
+        """For the scan. Inputs may come by topic, so only the same input can show a change."""
+        if not self.is_paired:
+            return self.by_period
+        results = self.by_period
+        cases = _keys(_numbered(results), results.actions)
+        means = tally(cases, results.values, cases.max() + 1, results.weights).means
+        return results.replace(values=results.values - means[cases])
+
+    def since(self, start: int) -> Results:
+        """Each once for each option, from this row of `by_period`."""
+        results = self.by_period.since(start)
+        if self.is_paired:
+            return _once_each(_at_one_time(results, _numbered(results)))
+        return _once_each(results) if start else self.whole
 
 
-def clustered(results: Results) -> Clustered | None:
+def clusters_of(results: Results) -> Clusters | None:
     """Of a table by time whose actions number its options; None if no results share a cluster."""
     tags = results.tags
     if not usual_clusters(list(set[str]().union(*tags[tags.astype(bool)]))):
@@ -139,26 +173,23 @@ def clustered(results: Results) -> Clustered | None:
     if by_user and not _keeps_to_an_option(users.codes, results.actions):
         # A user who meets every option, as a judge does, adds the same to each.
         by_user = not by_input and len(users.names) > _MOST_SEGMENTS
-    if by_user:
-        found, is_paired = users, False
-    elif by_input:
-        found, is_paired = inputs, _are_shared(inputs.codes, results.actions)
-    else:
+    if not (by_user or by_input):
         return None
-    if is_paired:
-        results = _at_one_time(results, found.codes)
-    results, codes = _once_each(results, found.codes, len(found.names))
-    note = (
-        f"The results have {len(found.names):,} values of the tag {found.tag!r}. Each counts once"
-    )
+    tag, codes, names = users if by_user else inputs
+    results = results.replace(clusters=np.where(codes < len(names), codes, -codes))
+    whole = _once_each(results)
+    is_paired = not by_user and _are_shared(whole)
+    note = f"The results have {len(names):,} values of the tag {tag!r}. Each counts once"
     note += ", and the options are compared within it." if is_paired else " for each option."
-    return Clustered(results, note, codes if is_paired else None)
+    periods = time_bins(results.positions, results.size, _PERIODS)[1]
+    return Clusters(_once_each(results, periods), whole, is_paired, note)
 
 
 class Pairing:
     """Options, numbered up to `size`, that are compared within the inputs that they shared."""
 
-    def __init__(self, results: Results, inputs: Integers, size: int) -> None:
+    def __init__(self, results: Results, size: int) -> None:
+        inputs = _numbered(results)
         self._size, self._cells = size, cells_of(results, inputs, size)
         self.tried, places = renumbered(results.actions)
         results = results.replace(actions=places)

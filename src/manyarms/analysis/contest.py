@@ -40,6 +40,12 @@ class Contest:
         """Must be ruled out before a decision."""
         self._is_known_exact = model.setup.exact and self._screening.is_exact
 
+    @functools.cached_property
+    def worth(self) -> float:
+        """Of one result as it is told, in independent ones."""
+        clusters = self._screening.clusters
+        return min(clusters.whole.size / clusters.whole.told, 1.0) if clusters else 1.0
+
     def _ranked(self, scores: Floats) -> Integers:
         return np.lexsort((-scores, ~self.is_open, self.is_retired))
 
@@ -57,6 +63,10 @@ class Contest:
     @functools.cached_property
     def order(self) -> Integers:
         """Best first, by all that the model knows."""
+        setup = self.model.setup
+        if setup.has_window and np.any(setup.lateness.counts) and self.model.has_members:
+            # Only successes may have come, and then the share that is open tells most.
+            return self._ranked(np.nan_to_num(self.estimates(0.05).means, nan=-np.inf))
         return (
             self.own_order
             if self._screening.names_best_trial or self.model.pairing
@@ -73,7 +83,7 @@ class Contest:
             ends = found.lows + shifts.clip(None, 0), found.highs + shifts.clip(0)
             found = Estimates(*map(self._screening.support.clip, (found.means + shifts, *ends)))
         counted = self.model.counted if self.model.has_members else self.model.trials.size
-        found = self.model.setup.with_open_tickets(found, counted, alpha)
+        found = self.model.setup.with_open_tickets(found, counted / self.worth, alpha)
         for column in found if self._screening.is_exact else ():
             column[self._screening.tried] = self._screening.tally.means
         return found
@@ -88,7 +98,7 @@ class Contest:
         model, screening, support = self.model, self._screening, self._screening.support
         values, means = screening.results.values, self._trial_means(screening.results.mean())
         lateness = model.setup.lateness
-        gaps, awaited = lateness.reaches(means), lateness.counts + np.zeros(self._size)
+        gaps, awaited = lateness.reaches(means), self.worth * lateness.counts + np.zeros(self._size)
         totals, squares = awaited * gaps, awaited * gaps.max(axis=0) ** 2
         totals[:, screening.tried] += screening.excesses
         reaches = np.zeros((2, 2, self._size))
@@ -116,10 +126,13 @@ class Contest:
         """The arms' shares of the results and those that were meant, if they plainly differ."""
         if (shares := self.model.setup.shares) is None:
             return None
-        results, trials = self._screening.results, self.model.trials
+        results, trials = self._screening.independent, self.model.trials
         counts = np.zeros(self._size)
         for rows in results, trials.take(trials.failed):
-            counts += np.bincount(rows.actions, rows.weights * ~rows.chosen, self._size)
+            # An arm that came back had no share meanwhile, and a standard error gives no count.
+            is_split = ~rows.chosen & (rows.epochs == trials.epochs.max())
+            is_split &= rows.weights <= rows.counts * (1 + 1e-9)
+            counts += np.bincount(rows.actions, rows.weights * is_split, self._size)
         counts, meant = np.array([counts[: len(shares)], shares]) * ~self.is_retired[: len(shares)]
         if not is_mismatched(counts, meant):
             return None
@@ -161,10 +174,10 @@ class Contest:
             return np.full(3, float((model.counts[ranked] == 0).sum()))
         options = np.append(ranked, np.flatnonzero(self.is_contender & ~self.is_open))
         if (needed := self._to_prove(options, question)).any():
-            needed = np.maximum(needed, self.lacking(question))
+            needed = np.maximum(needed, self.lacking(question)) / self.worth
             return _UNKNOWN if self._screening.window_start else needed
         if lacking := self.lacking(question):
-            return np.full(3, lacking)
+            return np.full(3, lacking / self.worth)
         # A sliding window gets no larger, and given enough looks it would prove anything.
         if self._screening.window_start and self._whole._to_prove(options, question).any():
             return _UNKNOWN
@@ -183,9 +196,9 @@ class Contest:
     @property
     def settled(self) -> "Contest":
         """Without the latest results, if tickets among them are open."""
-        return (
-            self if self.model.is_view or self.model.trials.is_settled.all() else self._of_settled
-        )
+        is_settled = self.model.trials.worked().is_settled
+        is_whole = self.model.is_view or is_settled.all() or not is_settled.any()
+        return self if is_whole else self._of_settled
 
     def _to_prove(self, options: Integers, question: Question) -> Floats:
         model, control = self.model, self.model.setup.control

@@ -8,6 +8,7 @@ import numpy as np
 
 from manyarms.analysis.contest import Contest
 from manyarms.analysis.notes import some_of
+from manyarms.analysis.verdict import Question
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.text import rounded
 from manyarms.inference.intervals import Estimates
@@ -39,22 +40,27 @@ def _in_percent(lifts: Floats, means: Floats, counts: Floats, control: int) -> F
 class Lifts:
     """They hold for all arms together, and at every look. Each array has an entry for every arm."""
 
-    def __init__(self, contest: Contest, control: int, means: Floats, alpha: float) -> None:
+    def __init__(self, contest: Contest, control: int, means: Floats, question: Question) -> None:
         """`means` are the arms' estimates, in the user's direction."""
         model, self._control = contest.model, control
-        gaps, lows, highs = contest.settled.gaps(control, contest.lift_alpha(alpha))
+        gaps, lows, highs = contest.settled.gaps(control, contest.lift_alpha(question.alpha))
         self.absolute = np.array(
             model.setup.as_told(Estimates(0.0 - gaps, 0.0 - highs, 0.0 - lows))
         )
         """(3, K) each arm's mean less the control's, and the two ends."""
         self.percent = _in_percent(self.absolute, means, model.counted, control)
-        is_sound = contest.mismatch is None and self._may_prove(contest)
-        self.beats: Flags = is_sound & (highs < 0)
+        is_sound = contest.mismatch is None and self._may_prove(contest, question)
+        self._leads: Flags = highs < 0
+        self.beats: Flags = is_sound & self._leads
         self.loses: Flags = is_sound & (lows > 0)
 
-    def _may_prove(self, contest: Contest) -> Flags:
+    def _may_prove(self, contest: Contest, question: Question) -> Flags:
         model, control = contest.model, self._control
         is_ready: Flags = contest.has_enough & contest.has_enough[control]
+        if not contest.lacking(question):
+            # As for a decision, the leaders then need no more results of a distant rival.
+            is_leader = np.isin(np.arange(len(is_ready)), contest.own_order[: question.top])
+            is_ready = is_ready | (is_leader != is_leader[control])
         for arm in np.flatnonzero(is_ready) if model.links_options else ():
             is_ready[arm] = model.can_prove(np.array([arm, control]))
         return is_ready
@@ -83,6 +89,7 @@ class Lifts:
         arms, said = order[has_lift[order]], []
         for arm in arms[:_SPELLED_OUT].tolist():
             finding = "is worse than" if self.loses[arm] else "has not been shown to beat"
+            finding = "seems so far to beat" if self._leads[arm] else finding
             finding = "beats" if self.beats[arm] else finding
             said.append(f"{name(arm)} {finding} the control: its lift is {self._text(arm)}.")
         if others := arms[_SPELLED_OUT:][self.beats[arms[_SPELLED_OUT:]]].tolist():

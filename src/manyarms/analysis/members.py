@@ -54,9 +54,10 @@ class BestMember(Analysis[MemberModel]):
         said = []
         if model.has_members:
             said = self._on_members(contest, order, question, remaining)
-            if lift := self._lifts(contest, question.alpha):
+            if lift := self._lifts(contest, question):
                 said += lift.notes(order[~contest.is_retired[order]], self._name)
-        said += notes.on_open_tickets(self.setup.lateness) + model.screening.notes
+        said += notes.on_open_tickets(self.setup.lateness, self.setup.has_window)
+        said += model.screening.notes
         said += notes.on_failures(self.trials) + model.notes()
         overall, (likely, fewest, most) = model.overall(), map(_roughly, remaining.tolist())
         if not math.isfinite(high - low):
@@ -80,11 +81,11 @@ class BestMember(Analysis[MemberModel]):
             is_rate=self.is_rate,
         )
 
-    def _lifts(self, contest: Contest, alpha: float) -> lifts.Lifts | None:
+    def _lifts(self, contest: Contest, question: Question = _USUAL) -> lifts.Lifts | None:
         if (control := self.setup.control) is None:
             return None
-        means = self.setup.as_told(contest.estimates(alpha)).means
-        return lifts.Lifts(contest, control, means, alpha)
+        means = self.setup.as_told(contest.estimates(question.alpha)).means
+        return lifts.Lifts(contest, control, means, question)
 
     def _conditions(self, arms: Integers) -> dict[str, Objects]:
         """A column for each, in the words of the user's table."""
@@ -134,7 +135,7 @@ class BestMember(Analysis[MemberModel]):
     def _on_waiting(self, contest: Contest, question: Question, remaining: Floats) -> list[str]:
         if contest.model.is_view:
             return []
-        if (lacking := contest.lacking(question)) and not remaining[1] > lacking:
+        if (lacking := contest.lacking(question)) and not remaining[1] > lacking / contest.worth:
             return [notes.on_waiting(FEWEST_UNBOUNDED)]
         if np.any(self.setup.lateness.counts) or not self.trials.is_settled.all():
             return ["A decision must stand whatever the open tickets turn out to be."]
@@ -192,7 +193,7 @@ class BestMember(Analysis[MemberModel]):
         table = standings_frame(names, model.counts, *self.setup.as_told(contest.estimates(0.05)))
         if (overall := model.overall()) is not None:
             table["overall"] = self.setup.sign * overall
-        if lift := self._lifts(contest, 0.05):
+        if lift := self._lifts(contest):
             table = table.join(lift.table())
         if model.reliability.failed.any():
             table["failures"] = model.reliability.failed.astype(np.int64)
@@ -213,7 +214,7 @@ class BestMember(Analysis[MemberModel]):
         for so_far in (trials.take(slice(end)) for end in ends):
             if len(so_far.worked()):
                 contest = Contest(self._kind(so_far, self.setup))
-                lift = self._lifts(contest, 0.05)
+                lift = self._lifts(contest)
                 assert lift
                 names = list(map(self.space.name, range(len(self.space))))
                 looks.append(lift.table().assign(name=names, results=contest.model.counts.sum()))

@@ -37,7 +37,7 @@ def on_failures(trials: Results) -> list[str]:
     return [f"{text} Nothing that mostly fails is recommended."] if failed else []
 
 
-def on_open_tickets(lateness: Lateness) -> list[str]:
+def on_open_tickets(lateness: Lateness, has_window: bool) -> list[str]:
     said, awaited = [], lateness.awaited
     if lateness.left_out:
         results = counted(lateness.left_out, "result")
@@ -45,7 +45,12 @@ def on_open_tickets(lateness: Lateness) -> list[str]:
             f"{awaited:,} tickets are open, so this leaves out {results} from the same time: those "
             "that come first may be unlike the rest."
         )
-    if np.any(lateness.counts) and awaited > FEW_OPEN:
+    if np.any(lateness.counts) and has_window:
+        said.append(
+            "Tickets within their window count as 0 for now, and the intervals allow for whatever "
+            "they turn out to be."
+        )
+    elif np.any(lateness.counts) and awaited > FEW_OPEN:
         said.append(
             "The intervals allow for whatever the open tickets turn out to be. Cancel those that "
             "will get no result, or expire them with the value 0 if that is what silence means."
@@ -60,8 +65,8 @@ def on_failing(names: Iterable[str], count: int) -> list[str]:
 def on_change(results: Results | int, start: int, window_start: int = 0) -> list[str]:
     """The answer rests on the rows from `start`. A half-life alone gives `window_start`."""
     if not isinstance(results, int):
-        start, window_start = results.positions[[start, window_start]].tolist()
-        results = results.size
+        start, window_start = results.told_before[[start, window_start]].tolist()
+        results = results.told
     why = f"The results changed after about the first {start:,}"
     if start == window_start:
         why = "The policy has a half-life"

@@ -1,8 +1,10 @@
 """Numeric results made ready for any model, by the rules in `data`."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from manyarms.analysis.clusters import clustered
+from manyarms.analysis.clusters import Clusters, clusters_of
 from manyarms.analysis.verdict import Setup
 from manyarms.core.arrays import Floats, Integers
 from manyarms.core.text import cell_text
@@ -10,6 +12,7 @@ from manyarms.data.exactness import Exactness, copied_rows, exactness, repeat_ro
 from manyarms.data.outliers import fence_of
 from manyarms.data.results import Results
 from manyarms.data.tally import renumbered
+from manyarms.inference.changes import Fit, since_last_change
 from manyarms.inference.intervals import support_of
 
 _ALIKE = 3
@@ -17,9 +20,8 @@ _ALIKE = 3
 
 class Screening:
     results: Results
-    """By time, as rewards, without outliers or copied rows, and each user or input once."""
-    inputs: Integers | None = None
-    """Each of those rows' input, if the options are to be compared within them."""
+    """By time, as rewards, and without outliers or copied rows. `clusters` may have pooled some."""
+    clusters: Clusters | None = None
 
     def __init__(
         self, results: Results, setup: Setup, has_repeats: bool = True, are_points: bool = False
@@ -45,10 +47,10 @@ class Screening:
         self.excesses = np.zeros((2, len(self.tried)))
         """How much lower and higher outliers would make each total, if they counted in full."""
         self._screen_outliers(places, are_points and not self.names_best_trial)
-        if not (are_points or self.is_exact) and (found := clustered(self.results)):
-            self.results, self.inputs = found.results, found.inputs
+        if not (are_points or self.is_exact) and (found := clusters_of(self.results)):
+            self.results, self.clusters = found.by_period, found
             self.notes.append(found.note)
-            is_binary = np.isin(self.results.values, self.support[:2]).all()
+            is_binary = np.isin(found.whole.values, self.support[:2]).all()
             self.support = self.support._replace(is_binary=bool(is_binary))
         if len(results) >= _ALIKE and not np.ptp(results.values):
             self.notes.append(
@@ -61,10 +63,26 @@ class Screening:
         """The first row that counts under the policy's half-life. No batch or import is split."""
         results = self.results
         if self.names_best_trial or not (
-            start := self._setup.forgetting.window_start(results.size)
+            start := self._setup.forgetting.window_start(results.told)
         ):
             return 0
-        return int(results.batches[np.searchsorted(results.positions, start, "right") - 1])
+        return int(results.batches[np.searchsorted(results.told_before, start, "right") - 1])
+
+    @property
+    def independent(self) -> Results:
+        """All the results, with each user or input once."""
+        return self.clusters.whole if self.clusters else self.results
+
+    @property
+    def is_paired(self) -> bool:
+        return bool(self.clusters and self.clusters.is_paired)
+
+    def fitted(self, fit: Callable[[Results], Fit]) -> tuple[Fit, int]:
+        """The fit to the results that still hold, and the row of `results` at which they start."""
+        if not self.clusters:
+            return since_last_change(self.results, self.window_start, fit)
+        start = since_last_change(self.clusters.scanned(), self.window_start, fit)[1]
+        return fit(self.clusters.since(start)), start
 
     def _exactness(self, places: Integers) -> Exactness:
         means, declared = self.tally.means, self._setup.exact

@@ -130,6 +130,7 @@ class Setup(NamedTuple):
     forgetting: Forgetting = Forgetting()
     gaussian: bool = False  # declared to have no rare extremes
     shares: tuple[float, ...] | None = None  # of each first arm, as another system was to split
+    has_window: bool = False  # after which an open ticket counts as 0
     lateness: Lateness = Lateness()
 
     def with_open_tickets(
@@ -148,7 +149,8 @@ class Setup(NamedTuple):
         down, up = shares * reaches + np.hypot(own, errors * reaches)
         lows = np.maximum(found.means - down, np.minimum(found.lows, self.lateness.low))
         highs = np.minimum(found.means + up, np.maximum(found.highs, self.lateness.high))
-        return Estimates(found.means, np.fmin(lows, found.lows), np.fmax(highs, found.highs))
+        means = (1 - shares) * found.means if self.has_window else found.means
+        return Estimates(means, np.fmin(lows, found.lows), np.fmax(highs, found.highs))
 
     def as_told(self, found: Estimates) -> Estimates:
         """From rewards back to the user's own direction. Adding zero turns -0.0 into 0.0."""

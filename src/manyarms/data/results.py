@@ -84,6 +84,10 @@ class Results:
     """How many results the row sums up, as it was given. Its value is their mean."""
     squares = Column[Floats](lambda table: np.zeros(len(table)))
     """The sum of their squared deviations from that."""
+    means = Column[Floats](lambda table: table.values)
+    """The value as it was given, where a total has been unfolded."""
+    clusters = Column[Integers]()
+    """Equal for one user or input. A row without has a negative one of its own."""
     sems = Column[Floats](lambda table: np.full(len(table), np.nan))
     """The standard error of the value, where that was given in place of a count."""
     times = Column[Floats](lambda table: np.arange(float(len(table))))
@@ -154,6 +158,15 @@ class Results:
     def positions(self) -> Integers:
         """In a table that is by time: the number of results before each row's batch."""
         return weights_before(self.weights)[self.batches]
+
+    @functools.cached_property
+    def told_before(self) -> Integers:
+        """As `positions`, but in results as users count them, whatever their weights."""
+        return weights_before(self.counts)[self.batches]
+
+    @property
+    def told(self) -> int:
+        return round(float(self.worked().counts.sum()))
 
     def mean(self) -> float:
         return float(self.weights @ self.values / self.weights.sum())

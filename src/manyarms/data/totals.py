@@ -60,6 +60,7 @@ def unfolded(results: Results, bounds: tuple[float, float] | None = None) -> Res
     weights[firsts] -= weights[firsts + 1]
     return results.take(order).replace(
         values=values,
+        means=results.values[order],
         weights=weights,
         counts=weights * (results.counts / counts)[order],
         squares=np.zeros(len(order)),

@@ -213,6 +213,8 @@ class Contrasts(NamedTuple):
             shortfalls = least / np.maximum(leads, QUARTILE * errors)
             growths = np.fmax(growths, shortfalls ** np.array([[1], [1 / 2], [2]]))
         growths[:, (self.information == 0) | ((errors == 0) & (least == 0))] = np.nan
+        # More results bring more tickets that are lost, and so need not help.
+        growths[:, (leads <= 0) & (self.slack[0] > errors / 2)] = np.nan
         is_proved = self.rules_out(tolerance, alpha)[0]
         return np.where(is_proved, 1.0, np.maximum(growths, 1 + 1 / self.information.clip(1)))
 

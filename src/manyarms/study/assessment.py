@@ -44,6 +44,7 @@ def _setup(replica: Replica, plan: Plan) -> Setup:
         retired=tuple(sorted(replica.retired)),
         forgetting=Forgetting(float(getattr(plan.policy, "half_life", None) or np.inf)),
         gaussian=plan.extras.get("gaussian", False),
+        has_window=plan.window is not None,
         shares=shares and tuple(shares.values()),
     )
 

@@ -14,7 +14,7 @@ from manyarms.data.exactness import is_zero_inflated
 from manyarms.data.failures import reliability_of
 from manyarms.data.results import Results
 from manyarms.data.tally import GroupTally, renumbered, spread
-from manyarms.inference.changes import Residuals, paired, since_last_change
+from manyarms.inference.changes import Residuals, paired
 from manyarms.inference.intervals import (
     Estimates,
     Support,
@@ -40,7 +40,7 @@ class _Comparison:
     """Of arms that share nothing but their times and offers. Arrays are over those `tried`."""
 
     def __init__(self, results: Results, support: Support, unseen: float) -> None:
-        self.tried, places = renumbered(results.actions)
+        self.results, (self.tried, places) = results, renumbered(results.actions)
         self._results, self._support = results.replace(actions=places), support
         self.cells = cells(self._results, len(self.tried), unseen)
 
@@ -120,18 +120,17 @@ class ArmsModel(MemberModel):
         self.screening = screening = Screening(trials.worked(), setup)
         self.counts = result_counts(trials, self._size)
         self.reliability = reliability_of(trials.actions, trials.failed, self._size)
-        results, support = with_imports_joined(screening.results), screening.support
-        recent = results.values[screening.window_start :]
-        unseen = span_of(recent, support) if is_zero_inflated(recent, screening.tally) else 0.0
-        self._results = results
-        self._compare = functools.partial(_Comparison, support=support, unseen=unseen)
-        self._comparison, self._start = since_last_change(
-            results, screening.window_start, self._compare
-        )
-        self.compared = self._comparison.tried
-        self.counted = results.since(self._start).tally(self._size).counts
-        if screening.inputs is not None:
-            self.pairing = Pairing(results, screening.inputs, self._size)
+        recent = screening.results.values[screening.window_start :]
+        is_tied = is_zero_inflated(recent, screening.tally)
+        self._unseen = span_of(recent, screening.support) if is_tied else 0.0
+        self._comparison, self._start = screening.fitted(self._compare)
+        self.compared, results = self._comparison.tried, self._comparison.results
+        self.counted = results.tally(self._size).counts
+        if screening.is_paired:
+            self.pairing = Pairing(results, self._size)
+
+    def _compare(self, results: Results) -> _Comparison:
+        return _Comparison(with_imports_joined(results), self.screening.support, self._unseen)
 
     def _spread(self, values: Floats, default: float) -> Floats:
         return spread(values, self.compared, self._size, default)
@@ -164,8 +163,8 @@ class ArmsModel(MemberModel):
     def overall(self) -> Floats | None:
         if not (self._start or self._comparison.level.has_drifted):
             return None
-        whole = self._compare(self._results) if self._start else self._comparison
-        mean_shift = self._results.mean() - whole.now.mean() if whole.level.matters else 0.0
+        whole = self._compare(self.screening.independent) if self._start else self._comparison
+        mean_shift = whole.results.mean() - whole.now.mean() if whole.level.matters else 0.0
         means = self.screening.support.clip(whole.means + mean_shift)
         return spread(means, whole.tried, self._size, np.nan)
 

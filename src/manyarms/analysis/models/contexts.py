@@ -17,7 +17,7 @@ from manyarms.data.failures import WORKABLE, reliability_of
 from manyarms.data.results import Results
 from manyarms.data.tally import renumbered
 from manyarms.inference.adjustment import Adjustment, Means
-from manyarms.inference.changes import Residuals, paired, since_last_change
+from manyarms.inference.changes import Residuals, paired
 from manyarms.inference.intervals import Estimates, binary_noise, merits, model_intervals
 from manyarms.inference.sequential import Contrasts, normal_contrasts
 from manyarms.inference.stretches import cells
@@ -78,7 +78,7 @@ class ContextFit:
             return Adjustment(now, loadings, numbers)
 
         self._screening, self._regressed, size = screening, regressed, len(loadings)
-        found, self._start = since_last_change(screening.results, screening.window_start, regressed)
+        found, self._start = screening.fitted(regressed)
         self.results, self.model = found.results, found.model
         self.counts = self.results.tally(size).counts
         errors, arms = found.by_choice()
@@ -112,15 +112,16 @@ class ContextFit:
     def overall(self, found: Means) -> Floats | None:
         """The means over the whole study, if the results have moved over time."""
         if self._start:
-            results = self._screening.results
+            results = self._screening.independent
             return self._regressed(results).model.over(results.contexts, results.weights).means
         shift = np.average(self._level.shifts, weights=self.results.weights)
         return found.means + shift if self._level.has_drifted else None
 
-    def within_inputs(self, inputs: Integers) -> Results:
+    def within_inputs(self) -> Results:
         """The results as if each had had the first context of its input."""
         results = self.results
-        contexts = results.contexts[np.unique(inputs, return_index=True)[1][inputs]]
+        _, firsts, inputs = np.unique(results.clusters, return_index=True, return_inverse=True)
+        contexts = results.contexts[firsts[inputs]]
         return results.replace(
             values=self.model.errors + self.model.fitted(contexts, results.actions)
         )
@@ -158,8 +159,8 @@ class ContextArmsModel(MemberModel):
         self._fit = ContextFit(self.screening, loadings, len(space.numbers), _arm_advantages)
         self.compared = np.arange(len(space))
         self.counted = self._fit.counts
-        if (inputs := self.screening.inputs) is not None:
-            self.pairing = Pairing(self._fit.within_inputs(inputs), inputs, len(space))
+        if self.screening.is_paired:
+            self.pairing = Pairing(self._fit.within_inputs(), len(space))
         self._context: Floats | None = None
         self._count(trials)
         self._found = self._fit.model.over(self._fit.results.contexts, self._fit.results.weights)
