@@ -34,6 +34,7 @@ def _in_percent(lifts: Floats, means: Floats, counts: Floats, control: int) -> F
         bases = means[control] + shares * (lifts[0] - lifts)
         found = np.where(np.isfinite(lifts) & (bases > 0), 100 * lifts / bases, lifts * math.inf)
     found = np.where(lifts == 0, 0.0, found)
+    found[:, np.isnan(lifts[0])] = np.nan
     return found.clip(-100) if means[control] > 0 and not (means < 0).any() else found * np.nan
 
 

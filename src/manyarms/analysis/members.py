@@ -181,7 +181,7 @@ class BestMember(Analysis[MemberModel]):
             value = self.setup.sign * float(screening.tally.means[trial])
             label = self._label(model, int(screening.tried[trial]))
             return [screening.untried_note("arm", label, value)]
-        if results < _FEW and not screening.is_exact:
+        if max(results, model.counted[best]) < _FEW and not screening.is_exact:
             return [f"{model.label(best)} has only {counted(results, 'result')}."]
         return []
 

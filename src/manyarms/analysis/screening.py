@@ -52,7 +52,8 @@ class Screening:
             self.notes.append(found.note)
             is_binary = np.isin(found.whole.values, self.support[:2]).all()
             self.support = self.support._replace(is_binary=bool(is_binary))
-        if len(results) >= _ALIKE and not np.ptp(results.values):
+        is_alike = len(results) >= _ALIKE and not np.ptp(results.values)
+        if is_alike and not np.any(setup.lateness.counts):
             self.notes.append(
                 f"Every result so far is {cell_text(float(results.values[0]))}, so nothing tells "
                 "the options apart."

@@ -11,7 +11,7 @@ from manyarms.data.results import Results
 
 # A mean whose standard error is given counts in proportion to its precision. Among their like, the
 # usual one stands for enough results to be normal; beside single results, for a few replicates.
-_AMONG_MEANS, _BESIDE_SINGLES = 100, 4
+_AMONG_MEANS, _BESIDE_SINGLES = 1000, 4
 _MOST_COUNTED = 1e9
 _ROUNDING = 1e-9
 
