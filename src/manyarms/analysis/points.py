@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,15 +11,22 @@ from manyarms.analysis.base import Analysis, no_standings, standings_frame
 from manyarms.analysis.models.base import PointModel
 from manyarms.analysis.verdict import Question, Verdict
 from manyarms.core.arrays import Floats
-from manyarms.inference.surfaces.optimum import on_levels
 from manyarms.spaces.axes import LOGARITHMIC
 from manyarms.spaces.box import Box
+from manyarms.spaces.domain import level_of
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 _ALONG = 33
+# As shares of an axis: how far from its end a point is on the edge, and how far it is near it.
+_EDGE, _NEAR_EDGE = 0.01, 0.1
+# An axis is idle if all of it is near-best, and it has this share of another's effect.
+_IDLE = 0.05
+_CHOICES_SAID = 6
+
+Ranges = dict[str, tuple[float, float] | list[Any]]
 
 
 def _slices(box: Box, point: Floats) -> list[Floats]:
@@ -27,11 +34,13 @@ def _slices(box: Box, point: Floats) -> list[Floats]:
     slices = []
     for column, levels in enumerate(box.levels.tolist()):
         count = int(levels) if box.unordered[column] else _ALONG
-        along = on_levels(np.linspace(0, 1, count), np.array(levels))
+        along = np.linspace(0, 1, count)
         if not levels:
             along = np.append(along[abs(along - point[column]) > 1e-9], point[column])
-        points = np.tile(point, (len(along := np.unique(along)), 1))
+        points = np.tile(point, (len(along), 1))
         points[:, column] = along
+        points = box.domain.project(points)
+        points = points[np.unique(points[:, column], return_index=True)[1]]
         slices.append(points)
     return slices
 
@@ -49,6 +58,55 @@ def _along_axes(
     return pd.concat(tables, ignore_index=True)
 
 
+def _ranges(box: Box, points: Floats, best: dict[str, Any]) -> Ranges:
+    """`best` is in the very numbers that were tried, which the unit cube may have rounded."""
+    lows, highs = box.name(points.min(axis=0)), box.name(points.max(axis=0))
+    found: Ranges = {}
+    for column, (name, axis) in enumerate(box.axes.items()):
+        if box.unordered[column]:
+            levels = np.unique(level_of(points[:, column], box.levels[column]))
+            found[name] = [axis.value(each) for each in levels]
+        else:
+            found[name] = min(lows[name], best[name]), max(highs[name], best[name])
+    return found
+
+
+def _on_ranges(box: Box, ranges: Ranges) -> str:
+    def text(name: str, values: tuple[float, float] | list[Any]) -> str:
+        words = list(dict.fromkeys(box.value_text(name, each) for each in values))
+        if isinstance(values, tuple):
+            return " to ".join(words)
+        hidden = [f"{len(words) - _CHOICES_SAID:,} more"] if len(words) > _CHOICES_SAID else []
+        return " or ".join(words[:_CHOICES_SAID] + hidden)
+
+    spans = ", ".join(f"{name} {text(name, values)}" for name, values in ranges.items())
+    return f"Near-best values, among which the optimum may lie: {spans}."
+
+
+def _on_edges(box: Box, model: PointModel, near_best: Floats) -> list[str]:
+    """An end counts if the best point is there, or is near it and the mean still rises."""
+    best, axes = model.best.point, np.arange(box.dimension)
+    # Of each axis, the points at its low and its high end: (2, D, D).
+    ends = np.where(np.eye(box.dimension, dtype=bool), np.arange(2.0)[:, None, None], best)
+    ends = box.domain.project(ends)
+    limits = ends[:, axes, axes]
+    means = model.means(np.vstack([best, *ends]))
+    gains = (means[1:] - means[0]).reshape(2, -1)
+    may_be = np.abs([near_best.min(axis=0), near_best.max(axis=0)] - limits) <= _EDGE
+    gaps = np.abs(limits - best)
+    is_there = (gaps <= _EDGE) | ((gaps <= _NEAR_EDGE) & may_be & (gains > 0))
+    is_idle = may_be.all(axis=0) & (np.abs(gains).max(axis=0) <= _IDLE * np.abs(gains).max())
+    # With one or two values, every point is at an end.
+    has_inside = ~box.unordered & ~np.isin(box.levels, (1, 2))
+    edges = []
+    for column, side in np.argwhere((is_there & ~is_idle & has_inside).T).tolist():
+        name = list(box.axes)[column]
+        value = box.value_text(name, box.name(ends[side, column])[name])
+        edges.append(f"{name} {('below', 'above')[side]} {value}")
+    text = f"The best point is on or near an edge, so a better one may have {' or '.join(edges)}."
+    return [text] if edges else []
+
+
 class BestPoint(Analysis[PointModel]):
     """A continuum always has a rival that is nearly as good, so this is never decided."""
 
@@ -63,6 +121,10 @@ class BestPoint(Analysis[PointModel]):
         said = model.notes() + notes.on_failures(self.trials)
         if model.has_values and not math.isfinite(high - low):
             said.append(notes.TOO_FEW)
+        ranges: Ranges = {}
+        if box and (near_best := model.near_best(question.alpha)) is not None:
+            ranges = _ranges(box, near_best, best.action)
+            said += [*_on_edges(box, model, near_best), _on_ranges(box, ranges)]
         return Verdict(
             best.action,
             estimate,
@@ -73,6 +135,7 @@ class BestPoint(Analysis[PointModel]):
             notes=said,
             label=box.label(box.name(best.point)) if box else "",
             best_trial=model.best_trial(),
+            ranges=ranges,
         )
 
     def _standings(self, model: PointModel) -> "pd.DataFrame":
@@ -85,9 +148,8 @@ class BestPoint(Analysis[PointModel]):
         )
         for column, points in enumerate(slices):
             edges = (points[1:, column] + points[:-1, column]) / 2
-            counts = np.bincount(
-                np.searchsorted(edges, model.tried[:, column]), minlength=len(points)
-            )
+            nearest = np.searchsorted(edges, model.tried[:, column])
+            counts = np.rint(np.bincount(nearest, model.tried_counts, len(points))).astype(np.int64)
             found = self.setup.as_told(model.estimates(points, 0.05))
             tables.append(standings_frame(range(len(points)), counts, *found))
         return _along_axes(self._box, slices, tables, model.importances(slices))

@@ -193,7 +193,7 @@ def shrunk_means(means: Floats, variances: Floats) -> tuple[Floats, Floats]:
     return mean, chances @ spreads
 
 
-def tail_factors(residuals: Floats, counts: Integers, alpha: float) -> Floats:
+def tail_factors(residuals: Floats, weights: Floats, counts: Integers, alpha: float) -> Floats:
     """What long tails multiply the variance of a mean of so many results by, at this `alpha`.
 
     The mean is taken to follow the Student's t that has its kurtosis.
@@ -203,7 +203,8 @@ def tail_factors(residuals: Floats, counts: Integers, alpha: float) -> Floats:
     squares = residuals**2
     if not squares.any():
         return np.ones(len(counts))
-    excess = max(float(((squares / squares.mean()) ** 2).mean()) - 3, 1e-6)
+    squares /= np.average(squares, weights=weights)
+    excess = max(float(np.average(squares**2, weights=weights)) - 3, 1e-6)
     dof = 4 + 6 * counts.clip(1) / excess
     factors: Floats = (stdtrit(dof, alpha) / ndtri(alpha)) ** 2 * (1 - 2 / dof)
     return factors.clip(1)

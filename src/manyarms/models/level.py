@@ -41,7 +41,7 @@ class DriftPrior(NamedTuple):
 
 _FREE_OPTIONS = DriftPrior(scale=12.0, trend=0.9)
 # This is narrower, since the allowances for a fitted peak already cover some drift.
-_UNDER_A_PROCESS = DriftPrior(scale=3.0, trend=0.995)
+_UNDER_A_PROCESS = DriftPrior(scale=6.0, trend=0.995)
 
 
 def time_bins(positions: Integers, length: int, even: int) -> tuple[Integers, Integers]:

@@ -122,7 +122,9 @@ class PointModel(Model):
     """Of a function on the unit cube."""
 
     tried: Floats
-    """The point of each result that counts."""
+    """The point of each row that counts."""
+    tried_counts: Floats | None = None
+    """The results in each of those rows, if not one."""
 
     @staticmethod
     @abstractmethod
@@ -143,6 +145,14 @@ class PointModel(Model):
     @abstractmethod
     def estimates(self, points: Floats, alpha: float) -> Estimates:
         """Each interval holds but for `alpha`."""
+
+    def near_best(self, alpha: float) -> Floats | None:
+        """Points that may yet be the best, which span all such."""
+        return None
+
+    def means(self, points: Floats) -> Floats:
+        """Quickly, and up to a monotone map."""
+        return self.estimates(points, 0.5).means
 
     def holds(self, points: Floats) -> Flags:
         """Whether each is in the space."""

@@ -1,7 +1,6 @@
 """The present mean as a function of a point, which boxes and vectors share."""
 
-import copy
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,16 +9,14 @@ from manyarms.analysis.screening import Screening
 from manyarms.analysis.verdict import Setup
 from manyarms.core.arrays import Flags, Floats
 from manyarms.data.failures import reliability_of
-from manyarms.data.pooling import distinct, sites_of
+from manyarms.data.pooling import distinct
 from manyarms.data.results import Results
 from manyarms.data.tally import renumbered
 from manyarms.inference.changes import Residuals, since_last_change
-from manyarms.inference.intervals import Estimates, merits
+from manyarms.inference.intervals import Estimates
+from manyarms.inference.surfaces.posterior import Contexts, Mixture
 from manyarms.inference.surfaces.regression import Regression
-from manyarms.models.gp.process import GaussianProcess
 from manyarms.models.level import Level
-
-_STRATA = 24
 
 
 class _Fit(NamedTuple):
@@ -33,16 +30,23 @@ class _Fit(NamedTuple):
 class Surface:
     """Its options are the distinct `points` of the trials, which lie in about the unit cube."""
 
-    _HAS_REPEATS = True
-
-    def __init__(self, trials: Results, setup: Setup, points: Floats, unordered: Flags) -> None:
-        """`points` has a row for each trial."""
-        self._setup, self._unordered = setup, unordered
+    def __init__(
+        self,
+        trials: Results,
+        setup: Setup,
+        points: Floats,
+        unordered: Flags,
+        *,
+        has_repeats: bool = True,
+        is_smooth: bool = False,
+    ) -> None:
+        """`points` has a row for each trial. The flags are `Screening`'s and `Regression`'s."""
+        self._setup, self._unordered, self._is_smooth = setup, unordered, is_smooth
         self.points, self.options = distinct(points)
         self.screening = screening = Screening(
             trials.replace(actions=self.options).worked(),
             setup,
-            has_repeats=self._HAS_REPEATS,
+            has_repeats=has_repeats,
             are_points=True,
         )
         self.reliability = reliability_of(self.options, trials.failed, len(self.points))
@@ -61,114 +65,59 @@ class Surface:
         tried, places = renumbered(results.actions)
         support, exact = self.screening.support, self.screening.is_exact
         model = Regression(
-            results.replace(actions=places), self.points[tried], self._unordered, support, exact
+            results.replace(actions=places),
+            self.points[tried],
+            self._unordered,
+            support,
+            exact,
+            is_smooth=self._is_smooth,
         )
         by_site = results.replace(actions=model.site_of, values=model.values)
         return _Fit(model, Level(by_site, model.mode, 0 * model.noise if exact else model.noise))
 
     def notes(self) -> list[str]:
-        screening = self.screening
+        screening, penalties = self.screening, round(self.results.counts @ self._is_penalty)
         return [
-            *notes.on_penalties(0 if screening.names_best_trial else int(self._is_penalty.sum())),
-            *notes.on_change(len(screening.results), self.start, screening.window_start),
+            *notes.on_penalties(0 if screening.names_best_trial else penalties),
+            *notes.on_change(screening.results, self.start, screening.window_start),
             *notes.on_drift(self._level, self._setup.sign),
         ]
 
-    def predict(self, points: Floats) -> tuple[Floats, Floats]:
-        return self.regression.predict(points)
+    def estimates(
+        self,
+        points: Floats,
+        steady: Mixture,
+        alpha: float,
+        contexts: Contexts | None = None,
+        below: float = 0.5,
+    ) -> Estimates:
+        """For now, from the posterior at these points under a steady level.
 
-    def predict_quickly(self, points: Floats) -> tuple[Floats, Floats]:
-        """For a search."""
-        return self.regression.mode.predict(points)
+        Each interval holds `1 - alpha` of the posterior of that mean plus the level's lag, and
+        this share of the rest lies `below` it.
+        """
+        from scipy.special import ndtri
 
-    def search_merits(self, points: Floats) -> Floats:
-        """Only where the results pin the mean down, since a model's far guesses can be wild."""
-        means, variances = self.predict_quickly(points)
-        return np.where(
-            self.regression.known_as_if_tried(variances), merits(means, variances), -np.inf
+        contexts = contexts or Contexts()
+        lags, variances = self._level.lags(
+            contexts.averaged(self._level.weights_at(contexts.paired(points)))
         )
-
-    def _level_weights(self, points: Floats) -> Floats:
-        return self._level.weights_at(points)
-
-    def estimates(self, points: Floats, alpha: float, is_peak: bool = False) -> Estimates:
-        """For now. Each interval holds but for `alpha`, both if the level is steady and if not."""
-        model, support, (means, variances) = (
-            self.regression,
-            self.screening.support,
-            self.predict(points),
-        )
-        lags, lag_variances = self._level.lags(self._level_weights(points))
-        steady = (
-            model.at_peak(points[0], alpha / 2)
-            if is_peak
-            else model.intervals(means, variances, alpha / 2)
-        )
-        drifting = model.intervals(means + lags, variances + lag_variances, alpha / 2)
-        shifts = lags if self._level.matters else 0.0
-        lows = np.minimum(steady[0] + shifts, drifting[0])
-        highs = np.maximum(steady[1] + shifts, drifting[1])
-        return Estimates(*map(support.clip, (means + shifts, lows, highs)))
+        now = steady.plus(lags, variances)
+        lows, highs = now.quantiles(alpha * below), now.quantiles(1 - alpha * (1 - below))
+        # The rules for few results and for bounds take the normal law that has these quantiles.
+        sds = (lows - highs) / 2 / ndtri(alpha / 2)
+        lows, highs = self.regression.intervals((lows + highs) / 2, sds**2, alpha / 2)
+        means = self.screening.support.clip((now if self._level.matters else steady).moments()[0])
+        return Estimates(means, np.minimum(lows, means), np.maximum(highs, means))
 
     def penalty_near(self, point: Floats) -> float:
         """What penalties take off the mean at this point, unless they keep to other regions."""
         if not self._is_penalty.any():
             return 0.0
-        distances = ((self.points[self.results.actions, : len(point)] - point) ** 2).sum(axis=1)
-        if (
-            self._is_penalty[distances <= np.quantile(distances, 0.25)].mean()
-            < self._is_penalty.mean() / 2
-        ):
+        results, weights = self.results, self.results.weights
+        distances = ((self.points[results.actions, : len(point)] - point) ** 2).sum(axis=1)
+        is_near = distances <= np.quantile(distances, 0.25)
+        nearby = np.average(self._is_penalty[is_near], weights=weights[is_near])
+        if nearby < np.average(self._is_penalty, weights=weights) / 2:
             return 0.0
-        return float((self.regression.values - self.results.values).mean())
-
-
-class ContextSurface(Surface):
-    """A function of an action and a context, seen as one of the action, averaged over contexts."""
-
-    _HAS_REPEATS = False
-    _contexts: Floats
-    _shares: Floats
-    _drawn: int
-
-    def over(self, contexts: Floats) -> Self:
-        view, (points, places) = copy.copy(self), distinct(contexts)
-        counts = np.bincount(places)
-        strata = sites_of(points, counts, self._unordered[-points.shape[1] :], _STRATA)
-        view._contexts, view._drawn = strata.points, len(contexts)
-        view._shares = np.bincount(strata.places, counts) / len(contexts)
-        return view
-
-    def paired(self, points: Floats) -> Floats:
-        contexts = np.tile(self._contexts, (len(points), 1))
-        return np.hstack([points.repeat(len(self._contexts), axis=0), contexts])
-
-    def averaged(self, values: Floats) -> Floats:
-        """Of rows that stand as those of `paired` do."""
-        by_context = values.reshape(-1, len(self._shares), *values.shape[1:])
-        return np.tensordot(self._shares, by_context, (0, 1))
-
-    def predict(self, points: Floats) -> tuple[Floats, Floats]:
-        def by(process: GaussianProcess) -> tuple[Floats, Floats]:
-            found, shares = np.empty((2, len(points))), self._shares
-            for place, point in enumerate(points):
-                means, covariance = process.joint(self.paired(point[None]))
-                mean = shares @ means
-                # The contexts are themselves a sample.
-                sampling = shares @ (means - mean) ** 2 / self._drawn
-                found[:, place] = mean, max(float(shares @ covariance @ shares), 1e-300) + sampling
-            return found[0], found[1]
-
-        return self.regression.mixed(by)
-
-    def predict_quickly(self, points: Floats) -> tuple[Floats, Floats]:
-        """The variance is the most that it could be."""
-        means, variances = super().predict_quickly(self.paired(points))
-        return self.averaged(means), self.averaged(np.sqrt(variances)) ** 2
-
-    def search_merits(self, points: Floats) -> Floats:
-        """No action was tried in every context, so only its variance can count against one."""
-        return merits(*self.predict_quickly(points))
-
-    def _level_weights(self, points: Floats) -> Floats:
-        return self.averaged(super()._level_weights(self.paired(points)))
+        return float(np.average(self.regression.values - results.values, weights=weights))

@@ -4,13 +4,14 @@ import json
 
 import numpy as np
 
-from manyarms.analysis.models.base import MemberModel
+from manyarms.analysis.models.base import MemberModel, result_counts
 from manyarms.analysis.models.surface import Surface
 from manyarms.analysis.verdict import Setup
 from manyarms.core.arrays import Floats
 from manyarms.data.results import Results
 from manyarms.data.tally import spread
 from manyarms.inference.intervals import Estimates, merits
+from manyarms.inference.surfaces.posterior import Mixture
 
 
 def _unit_columns(features: Floats) -> Floats:
@@ -28,7 +29,7 @@ class VectorsModel(MemberModel):
         units = _unit_columns(trials.actions)
         self._surface = surface = Surface(trials, setup, units, np.zeros(units.shape[1], bool))
         self.screening, self.reliability = surface.screening, surface.reliability
-        self.counts = self.reliability.worked.astype(np.int64)
+        self.counts = result_counts(trials.replace(actions=surface.options), len(surface.points))
         self._vectors = np.empty((len(self.counts), trials.actions.shape[1]))
         self._vectors[surface.options] = trials.actions
 
@@ -44,12 +45,15 @@ class VectorsModel(MemberModel):
 
     def merits(self) -> Floats:
         surface = self._surface
-        found = merits(*surface.predict(surface.points[surface.tried]))
+        found = merits(*surface.regression.predict(surface.points[surface.tried]))
         return spread(found, surface.tried, len(self.counts), -np.inf)
 
     def estimates(self, alpha: float, chosen: int | None) -> Estimates:
         surface, size = self._surface, len(self.counts)
         options = surface.tried if chosen is None else np.array([chosen])
-        found = surface.estimates(surface.points[options], alpha / len(options))
+        points = surface.points[options]
+        means, variances = surface.regression.predict(points)
+        steady = Mixture(np.ones(1), means[None], variances[None])
+        found = surface.estimates(points, steady, alpha / len(options))
         columns = zip(found, (np.nan, -np.inf, np.inf), strict=True)
         return Estimates(*(spread(column, options, size, unknown) for column, unknown in columns))

@@ -6,7 +6,6 @@ their posterior, with truncated importance weights.
 """
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
@@ -18,7 +17,8 @@ from manyarms.data.results import Results
 from manyarms.data.tally import PRIOR_DOF, tally
 from manyarms.inference.changes import Residuals, centred, is_gradual
 from manyarms.inference.intervals import Support, binary_noise, model_intervals, tail_factors
-from manyarms.models.gp.covariance import LENGTHS
+from manyarms.inference.surfaces.posterior import Contexts, Mixture, Posterior
+from manyarms.models.gp.covariance import ADDITIVE, LENGTHS, NUGGET, SMOOTH, SMOOTHNESS
 from manyarms.models.gp.process import (
     GaussianProcess,
     Observations,
@@ -28,7 +28,8 @@ from manyarms.models.gp.process import (
     observations,
 )
 
-_DRAWS, _REFIT_STEPS = 12, 12
+# The hyperparameters drawn and the steps of a fit, for points and for arms.
+_EFFORT, _EFFORT_ON_ARMS, _REFIT_STEPS = (6, 20), (12, 30), 12
 # Beyond so many axes, the length scales are drawn only along their common factor.
 _AXES_DRAWN = 12
 # Of more points than this, the least promising are predicted by the likeliest process alone.
@@ -37,9 +38,12 @@ _SCANNED, _REGIONS = 4096, 6
 _BANDWIDTHS = np.array([0.02, 0.05, 0.12, 0.3])
 # Noise is taken to vary only if that makes the residuals this much likelier, in nats.
 _EVIDENCE = 2.0
-# The prior on a kink's slope, in the results' standard deviations across the box. It is vague.
-_KINK_SD = 4.0
-_KINK_ODDS = 0.25
+# The chance that any point is taken to have a noise of its own, where none has.
+_OWN_NOISE_ALPHA = 0.001
+# The prior log odds of a smooth process to a rough one, where a kink is modelled apart from it.
+_SMOOTH = 6.5
+# The flat process weighs as its likelihood does against the likeliest's, up to this many nats.
+_FLATTEST = 3.0
 
 
 def _local_noise(points: Floats, unordered: Flags, rss: Floats, dof: Floats) -> Floats:
@@ -50,7 +54,8 @@ def _local_noise(points: Floats, unordered: Flags, rss: Floats, dof: Floats) -> 
         return np.ones(len(points))
     rss = rss * (dof.sum() / rss.sum())
     distances = cdist(points * ~unordered, points * ~unordered, "sqeuclidean")
-    distances += cdist(points * unordered, points * unordered, "hamming") * len(unordered) / 4
+    if unordered.any():
+        distances += cdist(points * unordered, points * unordered, "hamming") * len(unordered) / 4
     weights = np.exp(-distances / (2 * len(unordered) * _BANDWIDTHS[:, None, None] ** 2))
     sums, degrees = weights @ rss + PRIOR_DOF, weights @ dof + PRIOR_DOF
     others = (sums - rss) / (degrees - dof)
@@ -74,43 +79,52 @@ class Regression:
         support: Support,
         exact: bool = False,
         errors: Floats | None = None,
+        is_smooth: bool = False,
     ) -> None:
         """The table's actions number the `points`, which lie in about the unit cube.
 
         With `errors` the points are arms, which also have effects of their own. Each is further
-        variance in an arm's mean.
+        variance in an arm's mean. `is_smooth` says that the caller allows for a kink itself.
         """
-        self.points, self._places, self._rows = points, results.actions, results.batches
+        self.points, self._places = points, results.actions
+        self._positions, self._weights = results.positions, results.weights
         self._unordered, self._support, self._exact = unordered, support, exact
         self._are_arms = errors is not None
-        self._draw_in_penalties(results.values)
+        self._draws, self._steps = _EFFORT_ON_ARMS if self._are_arms else _EFFORT
+        self._draw_in_penalties(results)
         self._prior, counts = hyperprior(unordered, nugget=self._are_arms), self._own.counts
+        if is_smooth:
+            self._prior.mean[SMOOTHNESS] = _SMOOTH
         # A fit costs the cube of the sites, and few axes need few.
         limit = 256 if self._are_arms else min(32 + 32 * len(unordered), 192)
         self.sites = sites_of(points, counts, unordered, limit)
         self.site_of = self.sites.places[self._places]
         """Each result's site."""
-        self.results = tally(self.site_of, self.values, len(self.sites.points))
+        self.results = tally(self.site_of, self.values, len(self.sites.points), self._weights)
         errors = np.zeros(len(counts)) if errors is None else errors
         self._errors = np.bincount(self.sites.places, errors * counts) / self.results.counts
         self._optimiser = new_optimiser(self._prior)
         if exact:
-            self._fit_with_known(self.results.rss / self.results.counts)
+            self._fit_with_known(self.results.rss / self.results.counts, _EFFORT_ON_ARMS[1])
         elif support.is_binary:
-            overall = np.full_like(self._errors, self.values.mean())
-            self._fit_with_known(binary_noise(self.values, support, overall))
-            noise = binary_noise(self.values, support, self.mode.fitted())
-            self._fit_with_known(noise, steps=_REFIT_STEPS)
+            overall = np.full_like(self._errors, results.mean())
+            self._fit_with_known(
+                binary_noise(self.values, support, overall, self._weights), self._steps
+            )
+            noise = binary_noise(self.values, support, self.mode.fitted(), self._weights)
+            self._fit_with_known(noise, _REFIT_STEPS)
         else:
             self._fit_with_noise()
 
-    def _draw_in_penalties(self, values: Floats) -> None:
-        own = tally(self._places, values, len(self.points))
+    def _draw_in_penalties(self, results: Results) -> None:
+        own = results.tally(len(self.points))
         floor = -np.inf if self._support.is_binary else penalty_floor(own.means, own.rss, own.dofs)
         self.is_penalised = own.means < floor
         """For each point."""
-        self.values = np.where(self.is_penalised[self._places], floor, values)
-        self._own = tally(self._places, self.values, len(self.points)) if floor > -np.inf else own
+        self.values = np.where(self.is_penalised[self._places], floor, results.values)
+        self._own = own
+        if floor > -np.inf:
+            self._own = results.replace(values=self.values).tally(len(self.points))
 
     def _data(self, noise: Floats) -> Observations:
         counts, means, rss = self.results
@@ -126,25 +140,35 @@ class Regression:
         )
         return data._replace(rss=float((rss / np.where(noise, noise, np.inf)).sum()))
 
-    def _fit_with_known(self, noise: Floats, **options: int) -> None:
+    def _fit_with_known(self, noise: Floats, steps: int) -> None:
         errors = self._errors + noise / self.results.counts
         data = self._data(0 * noise)._replace(errors=errors, dof=0.0)
-        self.mode, self.noise = fit(data, self._prior, self._optimiser, **options), noise
+        self.mode, self.noise = fit(data, self._prior, self._optimiser, steps), noise
 
     def _fit_with_noise(self) -> None:
         counts, means, rss = self.results
-        self.mode = fit(self._data(np.ones(len(means))), self._prior, self._optimiser)
+        self.mode = fit(self._data(np.ones(len(means))), self._prior, self._optimiser, self._steps)
         # What the fit leaves of a site's mean counts for the share of a degree that it leaves.
         left = self.mode.noise_variance / counts / self.mode.leave_one_out()[1]
         rss = rss + counts * (means - self.mode.fitted()) ** 2
-        noise = _local_noise(self.sites.points, self._unordered, rss, counts - 1 + left)
+        noise = _local_noise(self.sites.points, self._unordered, rss, self.results.dofs + left)
         if self._are_arms:
             # An arm may be noisier than its neighbours, and answers for that itself.
             own = self.results.rss / self.mode.noise_variance + PRIOR_DOF * noise
-            noise = np.maximum(noise, own / (counts - 1 + PRIOR_DOF))
+            noise = np.maximum(noise, own / (self.results.dofs + PRIOR_DOF))
+        noise = self._with_own_noise(noise)
         if np.ptp(noise):
             self.mode = fit(self._data(noise), self._prior, self._optimiser, _REFIT_STEPS)
         self.noise = noise * self.mode.noise_variance
+
+    def _with_own_noise(self, noise: Floats) -> Floats:
+        """A point whose repeats spread far more than this noise allows is given their variance."""
+        from scipy.special import chdtrc
+
+        dofs, rss = self.results.dofs, self.results.rss / self.mode.noise_variance
+        chances = chdtrc(dofs.clip(1), rss / noise)
+        is_noisier = self.sites.is_single & (chances < _OWN_NOISE_ALPHA / len(noise))
+        return np.where(is_noisier, rss / dofs.clip(1), noise)
 
     @functools.cached_property
     def _laplace(self) -> Floats:
@@ -154,6 +178,8 @@ class Regression:
         if len(mode) > LENGTHS + _AXES_DRAWN:
             common = directions[LENGTHS:].sum(axis=0)
             directions = np.vstack([directions[:LENGTHS], common / np.linalg.norm(common)])
+        if not self._are_arms:
+            directions = np.delete(directions, NUGGET, axis=0)
         slope, step = self.mode.gradient(), 0.05
         slopes = [GaussianProcess(data, mode + step * each).gradient() for each in directions]
         curvature = np.nan_to_num(slope - np.array(slopes)) @ directions.T / step
@@ -162,10 +188,16 @@ class Regression:
         precision += directions @ prior.precision @ directions.T
         return np.linalg.solve(np.linalg.cholesky(precision), directions).astype(float)
 
+    def _flat(self) -> GaussianProcess:
+        """No point is better than another. Without this draw, the luckiest would pass for a peak."""
+        hyperparameters = self.mode.hyperparameters.copy()
+        hyperparameters[[SMOOTH, ADDITIVE]] = hyperparameters[NUGGET]
+        return GaussianProcess(self.mode.data, hyperparameters)
+
     @functools.cached_property
     def _ensemble(self) -> tuple[list[GaussianProcess], Floats]:
         data, prior, root = self.mode.data, self._prior, self._laplace
-        normal = np.random.default_rng(0).standard_normal((_DRAWS // 2, len(root)))
+        normal = np.random.default_rng(0).standard_normal((self._draws // 2, len(root)))
         normal = np.vstack([np.zeros(len(root)), normal, -normal])
         draws = self.mode.hyperparameters + normal @ root
         processes = [self.mode, *(GaussianProcess(data, draw) for draw in draws[1:])]
@@ -175,7 +207,12 @@ class Regression:
         ]
         ratios = np.nan_to_num(densities + (normal**2).sum(axis=1) / 2, nan=-np.inf)
         weights = np.exp(np.minimum(ratios - ratios[0], 0.0))
-        kept = np.flatnonzero(weights > 0.02)
+        weights /= weights.sum()
+        if not self._are_arms:
+            processes.append(flat := self._flat())
+            gain = flat.log_marginal_likelihood - self.mode.log_marginal_likelihood
+            weights = np.append(weights, np.exp(min(gain, _FLATTEST)))
+        kept = np.flatnonzero(weights > 0.02 * weights[0])
         return [processes[each] for each in kept], weights[kept] / weights[kept].sum()
 
     def predict(self, points: Floats, rows: Integers | None = None) -> tuple[Floats, Floats]:
@@ -187,16 +224,12 @@ class Regression:
                 points[best], None if rows is None else rows[best]
             )
             return mean, variance
-        return self.mixed(lambda process: process.predict(points, rows))
-
-    def mixed(
-        self, predict: Callable[[GaussianProcess], tuple[Floats, Floats]]
-    ) -> tuple[Floats, Floats]:
-        """Means and variances, averaged over the hyperparameters."""
         processes, weights = self._ensemble
-        means, variances = np.stack([predict(each) for each in processes], axis=1)
-        mean = weights @ means
-        return mean, weights @ (variances + (means - mean) ** 2)
+        found = np.stack([each.predict(points, rows) for each in processes], axis=1)
+        return Mixture(weights, *found).moments()
+
+    def posterior(self, contexts: Contexts | None = None) -> Posterior:
+        return Posterior(*self._ensemble, contexts)
 
     def rows(self, arms: int, tried: Integers) -> Integers:
         """For each arm, the site that is its alone, or -1. `tried` are the results' points."""
@@ -225,9 +258,9 @@ class Regression:
         residuals = (self.values - self.results.means[sites]) / np.sqrt(self.noise[sites])
         sizes = self.results.counts[sites]
         residuals = residuals[sizes > 1] / np.sqrt(1 - 1 / sizes[sizes > 1])
-        return tail_factors(residuals, counts, alpha)
+        return tail_factors(residuals, self._weights[sizes > 1], counts, alpha)
 
-    def unseen(self, counts: Floats | int) -> Floats:
+    def unseen(self, counts: Floats | float) -> Floats:
         """The variance that allows for a result which so many did not show: the rule of three."""
         return np.square(np.divide(0.0 if self._exact else 2 * np.ptp(self.values), counts))
 
@@ -239,8 +272,8 @@ class Regression:
         """Each end is wrong but for this `alpha`."""
         values, support = self.values, self._support
         if self._is_zero_inflated and not support.is_binary:
-            variances = np.maximum(variances, self.unseen(len(values)))
-        return model_intervals(values, support, means, variances, alpha)
+            variances = np.maximum(variances, self.unseen(self._own.counts.sum()))
+        return model_intervals(values, support, means, variances, alpha, self._weights)
 
     def least(self, point: Floats, rows: Integers | None, alpha: float) -> float:
         """The lowest lower end by any plausible process.
@@ -252,24 +285,7 @@ class Regression:
 
     def known_as_if_tried(self, variances: Floats) -> Flags:
         """Whether a mean is as well known as one result would make it."""
-        return variances <= self.results.counts @ self.noise / len(self.values)
-
-    def at_peak(self, point: Floats, alpha: float) -> tuple[Floats, Floats]:
-        """The interval at a point that was chosen as the best.
-
-        A smooth fit cuts the tip off a kinked peak. So the upper end also allows for a model with
-        a cone at the point, whose slope is left to the results, as far as that model is likely.
-        """
-        from scipy.special import expit
-
-        mean, variance = self.predict(point[None])
-        low, high = self.intervals(mean, variance, alpha)
-        gaps, weights = self.sites.points - point, self.mode.kernel.weights
-        cone = np.sqrt(gaps**2 @ (weights * ~self._unordered / weights.mean()))
-        kinked = self.mode.predict_with_term(point, cone, _KINK_SD)
-        if (chance := expit(kinked[2] + np.log(_KINK_ODDS))) > alpha:
-            high = np.maximum(high, self.intervals(kinked[:1], kinked[1:2], alpha / chance)[1])
-        return np.minimum(low, self.least(point, None, alpha)), high
+        return variances <= np.average(self.noise, weights=self.results.counts)
 
     def residuals(self, shifts: Floats) -> list[Residuals]:
         """Of all results together, and by region. A gradual drift, by `shifts`, is no change."""
@@ -287,8 +303,10 @@ class Regression:
         ).places[sites]
 
         def grouped(errors: Floats) -> list[Residuals]:
-            by_region = centred(self._rows[rows], errors, self.noise[sites], regions, regions)
+            positions, weights = self._positions[rows], self._weights[rows]
+            by_region = centred(positions, errors, self.noise[sites], regions, regions, weights)
             return [by_region._replace(groups=0 * regions), by_region]
 
         plain = grouped(errors)
-        return grouped(errors - shifts[rows]) if is_gradual(size, plain[0]) else plain
+        count = round(self._own.counts.sum())
+        return grouped(errors - shifts[rows]) if is_gradual(count, plain[0]) else plain

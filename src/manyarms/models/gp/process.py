@@ -125,8 +125,8 @@ class GaussianProcess:
         covariance.ravel()[:: len(covariance) + 1] += self._errors + self._nugget
         factor = lapack.dpotrf(covariance.T, lower=1, overwrite_a=1)[0]
         self._whitener: Floats = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
-        self._whitened = self._whitener @ self._values
-        self._weights = self._whitened @ self._whitener
+        self.whitened_values = self._whitener @ self._values
+        self._weights = self.whitened_values @ self._whitener
 
     @property
     def noise_variance(self) -> float:
@@ -148,7 +148,7 @@ class GaussianProcess:
         data = self.data
         means = np.log(self._whitener.diagonal() / data.scale).sum()
         within = data.rss / self.noise_variance + data.dof * math.log(self.noise_variance)
-        return float(means - (self._whitened @ self._whitened + within) / 2)
+        return float(means - (self.whitened_values @ self.whitened_values + within) / 2)
 
     def gradient(self) -> Floats:
         """Of the log marginal likelihood, in the hyperparameters."""
@@ -205,22 +205,9 @@ class GaussianProcess:
             means[block], variances[block] = part.means, part.variances
         return means, variances
 
-    def predict_with_term(self, point: Floats, term: Floats, sd: float) -> Floats:
-        """The mean and variance at a point, if the model also had a multiple of some function.
-
-        That is `term` at the data's points and nil at this one. The multiple has a normal prior,
-        with `sd` in units of the data's own (Rasmussen and Williams, 2006, section 2.7). The third
-        number is the logarithm of the Bayes factor for the term.
-        """
-        (mean,), (variance,) = self.predict(point[None])
-        whitened = self._whitener @ term
-        overlap = (
-            self.data.scale * whitened @ (self._whitener @ self._cross(point[None], None))[:, 0]
-        )
-        precision = whitened @ whitened + sd**-2
-        multiple = whitened @ self._whitened / precision
-        evidence = multiple**2 * precision / 2 - math.log(sd**2 * precision) / 2
-        return np.array([mean - overlap * multiple, variance + overlap**2 / precision, evidence])
+    def whiten(self, columns: Floats) -> Floats:
+        """L^-1 times these, where L L' is the covariance of the data's scaled means."""
+        return self._whitener @ columns
 
     def joint(self, points: Floats, rows: Integers | None = None) -> tuple[Floats, Floats]:
         """The posterior means of these points, and their covariance matrix."""
