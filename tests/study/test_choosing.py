@@ -145,7 +145,7 @@ def test_clicks_that_come_before_the_tickets_that_expire_are_no_drift(rebuilt):
     if rebuilt:
         study.retract(1)
     assert [ticket.action for ticket in study.ask_many(100)].count("1") > 80
-    assert study._journal.current().agent().state.tally.sums["changes"] == 0
+    assert study._journal.current().agent().state.tally.sums["changed_at"] == 0
 
 
 def test_an_arm_added_on_a_good_day_is_played_beside_the_leader():
@@ -177,6 +177,57 @@ def test_identify_gives_the_runner_up_its_share():
     study = ma.Study.create(None, names(4), policy=linear.recommended(identify=True))
     arms = trials(study, noisy([1, 0.8, 0, 0], 0.5), 1000)
     assert min(arms.count("0"), arms.count("1")) > 350
+
+
+def identifying(space, reward, count, batch=10):
+    """Each arm's number of results."""
+    study, arms = ma.Study.create(None, space, linear.recommended(identify=True)), []
+    while len(arms) < count:
+        for ticket in study.ask_many(batch):
+            arms.append(int(ticket.action))
+            study.tell(ticket.id, reward(ticket.action))
+    return np.bincount(arms, minlength=len(space))
+
+
+FIVE = [names(5), linear.Arms(np.arange(5.0)[:, None]), linear.Arms(CELLS[[0, 21, 7, 50, 63]])]
+
+
+@pytest.mark.parametrize("space", FIVE, ids=["names", "a number", "features"])
+@pytest.mark.parametrize("sd", [0, 0.02], ids=["constant", "far apart"])
+def test_identify_goes_on_with_the_closest_rival_and_the_others(space, sd):
+    counts = identifying(space, noisy([1, 2, 3, 4, 5], sd), 450)
+    assert counts[3:].min() > 110 and 0.7 < counts[3] / counts[4] < 1.4 and counts.min() > 25
+
+
+@pytest.mark.parametrize("space", FIVE, ids=["names", "a number", "features"])
+def test_identify_shares_its_plays_while_all_results_are_equal(space):
+    assert identifying(space, lambda arm: 0.0, 500).min() > 60
+
+
+@pytest.mark.parametrize("space", FIVE[:2], ids=["names", "a number"])
+def test_identify_starves_no_arm_while_two_tie_at_the_top(space):
+    assert identifying(space, noisy([-50, -40, -30, 0, 0], 1), 10_000, 100).min() > 45
+
+
+def test_one_lucky_result_does_not_take_over_a_batch():
+    study = ma.Study.create(None, names(4))
+    study.observe_many([(arm, value) for arm in "0123" for value in (0, 0, 0, 0, 10) * 2])
+    study.observe("0", 10)
+    shares = np.bincount([int(ticket.action) for ticket in study.ask_many(250)]) / 250
+    assert shares.argmax() == 0 and shares[0] < 0.55 and shares.min() > 0.1
+
+
+@pytest.mark.parametrize("rebuilt", [False, True])
+@pytest.mark.parametrize("jump", [-300, 30])
+def test_a_huge_jump_of_all_arms_spoils_no_mean(jump, rebuilt):
+    study, means = ma.Study.create(None, names(3)), np.array([1, 0.5, 0])
+    for period in range(4):
+        trials(study, noisy(means + jump * (period % 2), 1, period), 500)
+    if rebuilt:
+        study.retract(1)
+    assert trials(study, noisy(means + jump, 1), 300).count("0") > 250
+    counts, found, rss = study._journal.current().agent().state.tally.summary()
+    assert rss.sum() / counts.sum() < 1.2 and found == pytest.approx(means + jump, abs=0.8)
 
 
 def test_a_region_that_crashes_is_avoided():

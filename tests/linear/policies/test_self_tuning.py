@@ -4,9 +4,9 @@ from support import Driver, final_regret, unit_rows
 
 import manyarms as ma
 from manyarms import linear
+from manyarms.data.tally import GroupTally
 from manyarms.defaults.arms.fitting import linear_model
 from manyarms.defaults.arms.state import PROCESS
-from manyarms.defaults.arms.tally import Summary
 from manyarms.linear import Arms, Ball, ChangingArms, Cube, LinTS, LinUCB, Stochastic, recommended
 from manyarms.models.bayesian_linear import fit_arms
 from manyarms.models.coordinates import feature_coordinates
@@ -75,7 +75,7 @@ def test_learns_the_noise_level_and_the_misfit(misfit):
 def test_updates_between_refits_keep_the_exact_posterior():
     rng = np.random.default_rng(0)
     coordinates, counts = feature_coordinates(SPHERE.features, False), np.full(15, 20.0)
-    summary = Summary(counts, rng.normal(size=15), counts - 1)
+    summary = GroupTally(counts, rng.normal(size=15), counts - 1)
     fit = fit_arms(coordinates.features[:, :-1], counts, summary.means, summary.rss.sum())
     model = linear_model(coordinates, summary, 0.0, fit)
     features, ridge = coordinates.features, model.estimates.ridge
@@ -91,7 +91,7 @@ def test_updates_between_refits_keep_the_exact_posterior():
     prior = natural_parameters()
     np.testing.assert_allclose(prior[:, -2:], 0, atol=1e-9)
     for arm in [*range(15), 3, 3]:
-        model.add(arm, arm / 7, 0.8)
+        model.add(arm, arm / 7)
     np.testing.assert_allclose(natural_parameters(), prior, atol=1e-9)
 
 
@@ -104,15 +104,7 @@ def plain_choice(model, jitters):
     means = (model.bases + means) / model.noise_sd + jitters
     squared = shared * np.log(1 + model.reach * shared / (1 + shared))
     squared += own * np.log(1 + model.own_reach * own / (1 + own))
-    bonuses = np.sqrt(2 * squared)
-    leader, challenger = means.argmax(), (means + bonuses).argmax()
-    if leader == challenger:
-        return leader
-    covariance = loadings @ loadings.T + np.diag(own)
-    told = (covariance[challenger] - covariance[leader]) ** 2 / (1 + shared + own)
-    ratios = told / (means[leader] - means + bonuses[challenger]) ** 2
-    ratios[leader] = -1
-    return ratios.argmax()
+    return (means + np.sqrt(2 * squared)).argmax()
 
 
 @pytest.mark.parametrize("bend", [0, 3])

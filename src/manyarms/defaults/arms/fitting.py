@@ -8,8 +8,8 @@ from manyarms.acquisition.surrogate import fence_around, kriging_believer
 from manyarms.core.arrays import Flags, Floats, Integers, read_only, transposed
 from manyarms.data.outliers import Fence
 from manyarms.data.pooling import Pooled, single_results
+from manyarms.data.tally import GroupTally
 from manyarms.defaults.arms.model import ArmsModel
-from manyarms.defaults.arms.tally import Summary
 from manyarms.models.bayesian_linear import LinearFit
 from manyarms.models.coordinates import Coordinates
 from manyarms.models.feasibility import FEASIBLE, MOST_WORKED, fit_feasibility
@@ -27,22 +27,22 @@ _LATE = 1e5
 _FEW_FAILURES = 0.2  # for each result
 
 
-def arm_rows(coordinates: Coordinates, summary: Summary, arms: Integers) -> Pooled:
+def arm_rows(coordinates: Coordinates, summary: GroupTally, arms: Integers) -> Pooled:
     counts, means, rss = (column[arms] for column in summary)
     rows = single_results(np.array(coordinates.unordered), coordinates.points[arms], means, counts)
     return rows._replace(rss=rss, dof=np.maximum(counts - 1, 0.0))
 
 
-def most_telling(summary: Summary, limit: int = MOST_ROWS) -> Integers:
+def most_telling(summary: GroupTally, limit: int = MOST_ROWS) -> Integers:
     """The tried arms: if there are too many, the most played and then the best."""
     (tried,) = np.nonzero(summary.counts)
     return np.sort(tried[np.lexsort((summary.means[tried], summary.counts[tried]))[-limit:]])
 
 
-def likely_to_work(coordinates: Coordinates, summary: Summary, failures: Floats) -> Flags:
+def likely_to_work(coordinates: Coordinates, summary: GroupTally, failures: Floats) -> Flags:
     if not (coordinates.points.size and failures.any()):
         return np.ones(len(failures), bool)
-    failed = Summary(failures, *np.zeros((2, len(failures))))
+    failed = GroupTally(failures, *np.zeros((2, len(failures))))
     worked, others = (
         arm_rows(coordinates, each, most_telling(each, MOST_WORKED)) for each in (summary, failed)
     )
@@ -59,7 +59,7 @@ def _reach(results: float, sight: float) -> float:
 
 
 def _model(estimates: ArmEstimates, effects: Floats, counts: Floats, averages: Floats) -> ArmsModel:
-    scratch = *np.zeros((2, len(counts))), np.zeros(len(estimates.columns))
+    scratch = np.zeros((2, len(counts)))
     arrays = np.zeros(len(counts)), effects, counts, averages, 1 / (1 + effects * counts)
     return ArmsModel(0.0, 1.0, Fence(), 0.0, 0.0, estimates, *arrays, *scratch)
 
@@ -74,7 +74,7 @@ def blank_model(arms: int) -> ArmsModel:
 
 
 def linear_model(
-    coordinates: Coordinates, summary: Summary, centre: float, fit: LinearFit
+    coordinates: Coordinates, summary: GroupTally, centre: float, fit: LinearFit
 ) -> ArmsModel:
     """`fit` is of the means less `centre`."""
     counts, results = summary.counts.copy(), float(summary.counts.sum())
@@ -90,7 +90,7 @@ def linear_model(
 
 def process_model(
     coordinates: Coordinates,
-    summary: Summary,
+    summary: GroupTally,
     fitted: tuple[GaussianProcess, Integers],
     awaited: Integers,
     interval: int,
@@ -115,12 +115,13 @@ def process_model(
         factors[sharing] = sds[:, None] * loadings
     effects = np.maximum(variances - (factors**2).sum(axis=1), 0.0)
     results, centre = float(summary.counts.sum()), process.data.centre
+    early = _reach(min(results, _SHORT_SIGHT), _SHORT_SIGHT)
     model = _model(_factored(factors), effects, counts, (summary.means - means) * (counts > 0))
     return model._replace(
         centre=centre,
         noise_sd=math.sqrt(noise),
         fence=fence_around(fitted[0]),
         reach=_reach(results, _SHORT_SIGHT),
-        own_reach=max(_reach(min(results, 200), _SHORT_SIGHT), results / (len(arms) + _DAMPING)),
+        own_reach=max(early, results / (len(arms) + _DAMPING)),
         bases=means - centre,
     )

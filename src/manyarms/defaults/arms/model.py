@@ -1,4 +1,4 @@
-"""The posterior of all arms between two fits, and the rules that choose by it."""
+"""The posterior of all arms between two fits, and the rule that chooses by it."""
 
 import math
 from typing import Any, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.core.arrays import Flags, Floats
+from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.jit.lanes import lanes, where
 from manyarms.data.outliers import Fence
@@ -51,17 +51,16 @@ class ArmsModel(NamedTuple):
     shrinkage: Floats  # (K,) the shared part's weight in an arm's mean; its average has the rest
     means: Floats  # (K,) scratch: in noise deviations, and minus infinity if not eligible
     scores: Floats  # (K,) scratch
-    contrast: Floats  # (d,) scratch
 
-    def add(self, arm: int, reward: float, weight: float) -> None:
+    def add(self, arm: int, reward: float) -> None:
         reward = self.fence.winsorised(reward) - self.centre - self.bases[arm]
         count, surprise, before = self.counts[arm], reward - self.averages[arm], self.shrinkage[arm]
-        self.counts[arm] = count + weight
-        self.averages[arm] += surprise * weight / (count + weight)
-        self.shrinkage[arm] = 1.0 / (1.0 + self.effects[arm] * (count + weight))
+        self.counts[arm] = count + 1.0
+        self.averages[arm] += surprise / (count + 1.0)
+        self.shrinkage[arm] = 1.0 / (1.0 + self.effects[arm] * (count + 1.0))
         # The average counts as one observation of weight `count * shrinkage`; this is its change.
         change = reward + self.effects[arm] * count * surprise
-        gained = weight * before * self.shrinkage[arm]
+        gained = before * self.shrinkage[arm]
         self.estimates.add(self.estimates.features[arm], change, gained)
 
     def mean(self, arm: Any, shared: Any) -> Any:
@@ -73,61 +72,49 @@ class ArmsModel(NamedTuple):
         shared = shrinkage * self.estimates.squared_widths[arm]
         return shrinkage * (shared + self.effects[arm])
 
-    def leader(self, eligible: Flags, jitters: Floats) -> int:
-        """It fills `means`, for the rules below."""
+    def predict(self, eligible: Flags, jitters: Floats) -> None:
+        """It fills `means`, for the methods below."""
         unit = 1.0 / self.noise_sd
         for arm in lanes(len(self.means)):
             mean = self.mean(arm, self.estimates.means[arm]) * unit + jitters[arm]
             self.means[arm] = where(eligible[arm], mean, -math.inf)
-        return first_largest(self.means)
 
-    def most_promising(self, leader: int, optimism: float) -> tuple[int, float]:
-        """The arm with the highest mean plus bonus, and that bonus."""
+    def fantasise(self, rng: Generator, awaited: Integers, further: float) -> None:
+        """Moves `means` to where each arm's awaited results, and `further` ones, might put them.
+
+        The results are drawn from the posterior (Snoek, Larochelle and Adams, 2012). With m of them
+        a mean of variance v moves with the variance v m v / (1 + m v), so many are a Thompson draw.
+        """
+        combine_rows(self.estimates.columns, self.estimates.ridge.draw(rng, 1.0), self.scores)
+        for arm in range(len(awaited)):
+            if awaited[arm] + further > 0.0:
+                shrinkage = self.shrinkage[arm]
+                error = shrinkage * (self.scores[arm] - self.estimates.means[arm])
+                own_sd = math.sqrt(shrinkage * self.effects[arm]) + TIE_BREAK
+                error += own_sd * rng.standard_normal()
+                left = 1.0 / (1.0 + (awaited[arm] + further) * max(self.variance(arm), 1e-300))
+                self.means[arm] += math.sqrt(1.0 - left) * error
+
+    def highest_bound(self, awaited: Integers, optimism: float) -> int:
+        """By the variance that will be left once the awaited results have come."""
         widths = self.estimates.squared_widths
         for arm in lanes(len(widths)):
             shrinkage = self.shrinkage[arm]
             most = _squared_bonus_at_most(shrinkage * shrinkage * widths[arm], self.reach)
             most += _squared_bonus_at_most(shrinkage * self.effects[arm], self.own_reach)
             self.scores[arm] = self.means[arm] + optimism * np.sqrt(most)
-        best, highest, its_bonus = leader, self.means[leader], 0.0
+        best = first_largest(self.means)
+        highest = self.means[best]
         for arm in range(len(widths)):
             if self.scores[arm] > highest:
                 shrinkage = self.shrinkage[arm]
-                square = _squared_bonus(shrinkage * shrinkage * widths[arm], self.reach)
-                square += _squared_bonus(shrinkage * self.effects[arm], self.own_reach)
-                bonus = optimism * math.sqrt(square)
-                if self.means[arm] + bonus > highest:
-                    best, highest, its_bonus = arm, self.means[arm] + bonus, bonus
-        return best, its_bonus
-
-    def information_directed(self, leader: int, challenger: int, price: float) -> int:
-        """The arm, other than the leader, that tells most about their difference for its cost.
-
-        That is its regret and the `price` of a round.
-        """
-        fit, shrinkage = self.estimates, self.shrinkage
-        for axis in range(len(self.contrast)):
-            ahead = shrinkage[challenger] * fit.features[challenger, axis]
-            self.contrast[axis] = ahead - shrinkage[leader] * fit.features[leader, axis]
-        fit.ridge.solve(self.contrast)
-        combine_rows(fit.columns, fit.ridge.gain, self.scores)
-        self.scores[challenger] += self.effects[challenger]
-        ceiling = self.means[leader] + price
-        for arm in lanes(len(shrinkage)):
-            told, cost = shrinkage[arm] * self.scores[arm], ceiling - self.means[arm]
-            score = told * told / (cost * cost * (1.0 + self.variance(arm)))
-            self.scores[arm] = where(self.means[arm] > -math.inf, score, -1.0)
-        self.scores[leader] = -1.0
-        return first_largest(self.scores)
-
-    def thompson(self, rng: Generator) -> int:
-        theta = self.estimates.ridge.draw(rng, self.noise_sd)
-        combine_rows(self.estimates.columns, theta, self.scores)
-        for arm in range(len(self.scores)):
-            sd = self.noise_sd * (math.sqrt(self.shrinkage[arm] * self.effects[arm]) + TIE_BREAK)
-            score = self.mean(arm, self.scores[arm]) + sd * rng.standard_normal()
-            self.scores[arm] = score if self.means[arm] > -math.inf else -math.inf
-        return first_largest(self.scores)
+                left = shrinkage / (1.0 + awaited[arm] * self.variance(arm))
+                square = _squared_bonus(left * shrinkage * widths[arm], self.reach)
+                square += _squared_bonus(left * self.effects[arm], self.own_reach)
+                bound = self.means[arm] + optimism * math.sqrt(square)
+                if bound > highest:
+                    best, highest = arm, bound
+        return best
 
     def surest(self, allowed: Flags) -> int:
         """The arm with the highest mean less half a standard deviation."""
@@ -137,20 +124,28 @@ class ArmsModel(NamedTuple):
             self.scores[arm] = score if allowed[arm] else -math.inf
         return first_largest(self.scores)
 
-    def challenger(self, leader: int, attempts: Floats, unrelated: bool) -> int:
+    def challenger(self, leader: int, attempts: Floats, borrowed: float) -> int:
         """The arm that is least surely worse than this one, with a penalty for its plays.
 
-        Played as often as Thompson's choice, it makes the top-two rule TS-TCI (Jourdan, Degenne,
-        Baudry, de Heide and Kaufmann, 2022). Among `unrelated` arms it goes by the variance
-        that a verdict's stop uses, under which even a far worse arm needs a dozen results.
+        That is TCI (Jourdan, Degenne, Baudry, de Heide and Kaufmann, 2022), with the variance that
+        a verdict's stop uses. Under that, even a far worse arm is only as surely worse as it has
+        results, of its own or `borrowed` from related arms.
         """
         challenger, least = leader, math.inf
         for arm in range(len(self.means)):
-            gap = max(self.means[leader] - self.means[arm], 0.0)
-            variance = self.variance(leader) + self.variance(arm)
-            if unrelated:
-                variance += gap * gap / max(attempts[arm], 1.0)
-            cost = gap * gap / (2.0 * variance + 1e-300)
-            if arm != leader and cost < least and cost + math.log(1.0 + attempts[arm]) < least:
-                challenger, least = arm, cost + math.log(1.0 + attempts[arm])
+            if arm != leader and self.means[arm] > -math.inf:
+                gap = max(self.means[leader] - self.means[arm], 0.0)
+                variance = self.variance(leader) + self.variance(arm)
+                variance += gap * gap / max(attempts[arm] + borrowed, 1.0)
+                cost = gap * gap / (2.0 * variance + 1e-300)
+                if cost < least and cost + math.log(1.0 + attempts[arm]) < least:
+                    challenger, least = arm, cost + math.log(1.0 + attempts[arm])
         return challenger
+
+    def top_two(self) -> tuple[int, int]:
+        """The arms with the highest `means`, which are the same if only one is eligible."""
+        first = first_largest(self.means)
+        highest, self.means[first] = self.means[first], -math.inf
+        second = first_largest(self.means)
+        is_alone, self.means[first] = self.means[second] == -math.inf, highest
+        return first, first if is_alone else second

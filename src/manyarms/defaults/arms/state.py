@@ -9,19 +9,14 @@ from numpy.random import Generator
 from manyarms.acquisition.surrogate import fit_rewards
 from manyarms.core.arrays import Fields, Flags, Floats, Integers, fields
 from manyarms.core.jit.compilation import compiled
+from manyarms.core.sampling import uniform_index
 from manyarms.data.exactness import Exactness, exactness
+from manyarms.data.tally import GroupTally
 from manyarms.defaults.arms import fitting
-from manyarms.defaults.arms.controls import Check, control_since, control_within, no_check
 from manyarms.defaults.arms.model import TIE_BREAK, ArmsModel
+from manyarms.defaults.arms.monitor import KNOWN
 from manyarms.defaults.arms.roster import Roster, new_roster
-from manyarms.defaults.arms.tally import (
-    OfferTally,
-    Summary,
-    fade,
-    new_tally,
-    offer_key,
-    record_all,
-)
+from manyarms.defaults.arms.tally import OfferTally, fade, new_tally, offer_key
 from manyarms.defaults.settings import FIRST_FIT, Settings
 from manyarms.models.bayesian_linear import fit_arms
 from manyarms.models.coordinates import Coordinates
@@ -34,8 +29,8 @@ _YOUNG = 0.1
 # Later it takes over from the linear model once a misfit is this likely. On more axes than this,
 # it does so only while it can hold every tried arm.
 _MISFIT, _FEW_AXES = 0.95, 10
-# From this round on, and then every so many times sqrt(t) rounds, a neglected arm may be played.
-_FIRST_LOOK, _LOOK_SPACING = 100.0, 12.0
+# Every so many times sqrt(t) rounds, a neglected arm may be played.
+_LOOK_SPACING = 12.0
 
 Note = tuple[int, int]  # the key of the set on offer, and the number of the ask
 
@@ -47,7 +42,6 @@ class ArmsState(NamedTuple):
     prior: Hyperprior
     optimiser: OptimiserState
     tally: OfferTally
-    check: Check
     model: ArmsModel
     mode: Fields  # what the last fit found, and the `asks` and `results` since
     available: Flags  # (K,)
@@ -59,14 +53,18 @@ class ArmsState(NamedTuple):
             for arm in range(len(available)):
                 roster.jitters[arm] = TIE_BREAK * (1.0 - rng.random())
         key = offer_key(available)
-        row, eligible, exhausted = self.tally.visit(key), available, False
+        row, eligible, untried = self.tally.visit(key), available, False
         if mode["fresh"] or mode["barred"]:
-            eligible = roster.eligible
-            exhausted = not roster.narrow(available, mode["fresh"] != 0) and mode["exact"] != 0
-        leader = self.model.leader(eligible, roster.jitters)
-        arm = self._forced(leader, eligible, exhausted)
-        if arm < 0:
-            arm = control_within(self.tally, row, self._by_model(rng, leader), available)
+            eligible, untried = roster.eligible, roster.narrow(available, mode["fresh"] != 0)
+        self.model.predict(eligible, roster.jitters)
+        if mode["kind"] == NO_MODEL and (untried or self.settings.identify or not mode["exact"]):
+            arm = roster.least_tried(eligible, roster.jitters)
+        elif mode["compares"] and not untried:
+            arm = self._contender(rng, eligible)
+        elif mode["exact"] and not untried:
+            arm = roster.best_seen(eligible)
+        else:
+            arm = self._most_promising(rng, row)
         if roster.attempts[arm] > 0.0:
             mode["asked_repeats"] += 1
             mode["due"] |= mode["untested"]
@@ -74,24 +72,22 @@ class ArmsState(NamedTuple):
 
     def update(self, arm: int, reward: float, note: Note) -> None:
         mode, tally = self.mode[0], self.tally
-        self.roster.awaited[arm] = max(self.roster.awaited[arm] - 1, 0)
+        self._close(arm)
         self.roster.latest[arm], row = reward, tally.row_of(note[0])
-        tally.arrive(note[1])
+        tally.monitor.arrive(note[1])
         mode["results"] += 1
-        value, weight = tally.record(row, arm, reward)
-        if weight > 0.0:
-            self.model.add(arm, value, weight)
+        value = tally.record(row, arm, reward)
+        self.model.add(arm, value)
         mode["due"] |= mode["flat"] and value != self.model.centre
-        mode["due"] |= tally.sums[0]["changes"] > mode["changes"]
-        # A new set on offer is soon measured against the others.
-        count = int(tally.counts[row, arm])
-        mode["due"] |= tally.sums[0]["rows"] > 1 and count == 8 and tally.totals[arm] > 16.0
-        if self.check.finds_own_fall(arm, reward - tally.offsets[row], self.model.noise_sd):
-            mode["due"] = mode["stale"] = 1
+        mode["due"] |= tally.monitor.state[0]["changed"]
+        # An offer's level is measured again whenever its results have doubled.
+        count = tally.arrivals[row]
+        mode["due"] |= tally.has_offers() and count >= KNOWN and count & (count - 1) == 0
 
     def annotate(self, arm: int, context: None) -> Note:
         self.mode[0]["asks"] += 1
         self.mode[0]["all_asks"] += 1
+        self.mode[0]["open"] += 1
         self.roster.awaited[arm] += 1
         self.roster.attempts[arm] += 1.0
         return 0, int(self.mode[0]["all_asks"])
@@ -109,8 +105,6 @@ class ArmsState(NamedTuple):
 
     def service(self) -> "ArmsState":
         mode, tally = self.mode[0], self.tally
-        if mode["stale"]:
-            return self._afresh().service()
         if (decay := self.settings.forgetting.decay(mode["results"])) < 1:
             fade(tally, decay)
             self.roster.failures[:] *= decay
@@ -120,10 +114,12 @@ class ArmsState(NamedTuple):
         if mode["barred"] or self.roster.failures.any():
             self._bar_failing(summary, clock)
         model = self._fitted(summary, clock)
-        if tally.sums[0]["changes"] > mode["changes"]:
-            means = model.bases + model.shrinkage * (model.estimates.means - model.averages)
-            self.check.begin(tally, summary.counts, summary.means, means + model.averages)
-        mode["changes"] = tally.sums[0]["changes"]
+        if changed_at := tally.sums[0]["changed_at"]:
+            # The new level is measured again whenever its results have doubled.
+            mode["interval"] = min(mode["interval"], max(clock - changed_at, 1))
+        # While most arms are untried, the search for a good one comes before any comparison.
+        is_searching = mode["young"] and clock < len(self.available)
+        mode["compares"] = self.settings.identify and not is_searching
         mode["asks"] = mode["results"] = mode["due"] = 0
         return self._replace(model=model)
 
@@ -141,44 +137,43 @@ class ArmsState(NamedTuple):
         keys = [offer_key(each) for each in (*offers, self.roster.latest > -math.inf)]
         rows = tally.make_rows(keys, places[recent] % len(keys), forgetting.memory(len(arms)))
         interval = max(int(min(self.settings.schedule.longest, len(arms) + 1)), 1)
-        record_all(tally, rows, arms, rewards, interval, forgetting.decay(interval))
+        tally.record_all(rows, arms, rewards, interval, forgetting.decay(interval))
         tally.sums["results"] += recent.start
-        # Changes that are long past call for no check.
-        if tally.drift.share() > 0.99:
-            self.mode["changes"] = tally.sums["changes"]
         self.mode["due"] = 1
         return self
 
     def cancel(self, arm: int, note: Note) -> None:
-        self.roster.awaited[arm] -= 1
+        self._close(arm)
         self.roster.attempts[arm] -= 1.0
         self.mode[0]["due"] |= self.mode[0]["kind"] == PROCESS
 
     def fail(self, arm: int, note: Note) -> None:
-        self.roster.awaited[arm] -= 1
+        self._close(arm)
         self.roster.failures[arm] += 1.0
         self.mode[0]["retry"] = retry_at(self.tally.sums[0]["results"])
         # Among many results of an arm, one failure changes nothing.
         self.mode[0]["due"] |= self.roster.failures[arm] > self.tally.totals[arm]
 
-    def _forced(self, leader: int, eligible: Flags, exhausted: bool) -> int:
-        """The arm that must be played whatever the model says, or -1."""
-        mode, roster = self.mode[0], self.roster
-        arm = self.check.wanted(self.tally.drift, self.available)
-        if arm < 0:
-            arm = control_since(self.tally, leader, self.model.means, roster.awaited)
+    def _close(self, arm: int) -> None:
+        if self.roster.awaited[arm] > 0:
+            self.roster.awaited[arm] -= 1
+            self.mode[0]["open"] -= 1
+
+    def _most_promising(self, rng: Generator, row: int) -> int:
+        """The highest upper bound, once the open asks have been given results at random."""
+        mode, awaited = self.mode[0], self.roster.awaited
+        arm = self._neglected()
         if arm >= 0:
             return arm
-        if exhausted:
-            return roster.best_seen(eligible)
-        if mode["kind"] == NO_MODEL:
-            return roster.least_tried(eligible, roster.jitters)
-        return -1 if mode["fresh"] else self._neglected()
+        if mode["open"]:
+            self.model.fantasise(rng, awaited, 0.0)
+        arm = self.model.highest_bound(awaited, self.settings.optimism)
+        return self.tally.control(row, arm, self.available, awaited)
 
     def _neglected(self) -> int:
         """Forced exploration: now and then the least tried arm, and otherwise -1."""
         mode, clock = self.mode[0], self.tally.sums[0]["results"]
-        if clock < mode["look_at"]:
+        if mode["fresh"] or clock < mode["look_at"]:
             return -1
         rate = self.settings.forced_exploration + 1e-12
         mode["look_at"] = clock + _LOOK_SPACING * math.sqrt(clock) / rate
@@ -187,22 +182,24 @@ class ArmsState(NamedTuple):
         due = max(math.log(clock / len(self.available)) / math.log(100), 0.5)
         return arm if self.roster.attempts[arm] < due else -1
 
-    def _by_model(self, rng: Generator, leader: int) -> int:
-        mode, model, arm = self.mode[0], self.model, leader
-        top_two = self.settings.identify and not mode["young"]
-        if not top_two:
-            arm, bonus = model.most_promising(leader, self.settings.optimism)
-            if arm != leader and not (mode["young"] or mode["fresh"]):
-                arm = model.information_directed(leader, arm, bonus)
-        # Thompson's choice spreads the asks that are open together.
-        if top_two or self.roster.awaited[arm]:
-            arm = model.thompson(rng)
-        if top_two and rng.random() < 0.5:
-            unrelated = len(self.coordinates.unordered) == 0
-            arm = model.challenger(arm, self.roster.attempts, unrelated)
-        return arm
+    def _contender(self, rng: Generator, eligible: Flags) -> int:
+        """With equal chances, either of the top two in a draw from the posterior, or a challenger.
 
-    def _judge_exactness(self, summary: Summary) -> None:
+        An arm with under (sqrt(t) - K) / 2 results is the challenger however bad it looks, as in
+        the tracking rule of Garivier and Kaufmann (2016).
+        """
+        model, roster, arms = self.model, self.roster, len(eligible)
+        model.fantasise(rng, roster.awaited, math.inf)
+        leader, second = model.top_two()
+        model.predict(eligible, roster.jitters)
+        third = roster.least_tried(eligible, model.means)
+        if 2.0 * roster.attempts[third] >= math.sqrt(self.tally.sums[0]["results"]) - arms:
+            borrowed = float(arms if len(self.coordinates.unordered) else 0)
+            third = model.challenger(leader, roster.attempts, borrowed)
+        place = uniform_index(rng, 2 if third in (leader, second) else 3)
+        return (leader, second, third)[place]
+
+    def _judge_exactness(self, summary: GroupTally) -> None:
         mode, roster, tried = self.mode[0], self.roster, summary.counts > 0
         counts, means, rss = (column[tried] for column in summary)
         found = exactness(
@@ -214,14 +211,14 @@ class ArmsState(NamedTuple):
         awaits_repeat = ((roster.awaited > 0) & (roster.attempts > 1)).any()
         mode["fresh"] = mode["exact"] or (mode["untested"] and awaits_repeat)
 
-    def _bar_failing(self, summary: Summary, clock: int) -> None:
+    def _bar_failing(self, summary: GroupTally, clock: int) -> None:
         """Arms like those that have failed. The study itself withholds an arm that mostly fails."""
         roster = self.roster
         failures = roster.failures * (clock < self.mode[0]["retry"])
         roster.workable[:] = fitting.likely_to_work(self.coordinates, summary, failures)
         self.mode[0]["barred"] = not roster.workable.all()
 
-    def _fitted(self, summary: Summary, clock: int) -> ArmsModel:
+    def _fitted(self, summary: GroupTally, clock: int) -> ArmsModel:
         (tried,) = np.nonzero(summary.counts)
         mode, schedule, coordinates = self.mode[0], self.settings.schedule, self.coordinates
         axes, results = len(coordinates.unordered), float(summary.counts.sum())
@@ -247,18 +244,12 @@ class ArmsState(NamedTuple):
             coordinates, summary, (process, arms), self.roster.awaited, interval
         )
 
-    def _afresh(self) -> "ArmsState":
-        """The arms themselves have changed, so their results no longer hold."""
-        state = arms_state(self.coordinates, self.settings)
-        state.mode["all_asks"] = self.mode["all_asks"]
-        return state._replace(available=self.available, roster=self.roster)
-
 
 def arms_state(coordinates: Coordinates, settings: Settings) -> ArmsState:
     arms, prior = len(coordinates.points), hyperprior(coordinates.unordered, nugget=True)
-    flags = ("due", "stale", "flat", "exact", "untested", "fresh", "barred", "young")
+    flags = ("due", "flat", "exact", "untested", "fresh", "barred", "young", "compares")
     counters = dict.fromkeys(
-        ("kind", "interval", "asks", "all_asks", "asked_repeats", "results", "changes", *flags), 0
+        ("kind", "interval", "asks", "all_asks", "asked_repeats", "results", "open", *flags), 0
     )
     return ArmsState(
         settings=settings,
@@ -266,9 +257,8 @@ def arms_state(coordinates: Coordinates, settings: Settings) -> ArmsState:
         prior=prior,
         optimiser=new_optimiser(prior),
         tally=new_tally(arms),
-        check=no_check(),
         model=fitting.blank_model(arms),
-        mode=fields(**counters, retry=0, look_at=_FIRST_LOOK),
+        mode=fields(**counters, retry=0, look_at=_LOOK_SPACING**2),
         available=np.ones(arms, bool),
         roster=new_roster(arms),
     ).service()
