@@ -176,7 +176,7 @@ class OfferTally(NamedTuple):
         here, mean = self.counts[row, chosen], self.means[row, chosen]
         if not self.has_levels() or here < 2.0 or self.noise_variance() == 0.0:
             return chosen
-        control, most = chosen, KNOWN
+        control, most = chosen, 1.0
         for arm in range(len(available)):
             if (
                 available[arm]
