@@ -9,8 +9,9 @@ import numpy as np
 from manyarms.analysis import notes
 from manyarms.analysis.base import Analysis, no_standings, standings_frame
 from manyarms.analysis.models.base import PointModel
-from manyarms.analysis.verdict import Question, Verdict
+from manyarms.analysis.verdict import Question, Ranges, Verdict
 from manyarms.core.arrays import Floats
+from manyarms.inference.intervals import Estimates
 from manyarms.spaces.axes import LOGARITHMIC
 from manyarms.spaces.box import Box
 from manyarms.spaces.domain import level_of
@@ -25,8 +26,6 @@ _EDGE, _NEAR_EDGE = 0.01, 0.1
 # An axis is idle if all of it is near-best, and it has this share of another's effect.
 _IDLE = 0.05
 _CHOICES_SAID = 6
-
-Ranges = dict[str, tuple[float, float] | list[Any]]
 
 
 def _slices(box: Box, point: Floats) -> list[Floats]:
@@ -116,9 +115,10 @@ class BestPoint(Analysis[PointModel]):
 
     def verdict(self, question: Question) -> Verdict:
         model, box = self.model_for(question), self._box
-        best, found = model.best, self.setup.as_told(model.estimate_at_best(question.alpha))
+        best, found = model.best, self._told(model.estimate_at_best(question.alpha), question.alpha)
         estimate, low, high = (float(each[0]) for each in found)
-        said = model.notes() + notes.on_failures(self.trials)
+        said = notes.on_open_tickets(self.setup.lateness, self.setup.has_window)
+        said += model.notes() + notes.on_failures(self.trials)
         if model.has_values and not math.isfinite(high - low):
             said.append(notes.TOO_FEW)
         ranges: Ranges = {}
@@ -136,7 +136,11 @@ class BestPoint(Analysis[PointModel]):
             label=box.label(box.name(best.point)) if box else "",
             best_trial=model.best_trial(),
             ranges=ranges,
+            is_rate=model.has_values and self.is_rate,
         )
+
+    def _told(self, found: Estimates, alpha: float) -> Estimates:
+        return self.setup.as_told(self.setup.with_open_tickets(found, self.trials.size, alpha))
 
     def _standings(self, model: PointModel) -> "pd.DataFrame":
         """The fitted curve along each axis, with the others at their best."""
@@ -150,7 +154,7 @@ class BestPoint(Analysis[PointModel]):
             edges = (points[1:, column] + points[:-1, column]) / 2
             nearest = np.searchsorted(edges, model.tried[:, column])
             counts = np.rint(np.bincount(nearest, model.tried_counts, len(points))).astype(np.int64)
-            found = self.setup.as_told(model.estimates(points, 0.05))
+            found = self._told(model.estimates(points, 0.05), 0.05)
             tables.append(standings_frame(range(len(points)), counts, *found))
         return _along_axes(self._box, slices, tables, model.importances(slices))
 

@@ -15,6 +15,9 @@ from manyarms.data.lateness import Lateness
 from manyarms.inference.intervals import Estimates
 
 
+Ranges = dict[str, tuple[float, float] | list[str | float | None]]
+
+
 class Trial(TypedDict):
     action: dict[str, Any]
     value: float
@@ -44,9 +47,8 @@ class Verdict:
     """The actions in words, rounded for people."""
     best_trial: Trial | None = None
     """On a box: the `action`, `label` and `value` of the tried point whose results were best."""
-    ranges: dict[str, tuple[float, float] | list[Any]] = dataclasses.field(default_factory=dict)
+    ranges: Ranges = dataclasses.field(default_factory=dict)
     """On a box: each axis's near-best values, as `(low, high)` or as a list of choices."""
-
     remaining_range: tuple[int, int | None] | None = None
     """The fewest and the most more results, nine times in ten. None is no limit."""
     overall: float | None = None

@@ -76,7 +76,7 @@ class Surface:
         return _Fit(model, Level(by_site, model.mode, 0 * model.noise if exact else model.noise))
 
     def notes(self) -> list[str]:
-        screening, penalties = self.screening, round(self.results.counts @ self._is_penalty)
+        screening, penalties = self.screening, round(self.results.counts[self._is_penalty].sum())
         return [
             *notes.on_penalties(0 if screening.names_best_trial else penalties),
             *notes.on_change(screening.results, self.start, screening.window_start),

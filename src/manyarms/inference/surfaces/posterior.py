@@ -71,7 +71,7 @@ class Contexts(NamedTuple):
 
     points: Floats = np.empty((1, 0))
     shares: Floats = np.ones(1)
-    count: float = math.inf  # of the sample that they stand for
+    size: float = math.inf  # of the sample that they stand for
 
     def paired(self, points: Floats) -> Floats:
         if not self.points.size:
@@ -110,14 +110,18 @@ class _Peaks(NamedTuple):
         return found
 
 
+def _log_uniform(rng: Generator, ends: tuple[float, float], size: int) -> Floats:
+    return np.exp(rng.uniform(math.log(ends[0]), math.log(ends[1]), size))
+
+
 def _drawn_peaks(process: GaussianProcess, near: Floats, rng: Generator) -> _Peaks:
     """Distances are in the process's length scales, along the axes that have an order."""
     points, is_ordered = process.data.points, ~process.data.unordered
     scales, size = np.sqrt(process.kernel.weights) * is_ordered, _ROUND + _CONES + _RIDGES
     scales /= math.sqrt((((points - near) * scales) ** 2).sum(axis=1).mean())
-    offsets = np.exp(rng.uniform(*np.log(_OFFSETS), (size, 1))) / math.sqrt(is_ordered.sum())
+    offsets = _log_uniform(rng, _OFFSETS, size)[:, None] / math.sqrt(is_ordered.sum())
     centres = near * scales + offsets * is_ordered * rng.standard_normal((size, len(near)))
-    peaks = _Peaks(scales, centres, np.exp(rng.uniform(*np.log(_WIDTHS), _ROUND)))
+    peaks = _Peaks(scales, centres, _log_uniform(rng, _WIDTHS, _ROUND))
     shapes = peaks.at(points)
     gains = -1 / shapes.min(axis=0)
     return peaks._replace(gains=gains, levels=gains * shapes.mean(axis=0))
@@ -133,8 +137,8 @@ class _Draw(NamedTuple):
     heights: Floats  # (2, J) the posterior mean and variance of each b
 
     def take(self, kept: Flags) -> "_Draw":
-        columns = self.weights, self.peaks, self.whitened, self.heights
-        return _Draw(self.process, *(each[..., kept] for each in columns))
+        whitened, heights = self.whitened[:, kept], self.heights[:, kept]
+        return _Draw(self.process, self.weights[kept], self.peaks[kept], whitened, heights)
 
 
 class Posterior:
@@ -142,13 +146,10 @@ class Posterior:
         self, processes: list[GaussianProcess], weights: Floats, contexts: Contexts | None = None
     ) -> None:
         """With no peak. The first process is the likeliest."""
-        nothing = (
-            np.zeros(1, np.int64),
-            np.zeros((len(processes[0].data.means), 1)),
-            np.zeros((2, 1)),
-        )
+        nothing = np.zeros((len(processes[0].data.means), 1))
         self._draws = [
-            _Draw(*each, *nothing) for each in zip(processes, weights[:, None], strict=True)
+            _Draw(process, weight, np.zeros(1, np.int64), nothing, np.zeros((2, 1)))
+            for process, weight in zip(processes, weights[:, None], strict=True)
         ]
         self._contexts = contexts or Contexts()
         self._peaks: _Peaks | None = None
@@ -218,11 +219,11 @@ class Posterior:
         if less_last:
             whitened, peaks = whitened[:, :-1] - whitened[:, -1:], peaks[:, :-1] - peaks[:, -1:]
             variances, centre = 2 * (variances - shared[:-1]), 0.0
-        elif contexts.count < math.inf:
+        elif contexts.size < math.inf:
             # The contexts are themselves a sample.
             means = ((cross - CONSTANT) @ process.mean_function()[1]).reshape(-1, len(last))
             spreads = (means - (means @ contexts.shares)[:, None]) ** 2 @ contexts.shares
-            variances = variances + spreads / contexts.count / data.scale**2
+            variances = variances + spreads / contexts.size / data.scale**2
         variances = np.maximum(variances - (whitened**2).sum(axis=0), 1e-15 * shared[-1])
         # What the process leaves unexplained of each peak.
         left = peaks - draw.whitened.T @ whitened

@@ -189,7 +189,7 @@ class Regression:
         return np.linalg.solve(np.linalg.cholesky(precision), directions).astype(float)
 
     def _flat(self) -> GaussianProcess:
-        """No point is better than another. Without this draw, the luckiest would pass for a peak."""
+        """No point is better than another. Without it, the luckiest would pass for a peak."""
         hyperparameters = self.mode.hyperparameters.copy()
         hyperparameters[[SMOOTH, ADDITIVE]] = hyperparameters[NUGGET]
         return GaussianProcess(self.mode.data, hyperparameters)
