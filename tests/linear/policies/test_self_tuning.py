@@ -153,9 +153,9 @@ def test_beats_thompson_sampling_and_its_regret_grows_slowly():
             regrets.append(result.regret("it")[0])
         return np.mean(regrets, axis=0)
 
-    # One run's regret has a long tail, so the comparison takes many.
+    # One run's regret has a long tail, so each comparison takes many.
     assert mean_regret(recommended(), 10_000, 100) < 0.8 * mean_regret(LinTS(), 10_000, 100)
-    early, late = mean_regret(recommended(), 200_000, 10)
+    early, late = mean_regret(recommended(), 200_000, 100)
     assert late < 3 * early
 
 
