@@ -20,6 +20,8 @@ SPEED = [
 ]
 REGRET = [
     "small_budget",
+    "bbob",
+    "pricing",
     "ablation",
     "linear_regret",
     "continuous_regret",

@@ -96,7 +96,7 @@ def test_clicks_keep_their_intervals_within_0_and_1():
 @pytest.mark.slow
 def test_the_interval_reaches_the_tip_of_a_kink():
     covered, box = 0, continuous.Box(dict.fromkeys("xyz", (0, 1)))
-    for seed in range(10):
+    for seed in range(40):
         rng = np.random.default_rng(seed)
         points = (0.5 + 0.15 * rng.standard_normal((200, 3))).clip(0, 1)
         values = rng.normal(-np.linalg.norm(points - 0.5, axis=1), 0.05)
@@ -104,7 +104,7 @@ def test_the_interval_reaches_the_tip_of_a_kink():
         verdict = ma.Study.create(None, box, results=results).recommend()
         truth = -np.linalg.norm(box.action(verdict.action) - 0.5)
         covered += verdict.interval[0] < truth < verdict.interval[1]
-    assert covered >= 9
+    assert covered >= 36
 
 
 def test_when_demand_shifts_the_answer_is_for_now():
@@ -274,7 +274,7 @@ def test_near_best_ranges_leave_out_where_trials_fail():
 def test_near_best_ranges_are_for_the_context_asked_about():
     rng = np.random.default_rng(0)
     study = ma.Study.create(None, continuous.ContextBox({"dose": (0, 1)}, {"size": (0, 1)}))
-    for dose, size in rng.random((150, 2)):
+    for dose, size in rng.random((300, 2)):
         value = rng.normal(-4 * (dose - 1.5 * size) ** 2, 0.1)
         study.observe({"dose": dose}, value, context={"size": size})
     small, large = (study.recommend(context={"size": size}) for size in (0.2, 0.9))

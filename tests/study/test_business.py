@@ -110,7 +110,7 @@ def test_one_large_order_delays_only_a_decision_that_it_would_change(
 def test_clicks_that_are_told_as_they_come(arms, rng):
     study = arms.study()
     for is_old in True, False:
-        for ticket in study.ask_many(1500, arms.context):
+        for ticket in study.ask_many(3000, arms.context):
             if rng.random() < 0.03:
                 study.tell(ticket.id, 1)
         if is_old:

@@ -14,7 +14,6 @@ from manyarms.data.forgetting import Forgetting
 from manyarms.data.lateness import Lateness
 from manyarms.inference.intervals import Estimates
 
-
 Ranges = dict[str, tuple[float, float] | list[str | float | None]]
 
 

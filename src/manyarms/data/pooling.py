@@ -37,7 +37,6 @@ class Pooled(NamedTuple):
     means: Floats  # (N,)
     rss: Floats  # (N,) the residual sum of squares among repeats, which is noise alone
     dof: Floats  # (N,) its degrees of freedom
-    spreads: Floats  # (N,) mean squared distance of the pooled points, in length scales
 
     def record(self, row: int, point: Floats, reward: float, weight: float, repeats: bool) -> None:
         """Welford's update. A result tells of the noise only if it `repeats` the row's point."""
@@ -60,14 +59,12 @@ class Pooled(NamedTuple):
             total += weights[axis] * gap
         return total
 
-    def merge(self, heavy: int, light: int, squared_distance: float) -> None:
+    def merge(self, heavy: int, light: int) -> None:
         share = self.counts[light] / (self.counts[heavy] + self.counts[light])
         gap = self.means[light] - self.means[heavy]
         self.rss[heavy] += self.rss[light]
         self.dof[heavy] += self.dof[light]
         self.means[heavy] += share * gap
-        added = self.spreads[light] - self.spreads[heavy] + (1.0 - share) * squared_distance
-        self.spreads[heavy] += share * added
         for axis in range(len(self.unordered)):
             if not self.unordered[axis]:
                 self.points[heavy, axis] += share * (
@@ -104,7 +101,7 @@ class Pooled(NamedTuple):
             if self.counts[one] and self.counts[other]:
                 if self.counts[other] > self.counts[one]:
                     one, other = other, one
-                self.merge(one, other, self.squared_distance(one, other, weights))
+                self.merge(one, other)
                 margins[one] = min(margins[one], margins[other])
                 merged += 1
             elif self.counts[one]:
@@ -133,7 +130,7 @@ class Pooled(NamedTuple):
         if len(rows.counts) <= limit:
             return rows
         scaled = rows.points * np.where(self.unordered, 1.0, np.sqrt(weights))
-        return _grouped(rows, leaves_of(scaled, rows.counts, self.unordered, limit), weights)
+        return _grouped(rows, leaves_of(scaled, rows.counts, self.unordered, limit))
 
     def thinned(self, limit: int, weights: Floats, noise_variance: float) -> "Pooled":
         """A copy with at most `limit` rows, all occupied and at different points."""
@@ -152,7 +149,7 @@ _merge_cheapest = NativeCall(Pooled.merge_cheapest)
 
 
 def single_results(unordered: Flags, points: Floats, values: Floats, counts: Floats) -> Pooled:
-    return Pooled(unordered, points, counts, values, *np.zeros((3, len(counts))))
+    return Pooled(unordered, points, counts, values, *np.zeros((2, len(counts))))
 
 
 def free_rows(unordered: Flags, size: int) -> Pooled:
@@ -165,6 +162,15 @@ def point_codes(points: Floats) -> Floats:
     for axis, column in enumerate(points.T):
         codes += math.exp(math.sin(axis + 1)) * column
     return codes
+
+
+def is_among(points: Floats, codes: Floats) -> Flags:
+    """Which points have one of these sorted codes."""
+    if not len(codes):
+        return np.zeros(len(points), bool)
+    own = point_codes(points)
+    found: Flags = codes[np.searchsorted(codes[:-1], own)] == own
+    return found
 
 
 class Distinct(NamedTuple):
@@ -244,8 +250,8 @@ def sites_of(points: Floats, counts: Floats | Integers, unordered: Flags, limit:
     return Sites(_centres(points, counts, unordered, places), places, np.bincount(places) == 1)
 
 
-def _grouped(rows: Pooled, groups: Integers, weights: Floats | None) -> Pooled:
-    """One row for each group. Without `weights`, a group's rows are all at one point."""
+def _grouped(rows: Pooled, groups: Integers, are_repeats: bool = False) -> Pooled:
+    """One row for each group. With `are_repeats`, a group's rows are all at one point."""
 
     def total(values: Floats) -> Floats:
         return np.bincount(groups, values).astype(float)
@@ -256,24 +262,20 @@ def _grouped(rows: Pooled, groups: Integers, weights: Floats | None) -> Pooled:
     points, means = rows.points[members], rows.means[members]
     means += total(shares * (rows.means - means[groups]))
     rss, dof = total(rows.rss), total(rows.dof)
-    spreads = total(shares * rows.spreads)
-    if weights is None:
+    if are_repeats:
         rss += total(rows.counts * (rows.means - means[groups]) ** 2)
         dof += np.maximum(total(np.minimum(rows.counts, 1.0)) - 1, 0.0)
     else:
         points = _centres(rows.points, rows.counts, rows.unordered, groups)
-        spreads += total(
-            shares * ((rows.points - points[groups]) ** 2 @ (weights * ~rows.unordered))
-        )
-    return Pooled(rows.unordered, points, counts, means, rss, dof, spreads)
+    return Pooled(rows.unordered, points, counts, means, rss, dof)
 
 
 def _without_repeats(rows: Pooled) -> Pooled:
     codes, groups = np.unique(point_codes(rows.points), return_inverse=True)
-    return rows if len(codes) == len(groups) else _grouped(rows, groups, None)
+    return rows if len(codes) == len(groups) else _grouped(rows, groups, are_repeats=True)
 
 
-def pooled_near_the_best(results: Pooled, weights: Floats) -> Pooled:
+def pooled_near_the_best(results: Pooled) -> Pooled:
     """Single results, however many, in few enough rows for `thinned`."""
     rows = _without_repeats(results)
     if len(rows.counts) <= _LEAVES + 2 * _KEPT_APART:
@@ -283,4 +285,4 @@ def pooled_near_the_best(results: Pooled, weights: Floats) -> Pooled:
     for merit in rows.means, rows.counts:
         own = np.argpartition(merit, -_KEPT_APART)[-_KEPT_APART:]
         groups[own] = groups.max() + 1 + np.arange(len(own))
-    return _grouped(rows, renumbered(groups)[1], weights)
+    return _grouped(rows, renumbered(groups)[1])

@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from manyarms.core.arrays import Flags, Floats
+from manyarms.core.arrays import Floats
 from manyarms.core.errors import InputError
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Space
 from manyarms.core.settings import checked
 from manyarms.dueling.points import Points
 from manyarms.spaces.box import MAX_AXES, Box, UnitCube
+from manyarms.spaces.domain import Domain
 
 
 @compiled
@@ -58,22 +57,12 @@ class Parameters(Space):
 
 
 @compiled
-class Domain(NamedTuple):
-    """A policy's point is `low + span * unit`, for a point of the unit cube."""
+class Frame(NamedTuple):
+    """A policy's point is `low + span * unit`, for a point of the domain."""
 
     low: float
     span: float
-    is_ball: bool
-    levels: Floats  # (D,)
-    unordered: Flags  # (D,)
-
-    def within(self, units: Floats) -> Floats:
-        """The nearest points that are in the space."""
-        if not self.is_ball:
-            return units
-        radii = np.linalg.norm(units - 0.5, axis=-1, keepdims=True)
-        moved: Floats = 0.5 + (units - 0.5) / np.maximum(2 * radii, 1.0)
-        return moved
+    domain: Domain
 
 
 def box_of(space: Parameters | Points) -> Box:
@@ -84,8 +73,8 @@ def box_of(space: Parameters | Points) -> Box:
     return Box({f"x{axis + 1}": (-space.radius, space.radius) for axis in range(space.dimension)})
 
 
-def domain_of(space: Parameters | Points) -> Domain:
-    box = box_of(space)
+def frame_of(space: Parameters | Points) -> Frame:
+    domain = box_of(space).domain
     if isinstance(space, Parameters):
-        return Domain(0.0, 1.0, False, box.levels, box.unordered)
-    return Domain(-space.radius, 2 * space.radius, space.shape == "ball", box.levels, box.unordered)
+        return Frame(0.0, 1.0, domain)
+    return Frame(-space.radius, 2 * space.radius, domain._replace(is_ball=space.shape == "ball"))

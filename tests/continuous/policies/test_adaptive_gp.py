@@ -47,9 +47,7 @@ def test_pooling_keeps_every_result_and_spares_the_best(count):
     rng = np.random.default_rng(0)
     points = rng.random((count, 2)).repeat(2, axis=0)
     values = np.sin(5 * points[:, 0]) * points[:, 1] + 0.1 * rng.normal(size=2 * count)
-    rows = pooled_near_the_best(
-        single_results(ORDERED, points, values, np.ones(2 * count)), np.ones(2)
-    )
+    rows = pooled_near_the_best(single_results(ORDERED, points, values, np.ones(2 * count)))
     few = rows.thinned(40, np.ones(2), 0.01)
     assert len(few.counts) == 40 and few.counts.sum() == 2 * count == 2 * few.dof.sum()
     assert few.rss.sum() / count == pytest.approx(0.01, rel=0.3)
@@ -82,9 +80,7 @@ def test_regret_is_well_below_the_best_peers():
 
 def test_it_leaves_a_broad_peak_for_a_narrow_higher_one():
     f = numba.njit(lambda x: max(0.7 - 0.7 * abs(x[0] - 0.25), 1 - 40 * abs(x[0] - 0.81)))
-    result = ma.simulate(
-        Objective(f, LINE, 1), {"it": recommended()}, 200_000, 4, checkpoints=[1e5]
-    )
+    result = ma.simulate(Objective(f, LINE, 1), {"it": recommended()}, 10**6, 4, checkpoints=[9e5])
     assert np.diff(result.regret("it")).max() < 0.02 * 100_000
 
 
@@ -92,6 +88,31 @@ def test_it_leaves_a_broad_peak_for_a_narrow_higher_one():
 def test_without_noise_it_closes_in_on_the_optimum():
     problem = Objective(lambda x: ((x - 0.37) ** 2).sum(), SQUARE, 0, ma.Gaussian(0), "minimize")
     assert final_regret(problem, recommended(), 150, 3, "simple").max() < 1e-4
+
+
+def test_it_follows_a_narrow_valley_that_lies_across_the_axes():
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(4, 4)))[0]
+
+    def loss(points):
+        return ((points - 0.3) @ turn) ** 2 @ [1, 30, 1e3, 3e4]
+
+    box = Box(dict.fromkeys("abcd", (0, 1)))
+    least = [loss(play(live(box, seed), lambda x: -loss(x), 70)).min() for seed in range(3)]
+    assert np.median(least) < 0.05
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lucky_sale_does_not_take_over_a_batch_of_prices(seed):
+    def chance(price):
+        return 1 / (1 + np.exp((price - 45) / 8))
+
+    def sale(x):
+        return (price := 10 + 90 * x[0]) * (rng.random() < chance(price))
+
+    rng = np.random.default_rng(seed)
+    prices = 10 + 90 * play(live(LINE, seed), sale, 3000, batch=250)
+    assert (prices * chance(prices)).mean() > 0.88 * 27.2
 
 
 @pytest.mark.slow

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from manyarms.acquisition.candidates import Candidates
+from manyarms.acquisition.maximize import maximize
 from manyarms.analysis import notes
 from manyarms.analysis.models.base import Best, PointModel
 from manyarms.analysis.verdict import Setup
 from manyarms.core.arrays import Flags, Floats
 from manyarms.data.pooling import leaves_of
 from manyarms.data.results import Results
-from manyarms.dueling.parameters import Domain, Parameters, box_of, domain_of
+from manyarms.dueling.parameters import Frame, Parameters, box_of, frame_of
 from manyarms.inference.changes import Residuals, centred, since_last_change
 from manyarms.inference.intervals import Estimates
 from manyarms.models.feasibility import duel_outcomes
@@ -84,15 +84,15 @@ class PreferenceModel(PointModel):
         super().__init__(trials, setup)
         self._results, self._box = trials.worked().by_time(), self.box_of(self.space)
         if self._box:
-            self._domain: Domain = domain_of(self.space)
-            units, unordered = self._units(self._results), self._domain.unordered
+            self._frame: Frame = frame_of(self.space)
+            units, unordered = self._units(self._results), self._frame.domain.unordered
             self._utility, self._start = since_last_change(
                 self._results.replace(actions=units), 0, lambda part: _Utility(part, unordered)
             )
             self.tried = units[self._start :].reshape(-1, len(unordered))
 
     def _units(self, trials: Results) -> Floats:
-        units: Floats = (trials.actions - self._domain.low) / self._domain.span
+        units: Floats = (trials.actions - self._frame.low) / self._frame.span
         return units
 
     @staticmethod
@@ -122,7 +122,7 @@ class PreferenceModel(PointModel):
         )
 
     def _peak(self) -> Floats:
-        domain, process, failed = self._domain, self._utility.process, self.trials.failed
+        domain, process, failed = self._frame.domain, self._utility.process, self.trials.failed
         if failed.any():
             # Where trials have failed, only a trial shows that a point works.
             outcomes = duel_outcomes(
@@ -134,15 +134,9 @@ class PreferenceModel(PointModel):
             fails = ~outcomes.feasibility().allows(self.tried)
             best: Floats = self.tried[np.lexsort((-process.predict(self.tried), fails))[0]]
             return best
-        draws = Candidates(domain.levels, domain.unordered, np.random.default_rng(0))
-
-        def utility(points: Floats) -> Floats:
-            return process.predict(domain.within(points))
-
-        points = draws.snapped(np.vstack([process.points, draws.uniform()]))
-        for finest in (0.03, 0.003):
-            points = draws.climbed(points, utility(points), utility, finest)
-        return domain.within(points[0])
+        found = maximize(process.predict, domain, np.random.default_rng(0), process.points)
+        peak: Floats = found.points[0]
+        return peak
 
     def estimate_at_best(self, alpha: float) -> Estimates:
         return Estimates(*np.array([[np.nan], [-np.inf], [np.inf]]))
@@ -156,7 +150,7 @@ class PreferenceModel(PointModel):
         return Estimates(*map(logistics, (smooth.means, *band)))
 
     def holds(self, points: Floats) -> Flags:
-        return np.asarray(np.isclose(self._domain.within(points), points).all(axis=1))
+        return self._frame.domain.contains(points)
 
     def importances(self, slices: list[Floats]) -> Floats:
         variances = np.array([self._utility.process.predict(each).var() for each in slices]) + 1e-12

@@ -19,21 +19,23 @@ class AdaptiveGP(Policy):
     axis, the smoothness and the noise. So the policy needs none of these and no horizon, and plays
     the same under any shift or scale of the rewards. It is refitted after every result while they
     are few, and later each time they have grown by a fifth; a long horizon, if known, brings that
-    forward. Between fits the policy keeps the exact posterior of some candidates, counting open
-    asks too. It recommends the one with the highest mean less half a standard deviation.
+    forward. Between fits the policy keeps the exact posterior of some candidates, in which each
+    open ask has a result drawn from the model. It recommends the one with the highest mean less
+    half a standard deviation.
 
-    In a long run, three things find a peak that the model does not expect. Of the order of t^(2/3)
-    plays in t are forced exploration, at quasi-random points. Regret of that order is spent on
-    wider bounds, which grow without limit. And the model's variance is raised around any result far
-    above its forecast. `optimism` scales all bounds, and `scouting` the first two of those things.
-    With `identify` every bound of a long run is wide. A result's weight halves with each
-    `half_life` results. On a MetricSpace it plays as `linear.SelfTuning` does on arms, with no
-    linear model.
+    Local steps climb from the best result to the peak of a quadratic model within a trust region.
+    They go on while they gain, and are taken only where the gain would stand out from the noise. Of
+    t plays, a tenth of t^(2/3) are forced exploration: half at quasi-random points, and half beside
+    the result that the model least expected. `optimism` scales the bounds, and `scouting` the
+    forced exploration. With `identify` the bounds of a long run are twice as wide. A result's
+    weight halves with each `half_life` results. On a MetricSpace it plays as `linear.SelfTuning`
+    does on arms, with no linear model.
 
     On a ContextBox it is Thompson sampling from one process on actions and contexts, with draws
     that are `0.7 * optimism` times as wide as the posterior, and twice that with `identify`.
 
-    Paper: none; it builds on GP-UCB (Srinivas, Krause, Kakade and Seeger, 2010).
+    Paper: none; it builds on GP-UCB (Srinivas, Krause, Kakade and Seeger, 2010) and TREGO (Diouane,
+    Picheny, Le Riche and Scotto Di Perrotolo, 2023).
     Assumes: noise of finite variance, and that nearby points tend to have similar means.
     Guarantee: none proven.
     Cost: O(D) a round, and O(log n) fits, each to at most 320 pooled points. On K arms, O(K) a

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from manyarms.acquisition.surrogate import fence_around, kriging_believer
+from manyarms.acquisition.surrogate import fence_around, with_pending
 from manyarms.core.arrays import Flags, Floats, Integers, read_only, transposed
 from manyarms.data.outliers import Fence
 from manyarms.data.pooling import Pooled, single_results
@@ -100,7 +100,7 @@ def process_model(
     rows, noise = np.full(size, -1), process.noise_variance
     rows[arms] = np.arange(len(arms))
     (pending,) = np.nonzero(awaited)
-    process = kriging_believer(process, points[pending], awaited[pending])
+    process = with_pending(process, points[pending], awaited[pending])
     means, variances = process.predict(points, rows)
     counts, variances = np.where(rows < 0, summary.counts, 0.0), variances / noise
     factors = np.zeros((size, 1))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from manyarms.acquisition.shortlist import CAUTION
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.jit.compilation import compiled, kernel
 from manyarms.core.jit.lanes import lanes, where
@@ -119,7 +120,7 @@ class ArmsModel(NamedTuple):
     def surest(self, allowed: Flags) -> int:
         """The arm with the highest mean less half a standard deviation."""
         for arm in range(len(allowed)):
-            margin = 0.5 * self.noise_sd * math.sqrt(max(self.variance(arm), 0.0))
+            margin = CAUTION * self.noise_sd * math.sqrt(max(self.variance(arm), 0.0))
             score = self.mean(arm, self.estimates.means[arm]) - margin
             self.scores[arm] = score if allowed[arm] else -math.inf
         return first_largest(self.scores)

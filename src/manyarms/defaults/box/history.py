@@ -20,7 +20,7 @@ from manyarms.models.feasibility import MOST_FAILED
 from manyarms.models.gp.covariance import kernel_at
 from manyarms.models.gp.process import OptimiserState, hyperprior, new_optimiser
 from manyarms.spaces.box import Box
-from manyarms.spaces.domain import snapped
+from manyarms.spaces.domain import Domain
 
 # The process is fitted to at most this many rows.
 _ROWS, _ROWS_AN_AXIS, _MOST_ROWS = 72, 24, 320
@@ -29,7 +29,7 @@ _FREE_ROWS = 128
 
 @compiled
 class TrialHistory(NamedTuple):
-    levels: Floats  # (D,)
+    domain: Domain
     discrete: bool  # whether every axis is
     results: Pooled  # the plan's candidates have the first rows
     quarantine: Quarantine  # further results
@@ -116,12 +116,11 @@ class TrialHistory(NamedTuple):
             weights = decay * self.quarantine.weights
             self.quarantine.weights[:] = np.where(weights < FORGOTTEN, 0.0, weights)
             self.totals["forced"] *= decay
-            self.totals["spent"] *= decay
         return self
 
     def noting(self, points: Floats) -> "TrialHistory":
         """With those of these tried points that are vertices."""
-        vertices = points[((self.levels > 0) | (points == 0) | (points == 1)).all(axis=1)]
+        vertices = points[((self.domain.levels > 0) | (points == 0) | (points == 1)).all(axis=1)]
         if not len(vertices):
             return self
         return self._replace(vertices=np.union1d(self.vertices, point_codes(vertices)))
@@ -130,7 +129,10 @@ class TrialHistory(NamedTuple):
         """Pooled, and with free rows if there are `candidates`."""
         results, failures = self.results.occupied(), self.failures.occupied()
         history = self.noting(np.vstack([results.points, failures.points]))
-        limit, weights = min(_ROWS + _ROWS_AN_AXIS * len(self.levels), _MOST_ROWS), self.weights()
+        limit, weights = (
+            min(_ROWS + _ROWS_AN_AXIS * len(self.domain.levels), _MOST_ROWS),
+            self.weights(),
+        )
         history = history._replace(
             results=results.thinned(limit, weights, noise_variance),
             failures=failures.thinned(MOST_FAILED, weights, 0.0),
@@ -153,9 +155,8 @@ class TrialHistory(NamedTuple):
     def of(self, points: Floats, rewards: Floats, forgetting: Forgetting) -> "TrialHistory":
         """An empty history after all these results."""
         self.totals["results"], recent = len(rewards), forgetting.remembered(len(rewards))
-        points, rewards = np.array(points[recent], float), np.asarray(rewards[recent], float)
-        for axis in np.flatnonzero(self.levels):
-            points[:, axis] = snapped(points[:, axis], self.levels[axis])
+        points = self.domain.project(np.asarray(points[recent], float))
+        rewards = np.asarray(rewards[recent], float)
         counts = forgetting.weights(len(rewards))
         # Whatever the policy did in those trials, it does not now owe their forced exploration.
         self.totals["forced"] = math.inf
@@ -163,14 +164,14 @@ class TrialHistory(NamedTuple):
         if not rest.any():
             return history
         others = single_results(self.results.unordered, points[rest], rewards[rest], counts[rest])
-        return history._replace(results=pooled_near_the_best(others, self.weights())).with_room(0)
+        return history._replace(results=pooled_near_the_best(others)).with_room(0)
 
 
 def new_history(box: Box) -> TrialHistory:
     prior, empty = hyperprior(box.unordered), free_rows(box.unordered, _FREE_ROWS)
     counters = dict.fromkeys(("results", "failures", "rows", "failure_rows", "open", "cursor"), 0)
     return TrialHistory(
-        levels=box.levels,
+        domain=box.domain,
         discrete=bool(box.levels.all()),
         results=empty,
         quarantine=empty_quarantine(box.dimension),
@@ -178,8 +179,6 @@ def new_history(box: Box) -> TrialHistory:
         vertices=np.zeros(0),
         pending=np.zeros((16, box.dimension)),
         awaited=np.zeros(16, bool),
-        totals=fields(
-            **counters, seed=0, unanswered=0, terms=0, asked_repeats=0, forced=0.0, spent=0.0
-        ),
+        totals=fields(**counters, seed=0, unanswered=0, terms=0, asked_repeats=0, forced=0.0),
         optimiser=new_optimiser(prior),
     )

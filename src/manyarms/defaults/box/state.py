@@ -6,18 +6,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from manyarms.acquisition.shortlist import CAUTION
 from manyarms.core.arrays import Fields, Floats, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.sampling import uniform_index
 from manyarms.defaults.box.history import TrialHistory, new_history
-from manyarms.defaults.box.planning import TrialPlan, next_plan, plan_without_model
-from manyarms.defaults.settings import FIRST_FIT, Settings
+from manyarms.defaults.box.plan import TrialPlan, plan_without_model
+from manyarms.defaults.box.planning import next_plan
+from manyarms.defaults.settings import Settings
 from manyarms.spaces.box import Box
-from manyarms.spaces.domain import snapped
 
 # A choice is played until that has taken about this share off its variance.
 _STREAK = 0.1
 _INSISTENCE = 24
+_NUDGE, _HAIR = 0.1, 1e-6
 
 Note = tuple[int, int, float, int]  # the plan, the candidate, its mean, and the pending row
 
@@ -37,7 +39,7 @@ class BoxState(NamedTuple):
         if not totals["seed"]:
             # For the plans, since a service has no generator.
             totals["seed"] = 1 + uniform_index(rng, 2**53)
-        if clock["forced"] < len(plan.forced) or not len(plan.points):
+        if clock["queued"] < len(plan.queued) or not len(plan.points):
             self._explore(rng)
             return point, self.annotate(point, None)
         clock["asks"] += 1
@@ -52,8 +54,12 @@ class BoxState(NamedTuple):
         expected = posterior.expect()
         for axis in range(len(point)):
             point[axis] = plan.points[place, axis]
-        if plan.awaited[place] or (plan.exact and plan.tried[place]):
-            self._nudge(rng, posterior.variance(place))
+        if plan.exact and plan.tried[place]:
+            self._nudge(rng, _NUDGE * math.sqrt(min(posterior.variance(place), 1.0)) + _HAIR)
+        row = self.history.expect(self._snapped(point))
+        if plan.awaited[place] and not plan.exact:
+            # Open asks differ, but by so little that their results count as repeats.
+            self._nudge(rng, _HAIR)
         if plan.tried[place]:
             totals["asked_repeats"] += 1
             clock["due"] |= plan.untested
@@ -61,7 +67,7 @@ class BoxState(NamedTuple):
         plan.awaited[place] += 1
         if plan.exact and self.history.discrete:
             plan.playable[place], clock["streak"] = False, 0
-        return point, (plan.number, place, expected, self.history.expect(self._snapped(point)))
+        return point, (plan.number, place, expected, row)
 
     def update(self, point: Floats, reward: float, note: Note) -> None:
         plan, history = self.plan, self.history
@@ -77,9 +83,8 @@ class BoxState(NamedTuple):
             plan.awaited[place] -= 1
         # Exact results are asked for beside their candidate, and differ for that reason alone.
         repeats = history.discrete or not plan.exact
-        history.record(
-            place if number == plan.number else -1, self._snapped(point), reward, repeats
-        )
+        meant = history.pending[row] if row >= 0 else self._snapped(point)
+        history.record(place if number == plan.number else -1, meant, reward, repeats)
 
     def annotate(self, point: Floats, context: None) -> Note:
         self.clock[0]["asks"] += 1
@@ -89,7 +94,7 @@ class BoxState(NamedTuple):
         plan = self.plan
         if not len(plan.points):
             return self.history.luckiest()
-        point: Floats = plan.points[plan.posterior.highest(-plan.caution, plan.advisable)]
+        point: Floats = plan.points[plan.posterior.highest(-CAUTION, plan.advisable)]
         return point
 
     def needs_service(self) -> bool:
@@ -133,47 +138,38 @@ class BoxState(NamedTuple):
 
     def _snapped(self, point: Floats) -> Floats:
         for axis in range(len(point)):
-            levels = self.history.levels[axis]
-            self.scratch[axis] = snapped(point[axis], levels) if levels else point[axis]
+            self.scratch[axis] = self.history.domain.on_axis(axis, point[axis])
         return self.scratch
 
     def _explore(self, rng: Generator) -> None:
         clock, point = self.clock[0], self.point
-        planned = clock["forced"] < len(self.plan.forced)
+        planned = clock["queued"] < len(self.plan.queued)
         for axis in range(len(point)):
             if planned:
-                point[axis] = self.plan.forced[clock["forced"], axis]
+                point[axis] = self.plan.queued[clock["queued"], axis]
             elif self.history.results.unordered[axis] or self.plan.number:
                 point[axis] = rng.random()
             else:
                 # People put their best guess near the middle of a range.
                 point[axis] = 0.4 + 0.2 * rng.random()
-        clock["forced"] += 1
         totals = self.history.totals[0]
-        if totals["results"] >= FIRST_FIT:
-            totals["forced"] += 1
         if planned and self.plan.probes:
             totals["asked_repeats"] += 1
+        elif clock["queued"] >= len(self.plan.queued) - self.plan.forced and self.plan.forced:
+            totals["forced"] += 1
+        clock["queued"] += 1
 
     def _choose(self, moves_on: bool) -> None:
-        """Start a streak on the highest upper bound, a wide one while regret can be spared."""
-        plan, clock, totals = self.plan, self.clock[0], self.history.totals[0]
-        is_wide = totals["spent"] < plan.allowance
-        place, regret = plan.most_promising(plan.wide_beta if is_wide else plan.beta, moves_on)
-        noise = plan.posterior.noise
-        streak = _STREAK * noise / (plan.posterior.variance(place) + 1e-300)
-        clock["place"], clock["streak"] = place, 1 + int(min(streak, _STREAK * plan.interval))
-        if moves_on:
-            clock["streak"] = 1
-        if is_wide:
-            # With next to no noise, one play would otherwise use up the allowance for good.
-            totals["spent"] += clock["streak"] * regret / math.sqrt(max(noise, 1e-3))
+        """Start a streak on the highest upper bound."""
+        plan, clock = self.plan, self.clock[0]
+        place = plan.most_promising(moves_on)
+        streak = _STREAK * plan.posterior.noise / (plan.posterior.variance(place) + 1e-300)
+        clock["place"] = place
+        clock["streak"] = 1 if moves_on else 1 + int(min(streak, _STREAK * plan.interval))
 
-    def _nudge(self, rng: Generator, variance: float) -> None:
-        """Move off a point that was asked for, by less than its results could tell apart."""
-        reach = 0.1 * math.sqrt(min(variance, 1.0)) + 1e-9
+    def _nudge(self, rng: Generator, reach: float) -> None:
         for axis in range(len(self.point)):
-            if not self.history.levels[axis]:
+            if not self.history.domain.levels[axis]:
                 moved = abs(self.point[axis] + reach * (2.0 * rng.random() - 1.0))
                 self.point[axis] = min(moved, 2.0 - moved)
 
@@ -183,7 +179,7 @@ def box_state(box: Box, settings: Settings) -> BoxState:
         settings=settings,
         history=new_history(box),
         plan=plan_without_model(0, np.zeros((0, box.dimension))),
-        clock=fields(asks=0, results=0, due=0, forced=0, place=0, streak=0),
+        clock=fields(asks=0, results=0, due=0, queued=0, place=0, streak=0),
         point=np.zeros(box.dimension),
         scratch=np.zeros(box.dimension),
     )

@@ -6,14 +6,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.random import Generator
 
-from manyarms.acquisition.candidates import Candidates
 from manyarms.acquisition.duels import best_duels
+from manyarms.acquisition.maximize import near
 from manyarms.acquisition.schedule import RefitSchedule, long_run_for
 from manyarms.core.arrays import Fields, Floats, doubled, fields
 from manyarms.core.jit.compilation import compiled
 from manyarms.core.protocol import Policy, Task
 from manyarms.core.settings import settings
-from manyarms.dueling.parameters import Domain, Parameters, domain_of
+from manyarms.dueling.parameters import Frame, Parameters, frame_of
 from manyarms.dueling.points import Points
 from manyarms.models.feasibility import SAFE, duel_outcomes
 from manyarms.models.gp.preferences import (
@@ -38,7 +38,7 @@ class PreferenceGPState(NamedTuple):
     """A row holds a pair and its results. The last few are the plan, which is played in turn."""
 
     schedule: RefitSchedule
-    domain: Domain
+    frame: Frame
     optimiser: OptimiserState
     pairs: Floats  # (capacity, 2, D) in the unit cube
     counts: Floats  # (capacity,)
@@ -63,7 +63,7 @@ class PreferenceGPState(NamedTuple):
         for side in range(2):
             for axis in range(self.duel.shape[1]):
                 unit = self.pairs[row, side ^ swapped, axis]
-                self.duel[side, axis] = self.domain.low + self.domain.span * unit
+                self.duel[side, axis] = self.frame.low + self.frame.span * unit
         return self.duel, 2 * row + swapped
 
     def update(self, duel: Floats, score: float, note: int) -> None:
@@ -79,9 +79,7 @@ class PreferenceGPState(NamedTuple):
         self.awaited[row] = 1.0
         for side in range(2):
             for axis in range(duel.shape[1]):
-                self.pairs[row, side, axis] = (
-                    duel[side, axis] - self.domain.low
-                ) / self.domain.span
+                self.pairs[row, side, axis] = (duel[side, axis] - self.frame.low) / self.frame.span
         return 2 * row
 
     def cancel(self, duel: Floats, note: int) -> None:
@@ -107,9 +105,9 @@ class PreferenceGPState(NamedTuple):
         return state
 
     def learn(self, duels: Floats, scores: Floats, contexts: None) -> Self:
-        units = (duels - self.domain.low) / self.domain.span
+        units = (duels - self.frame.low) / self.frame.span
         pairs, counts, wins = pooled(
-            Duels(units, np.ones(len(scores)), scores), self.domain.unordered
+            Duels(units, np.ones(len(scores)), scores), self.frame.domain.unordered
         )
         self.counters["rows"], self.counters["results"] = len(counts), len(scores)
         state = self._replace(pairs=pairs, counts=counts, wins=wins)
@@ -117,9 +115,9 @@ class PreferenceGPState(NamedTuple):
 
     def plan_at_random(self, rng: Generator) -> None:
         """Only the first duel. On a ball its points are drawn from the cube within."""
-        reach = 1.0 / math.sqrt(self.duel.shape[1]) if self.domain.is_ball else 1.0
+        reach = 1.0 / math.sqrt(self.duel.shape[1]) if self.frame.domain.is_ball else 1.0
         for axis in range(self.duel.shape[1]):
-            drawn, levels = rng.random(), self.domain.levels[axis]
+            drawn, levels = rng.random(), self.frame.domain.levels[axis]
             for side in range(2):
                 # Opposite halves of each axis, so that the two differ even among few values.
                 unit = 0.5 + reach * ((drawn + 0.5 * side) % 1.0 - 0.5)
@@ -134,7 +132,7 @@ class PreferenceGPState(NamedTuple):
         duels = Duels(self.pairs[known], self.counts[known], self.wins[known])
         is_afresh = results > 2 * counters["fitted"] + 2
         process = fit_preferences(
-            duels, self.domain.unordered, self.optimiser, 10 if is_afresh else 2
+            duels, self.frame.domain.unordered, self.optimiser, 10 if is_afresh else 2
         )
         if is_afresh or not counters["fitted"]:
             best = np.argsort(-process.predict(process.points))
@@ -143,15 +141,14 @@ class PreferenceGPState(NamedTuple):
 
     def candidates(self, rng: Generator) -> Floats:
         """Points near the leaders and anywhere, of those that are likely to work."""
-        domain = self.domain
-        draws = Candidates(domain.levels, domain.unordered, rng)
-        near = draws.near(self.leaders, _FINEST_STEP, _NEAR)
-        points = np.vstack([self.leaders, near, draws.uniform()[:_FAR]])
-        points = np.unique(domain.within(points), axis=0)
+        domain = self.frame.domain
+        nearby = near(domain, rng, self.leaders, _FINEST_STEP, _NEAR)
+        anywhere = domain.sample(rng, _FAR)[:_FAR]
+        points = np.unique(np.vstack([domain.project(self.leaders), nearby, anywhere]), axis=0)
         if not self.failed.any():
             return points
         if not self.counts.any():
-            return rng.permutation(domain.within(draws.uniform()))[:2]
+            return anywhere[:2]
         outcomes = duel_outcomes(self.pairs, domain.unordered, self.counts, self.failed)
         chances = outcomes.feasibility().chances(points)
         allowed: Floats = points[chances >= min(SAFE, np.sort(chances)[-2])]
@@ -208,13 +205,14 @@ class PreferenceGP(Policy):
     spaces = (Parameters, Points)
 
     def start(self, task: Task) -> PreferenceGPState:
-        domain, capacity = domain_of(task.space), 128
+        frame, capacity = frame_of(task.space), 128
+        domain = frame.domain
         dimension = len(domain.levels)
         return PreferenceGPState(
             schedule=RefitSchedule(
                 _GROWTH, float(int(long_run_for(task.horizon, _LONG_RUN, _PATIENCE)))
             ),
-            domain=domain,
+            frame=frame,
             optimiser=new_optimiser(preference_hyperprior(domain.unordered)),
             pairs=np.zeros((capacity, 2, dimension)),
             counts=np.zeros(capacity),

@@ -273,6 +273,9 @@ class Regression:
         values, support = self.values, self._support
         if self._is_zero_inflated and not support.is_binary:
             variances = np.maximum(variances, self.unseen(self._own.counts.sum()))
+            if not support.may_surprise and np.ptp(values):
+                # Where sales were few, so was the noise, and a normal interval stops too low.
+                support = Support(values.min(), values.max(), False, may_surprise=True)
         return model_intervals(values, support, means, variances, alpha, self._weights)
 
     def least(self, point: Floats, rows: Integers | None, alpha: float) -> float:

@@ -27,13 +27,12 @@ class SelfTuning(Policy):
     while results are few, where the features are a grid or one or two numbers, and wherever the
     results reject a linear model. Elsewhere it uses that, with a random effect for each arm.
 
-    The leader has the highest posterior mean, and the challenger the highest mean plus about
-    `optimism * sqrt(2 ln(1 + r v / (1 + v)))` standard deviations, where v is its variance over the
-    noise's and r grows with the results. In a long run, if the two differ, it plays the arm other
-    than the leader that tells most about their difference for its regret. If its choice still
-    awaits a result, it takes a Thompson draw instead. About sqrt(t) / 6 rounds in t may go to a
-    neglected arm. With `identify` it plays a top-two rule. It takes out an offset that all arms
-    share, be it of a stretch of time or of a set on offer, and plays a known arm to measure that.
+    It plays the highest posterior mean plus about `optimism * sqrt(2 ln(1 + r v / (1 + v)))`
+    standard deviations, where v is the arm's variance over the noise's and r grows with the
+    results. Open asks are first given results that are drawn from the posterior. About sqrt(t) / 6
+    rounds in t may go to a neglected arm. With `identify` it plays a top-two rule. It takes out a
+    level that all arms share, be it of a stretch of time or of a set on offer, and plays a known
+    arm to measure that. Page's CUSUM tells it when the level has changed.
 
     On other spaces it is Thompson sampling, with draws that are `optimism * sqrt(ln(t + 10) / 12)`
     times as wide as the posterior (20 for changing arms), and twice that with `identify`. A
@@ -42,8 +41,8 @@ class SelfTuning(Policy):
     On `ContextArms` it is a softmax of upper bounds under a kernel regression for each arm, as
     docs/contexts.md describes. `explore` is the share of choices spread evenly over the arms.
 
-    Paper: none. It joins a Bayesian index like that of MOSS (Audibert and Bubeck, 2009) to the
-    information ratio of Russo and Van Roy (2014). Its constants come from simulation.
+    Paper: none. Its Bayesian index is like that of MOSS (Audibert and Bubeck, 2009), and its
+    constants come from simulation.
     Assumes: differences between means that stay the same, unless `half_life` is set.
     Guarantee: none is proven; docs/measurements/linear.md has figures.
     Cost: O(Kd + d^2) a round; O(K d^2 + d^3) a linear fit, and O(K n (n + d)) a fit of the process

@@ -63,13 +63,6 @@ class Posterior(NamedTuple):
         self.streak[0]["arm"], self.streak[0]["plays"], self.streak[0]["shift"] = arm, 0.0, 0.0
         self._before_streak(arm, column)
 
-    def covariances(self, arm: int, out: Floats) -> None:
-        """Of this arm with each."""
-        self._before_streak(arm, out)
-        learnt = self.streak[0]["plays"] * self.gain() * self.column[arm]
-        for other in range(len(out)):
-            out[other] -= learnt * self.column[other]
-
     def _before_streak(self, arm: int, out: Floats) -> None:
         for other in range(len(out)):
             out[other] = self.covariance[arm, other]

@@ -231,9 +231,6 @@ class Forecast(NamedTuple):
         prior = self.process.kernel.between(self.points[which], self.points)
         return self.process.data.scale**2 * (prior - self.whitened[which] @ self.whitened.T)
 
-    def joined(self, other: "Forecast") -> "Forecast":
-        return Forecast(self.process, *map(np.concatenate, zip(self[1:], other[1:], strict=True)))
-
 
 class OptimiserState(NamedTuple):
     """Rprop (Riedmiller and Braun, 1993): a step grows while its gradient keeps its sign.
