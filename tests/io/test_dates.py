@@ -6,6 +6,7 @@ import pytest
 
 import manyarms as ma
 from manyarms import linear
+from manyarms.data.results import Results
 from manyarms.io.dates import parse_dates, parse_dates_as
 from manyarms.study.tables.dates import dated
 
@@ -217,7 +218,9 @@ def test_each_import_may_have_its_own_heading_and_order():
         [{"Timestamp": "2024-05-17"}, {"Timestamp": "?"}],
     ]
     tags = np.array([tag for each in imports for tag in each])
-    times = dated(np.repeat([1.0, 2, 3], [3, 2, 2]), tags, np.zeros(7, bool))
+    times = dated(
+        Results(times=np.repeat([1.0, 2, 3], [3, 2, 2]), tags=tags, asked=np.zeros(7, bool))
+    )
     assert pd.to_datetime(times[:6], unit="s").strftime("%d.%m").tolist() == [
         f"{day}.05" for day in (13, 14, 15, 12, 16, 17)
     ]

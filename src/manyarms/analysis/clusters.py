@@ -166,7 +166,7 @@ class Clusters(NamedTuple):
 def clusters_of(results: Results) -> Clusters | None:
     """Of a table by time whose actions number its options; None if no results share a cluster."""
     tags = results.tags
-    if not usual_clusters(list(set[str]().union(*tags[tags.astype(bool)]))):
+    if not usual_clusters(list(set[str]().union(*tags[results.is_tagged]))):
         return None
     inputs, users = (coded(tags.tolist(), find) for find in (input_heading, voter_heading))
     by_input, by_user = _repeats(inputs, results), _repeats(users, results)

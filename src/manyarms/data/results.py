@@ -54,7 +54,7 @@ def chosen_rows(actions: Integers, rounds: Objects) -> Floats:
 
 def _offer_codes(table: "Results") -> Integers:
     codes, offers = np.zeros(len(table), np.int64), table.offers
-    if len(rows := np.flatnonzero(offers)):
+    if len(rows := np.flatnonzero(table.is_limited)):
         # The store gives equal lists as one object, so most logs have few to look at.
         keys = np.fromiter(map(id, offers[rows].tolist()), np.int64, len(rows))
         _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
@@ -97,12 +97,14 @@ class Results:
     """False where tickets that were asked for at about the same time are still open."""
     offers = Column[Objects](lambda table: np.full(len(table), None))
     """The names that the ask was limited to, or None."""
+    is_limited = Column[Flags](lambda table: table.offers.astype(bool))
     offer_codes = Column[Integers](_offer_codes)
     """Equal where the same options were on offer; 0 for all of them, or for one alone."""
     epochs = Column[Integers](lambda table: np.zeros(len(table), np.int64))
     """How often options had been added by then."""
     tags = Column[Objects](lambda table: np.full(len(table), None))
     """A dict or None."""
+    is_tagged = Column[Flags](lambda table: table.tags.astype(bool))
     ids = Column[Integers]()
     names = Column[Objects]()
     """The actions as users know them."""
@@ -178,5 +180,5 @@ class Results:
     @property
     def chosen(self) -> Flags:
         """Where the policy chose the action. With one option on offer, the user did."""
-        was_forced: Flags = self.offers.astype(bool) & (self.offer_codes == 0)
+        was_forced: Flags = self.is_limited & (self.offer_codes == 0)
         return self.asked & ~was_forced

@@ -60,4 +60,5 @@ def renumbered(keys: Integers) -> tuple[Integers, Integers]:
     if not len(keys) or keys.max() > 8 * len(keys):
         return np.unique(keys, return_inverse=True)
     present = np.bincount(keys) > 0
-    return np.flatnonzero(present), (np.cumsum(present) - 1)[keys]
+    places = keys.copy() if present.all() else (np.cumsum(present) - 1)[keys]
+    return np.flatnonzero(present), places

@@ -16,7 +16,7 @@ import numpy as np
 
 from manyarms.core.arrays import Floats, Integers
 from manyarms.data.results import Results
-from manyarms.data.tally import GroupTally, renumbered
+from manyarms.data.tally import GroupTally, renumbered, tally
 from manyarms.models.gp.process import GaussianProcess
 
 _BINS = 24
@@ -126,6 +126,8 @@ def _averaged_effects(
 
 def _commonest(offers: Integers, weights: Floats) -> Integers:
     """The offers, renumbered so that all but the commonest share one number."""
+    if not offers.any():
+        return offers
     offers = renumbered(offers)[1]
     counts = np.bincount(offers, weights)
     ranks = np.argsort(np.argsort(-counts, kind="stable"))
@@ -133,17 +135,27 @@ def _commonest(offers: Integers, weights: Floats) -> Integers:
 
 
 class _Design:
-    """The effects are those of each period, of one period to come, and of each offer."""
+    """The effects are those of each period, of one period to come, and of each offer.
 
-    def __init__(self, results: Results) -> None:
+    Its rows are cells, each with an option's results in one period under one offer.
+    """
+
+    def __init__(self, results: Results, options: int) -> None:
         epochs = renumbered(results.epochs)[1]
         # Very many additions fall into a few groups.
-        self.epochs = epochs // (1 + epochs[-1] // _BINS)
-        bins = time_bins(results.positions, results.size, _BINS)[1]
-        self.periods, self.weights = renumbered(bins + self.epochs)[1], results.weights
-        self.offers = _commonest(results.offer_codes, self.weights)
-        self.times, self.kinds = int(self.periods[-1]) + 2, int(self.offers.max()) + 1
+        epochs //= 1 + epochs[-1] // _BINS
+        periods = renumbered(time_bins(results.positions, results.size, _BINS)[1] + epochs)[1]
+        offers = _commonest(results.offer_codes, results.weights)
+        self.times, self.kinds = int(periods[-1]) + 2, int(offers.max()) + 1
         self.size = self.times + self.kinds
+        keys, self.cells = renumbered((periods * self.kinds + offers) * options + results.actions)
+        self.periods, self.offers, self.options = np.unravel_index(
+            keys, (self.times, self.kinds, options)
+        )
+        self.epochs = epochs[np.searchsorted(periods, self.periods)]
+        self.weights, self.means, self.rss = tally(
+            self.cells, results.values, len(keys), results.weights
+        )
 
     def crossed(self, rows: Integers, count: int, weights: Floats) -> Floats:
         """The weights of the results, summed for each row and effect."""
@@ -161,7 +173,7 @@ class _Design:
         by_period = np.bincount(self.periods, weights, self.times)
         return np.append(by_period, np.bincount(self.offers, weights)).astype(float)
 
-    def of_results(self, effects: Floats) -> Floats:
+    def of_cells(self, effects: Floats) -> Floats:
         totals: Floats = effects[self.periods] + effects[self.times :][self.offers]
         return totals
 
@@ -195,9 +207,10 @@ class Level:
         self, results: Results, process: GaussianProcess | None = None, noise: Floats | None = None
     ) -> None:
         options, values = results.actions, results.values
-        self._design = design = _Design(results)
-        self._process, self._options = process, options
-        own = results.tally(options.max() + 1)
+        self._design = design = _Design(results, int(options.max()) + 1)
+        self._process = process
+        own = tally(design.options, design.means, options.max() + 1, design.weights)
+        own = own._replace(rss=own.rss + np.bincount(design.options, design.rss))
         noise = own.variances()[0] if noise is None else noise
         # Without a process, only an option that is tried again shows that the level has moved.
         can_tell = noise.all() and np.ptp(values) > 0 and (process or 2 * own.dof >= results.size)
@@ -210,8 +223,8 @@ class Level:
             self.shifts, self.travel = np.zeros(len(values)), 0.0
 
     def _fit(self, results: Results, own: GroupTally, noise: Floats) -> None:
-        design, options, process = self._design, self._options, self._process
-        values, count = results.values, results.size
+        design, process = self._design, self._process
+        options, values, count = design.options, design.means, results.size
         shares = design.crossed(options, len(own.counts), design.weights) / own.counts[:, None]
         self._shares = shares
         # A noisy option says less about the level.
@@ -228,10 +241,10 @@ class Level:
             equations = self._between_points(equations, process, own.means, unit)
         prior = _UNDER_A_PROCESS if process else _FREE_OPTIONS
         walk, others = design.priors(prior.trend)
-        others *= design.weights @ (values - results.mean()) ** 2 / count / unit
+        others *= (own.rss.sum() + own.counts @ (own.means - results.mean()) ** 2) / count / unit
         self._effects = _averaged_effects(equations, walk, others, count, prior.scale)
         fitted, self._now = self._effects.means, design.now()
-        self.shifts = design.of_results(fitted) - self._now @ fitted
+        self.shifts = (design.of_cells(fitted) - self._now @ fitted)[design.cells]
         self.travel = float(fitted[design.times - 1] - fitted[0])
         """The level now, less the level at the start."""
         # The mix of offers is itself a sample.
@@ -240,8 +253,8 @@ class Level:
         if process:
             residuals = values - process.fitted()[options]
         else:
-            residuals = residuals - design.of_results(fitted) + (shares @ fitted)[options]
-        self._inflate(precisions[options] * residuals**2)
+            residuals = residuals - design.of_cells(fitted) + (shares @ fitted)[options]
+        self._inflate(precisions[options] * (design.rss + design.weights * residuals**2))
 
     def _between_points(
         self, within: NormalEquations, process: GaussianProcess, means: Floats, unit: float
@@ -259,7 +272,7 @@ class Level:
         """The latest results give the level, and may be noisier, as when a rate has climbed."""
         design = self._design
         counts = np.bincount(design.periods, design.weights).astype(float)
-        squares = np.bincount(design.periods, design.weights * squares) / counts
+        squares = np.bincount(design.periods, squares) / counts
         usual = np.average(squares, weights=counts) or 1.0
         ratio = np.average(squares, weights=_latest(counts, 1 / 5)) / usual
         self._inflation = 1 + self.moved * max(float(ratio) - 1, 0.0)
@@ -299,5 +312,5 @@ class Level:
     def relative_variances(self) -> Floats:
         """Of each option's lag, less that of the most played of the first options."""
         design = self._design
-        reference = np.bincount(self._options, design.weights * (design.epochs == 0)).argmax()
+        reference = np.bincount(design.options, design.weights * (design.epochs == 0)).argmax()
         return self._effects.variances(self._shares - self._shares[reference])

@@ -52,7 +52,7 @@ def _setup(replica: Replica, plan: Plan) -> Setup:
 def _trials(ledger: Ledger) -> Results:
     """The results and the failures, each at the time of its ask or else at its table's date."""
     trials = ledger.trials()
-    times = dated(trials.times, trials.tags, trials.asked)
+    times = dated(trials)
     return trials.replace(times=times, epochs=np.searchsorted(np.sort(ledger.additions), times))
 
 

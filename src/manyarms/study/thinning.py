@@ -23,7 +23,7 @@ def thinned(results: Results, bounds: tuple[float, float] | None, seed: int) -> 
 
     Results of 0 and 1 stay so, and their rate is kept to within half a success.
     """
-    results = results.replace(times=dated(results.times, results.tags, results.asked))
+    results = results.replace(times=dated(results))
     table = unfolded(results, bounds)
     groups = np.unique(table.actions, axis=0, return_inverse=True)[1].ravel()
     values, weights = table.values, table.weights

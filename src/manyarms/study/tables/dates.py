@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from manyarms.core.arrays import Flags, Floats, Integers
 from manyarms.core.errors import InputError
+from manyarms.data.results import Results
 from manyarms.io.cells import Column, as_text, is_blank
 from manyarms.io.dates import likely_form, looks_like_date, may_be_date, parse_dates, parse_dates_as
 from manyarms.io.headings import is_usual, usual_among, words
@@ -23,9 +23,10 @@ def _may_be_durations(heading: str) -> bool:
     return words(heading)[:1] == ["time"] and "stamp" not in words(heading)
 
 
-def dated(times: Floats, tags: NDArray[np.object_], asked: Flags) -> Floats:
+def dated(results: Results) -> Floats:
     """The times, with an observation's own date in place of its import's."""
-    rows = np.flatnonzero(tags.astype(bool) & ~asked)
+    times, tags = results.times, results.tags
+    rows = np.flatnonzero(results.is_tagged & ~results.asked)
     names = sorted(set[str]().union(*tags[rows]))
     found = times.copy()
     for name in (names[place] for place in usual_among("date", names)):
