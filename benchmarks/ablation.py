@@ -111,7 +111,7 @@ BOX = {
     "_BETA, 3": (planning, "_BETA", 3.0, "BBOB", "exact"),
     "_BETA_IN_NOISE, 2": (planning, "_BETA_IN_NOISE", 2.0, "noisy", "long"),
     "_SWAMPED, 0": (planning, "_SWAMPED", 0.0, "long", "sales"),
-    "_WIDE, 1": (planning, "_WIDE", 1, *SHORT),
+    "_AIM_EVERY, never": (planning, "_AIM_EVERY", math.inf, *SHORT),
     "_CLIMB, 0": (planning, "_CLIMB", 0, "BBOB"),
     "_FORCED, 0": (planning, "_FORCED", 0.0, "long", "spike"),
     "FIRST_FIT, 12": (planning, "FIRST_FIT", 12, "BBOB"),

@@ -135,6 +135,12 @@ def _load(stage, tables):
     stage.study.observe_many(pd.concat(tables))
 
 
+def _weekly(stage, tables):
+    for first in range(0, len(tables), 7):
+        _load(stage, tables[first : first + 7])
+        yield
+
+
 def ramped_totals(stage):
     """B's share rises from a tenth to nine tenths while all rates fall, so plain means favour A."""
     stage.create({"A": 0.05, "B": 0.055})
@@ -143,10 +149,8 @@ def ramped_totals(stage):
         share = 0.1 + 0.8 * day / 27
         return 6000 * (share if arm == "B" else 1 - share)
 
-    tables = list(days(stage, lambda arm, day: stage.means[arm] + 0.001 * (27 - day), visitors))
-    for week in range(4):
-        _load(stage, tables[7 * week : 7 * week + 7])
-        yield
+    tables = days(stage, lambda arm, day: stage.means[arm] + 0.001 * (27 - day), visitors)
+    yield from _weekly(stage, list(tables))
 
 
 def summaries(stage):
@@ -226,10 +230,7 @@ def lost_rows(stage):
 def two_winners(stage):
     stage.create({"A": 0.05, "B": 0.065, "C": 0.065}, control="A")
     stage.shows = lambda verdict: sum("beats the control" in note for note in verdict.notes) == 2
-    tables = list(days(stage, lambda arm, _: stage.means[arm], lambda *_: 1000))
-    for week in range(4):
-        _load(stage, tables[7 * week : 7 * week + 7])
-        yield
+    yield from _weekly(stage, list(days(stage, lambda arm, _: stage.means[arm], lambda *_: 1000)))
 
 
 def one_large_order(stage):

@@ -31,7 +31,6 @@ class TrialPlan(NamedTuple):
     noise_variance: float = 0.0  # in the rewards' units
     fence: Fence = Fence()
     forced: int = 0  # how many of the last queued points are
-    turn: int = 0  # the plans so far in which the upper bound chose
     beta: float = 0.0
     exact: bool = False
     probes: bool = False  # whether the queued point is a repeat, to show if results are exact

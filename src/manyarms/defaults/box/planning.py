@@ -26,8 +26,8 @@ from manyarms.models.gp.process import GaussianProcess, hyperprior
 _BETA, _BETA_IN_NOISE = 2.0, 2.6
 # Where noise swamps the function, beta falls by this share: rivals cost too much to tell apart.
 _SWAMPED = 0.5
-# After a first climb, every so many-th bound is as many times wider, to leave a lower peak.
-_CLIMB, _WIDE = 30, 4
+# After a first climb, one trial in a few aims a prior deviation above the best, to leave its peak.
+_CLIMB, _AIM_EVERY = 30, 4
 # Of t trials, this many times t^(2/3) are forced exploration.
 _FORCED = 0.1
 # A local step must promise so many deviations of the noise, and this share of those of the results.
@@ -89,14 +89,11 @@ class _Planner:
             region, queued = self._local_step(fitted)
         forced = self._forced(fitted, self._interval - len(queued))
         queued = np.vstack([queued, forced])
-        turn = self._last.turn + (len(queued) < self._interval)
-        process, beta, points = self._with_pending(fitted), self._beta(fitted, turn), leaders[:3]
+        process, beta, points = self._with_pending(fitted), self._beta(fitted, leaders), leaders[:3]
         if len(queued) < self._interval:
             points = _distinct(np.vstack([points, self._candidates(process, leaders, beta)]))
         plan = self._with_posterior(fitted, process, points, queued, region)
-        plan = plan._replace(
-            turn=turn, forced=len(forced), beta=beta, probes=probes, untested=untested
-        )
+        plan = plan._replace(forced=len(forced), beta=beta, probes=probes, untested=untested)
         return self._restricted(plan, leaders, exact)
 
     def _is_new(self, points: Floats) -> Flags:
@@ -159,7 +156,7 @@ class _Planner:
         has_failed = is_among(region.step, np.sort(point_codes(self._failures.points))).any()
         has_stepped = bool(has_failed or not self._is_new(region.step).all())
         region = region.judged(float(rows.means.max()), self._trials, has_stepped)
-        if self._trials >= region.resumes:
+        if self._trials >= region.resumes and not self._aims_higher():
             # Until repeats differ, what the process calls noise may be detail that it cannot fit.
             noise = math.sqrt(fitted.noise_variance) if rows.rss.any() else 0.0
             region = region.proposing(
@@ -180,13 +177,21 @@ class _Planner:
         asks = asks.gathered(MOST_PENDING, fitted.kernel.weights)
         return with_pending(fitted, asks.points, asks.counts, self._rng)
 
-    def _beta(self, fitted: GaussianProcess, turn: int) -> float:
+    def _beta(self, fitted: GaussianProcess, leaders: Floats) -> float:
         noisiness = fitted.noise_variance / (fitted.noise_variance + fitted.signal_variance)
         beta = (_BETA_IN_NOISE if self._rows.rss.any() else _BETA) * (1 - _SWAMPED * noisiness)
-        if self._interval == 1 and self._trials >= _CLIMB and turn % _WIDE == 0:
-            beta *= _WIDE
+        if self._aims_higher():
+            # This beta picks the point that is likeliest to reach the target (Kushner, 1964).
+            target = fitted.fitted().max() + math.sqrt(fitted.signal_variance)
+            pool = np.vstack([sample(self._domain, self._rng), self._near(leaders, _NEAR)])
+            means, variances = fitted.predict(pool)
+            beta = max(beta, float(((target - means) / np.sqrt(variances + 1e-300)).min()))
         usual = self._settings.optimism
         return beta * (usual + self._maturity * (self._settings.widths() - usual))
+
+    def _aims_higher(self) -> bool:
+        asks = self._trials + len(self._pending)
+        return self._interval == 1 and self._trials >= _CLIMB and asks % _AIM_EVERY == 0
 
     def _candidates(self, process: GaussianProcess, leaders: Floats, beta: float) -> Floats:
         """The points with the highest upper bounds, as many as the plan may need."""
