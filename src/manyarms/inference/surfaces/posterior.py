@@ -23,10 +23,10 @@ from manyarms.models.gp.covariance import CONSTANT
 from manyarms.models.gp.process import GaussianProcess
 
 # The peaks that are drawn of each shape, and the prior odds of any peak to none.
-_ROUND, _CONES, _RIDGES, _PEAK_ODDS = 24, 48, 24, 0.5
+_ROUND, _CONES, _RIDGES, _PEAK_ODDS = 48, 24, 24, 0.5
 # In units of the results' usual distance from the best point: how far off the centre may lie, and
 # the width. Both are log-uniform.
-_OFFSETS, _WIDTHS = (0.01, 0.3), (1.5, 4.0)
+_OFFSETS, _WIDTHS = (0.01, 0.3), (0.7, 4.0)
 # The prior on how far a peak rises over the results, in their standard deviations. It is vague.
 _HEIGHT_SD = 3.0
 _NEGLIGIBLE, _HALVINGS, _BLOCK_ENTRIES = 3e-4, 12, 2**18
